@@ -4,7 +4,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
@@ -17,6 +17,8 @@ class Busy(TonewheelError):
 @dataclass(frozen=True)
 class Home:
     path: Path
+    read_only: bool = field(default=False, compare=False)
+    """Whether stores are left exactly as they are: neither upgraded nor restored."""
 
     @classmethod
     def at(cls, path: str | os.PathLike[str] | None = None) -> "Home":
@@ -55,10 +57,14 @@ class Home:
     def settings_file(self) -> Path:
         return self.path / "settings.toml"
 
+    def make_folder(self, folder: Path) -> None:
+        """Create a folder of this home, and the home itself if it is new."""
+        folder.mkdir(parents=True, exist_ok=True)
+
     @contextmanager
     def lock(self, job: str, *, wait: bool = False) -> Iterator[None]:
         """Be the only one doing `job` here. The kernel lets go when the process dies."""
-        self.derived.mkdir(parents=True, exist_ok=True)
+        self.make_folder(self.derived)
         with open(self.derived / f"{job}.lock", "a") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -46,7 +46,7 @@ class Database:
         self.home = home
         self.path = home.path / self.FILE
         if write:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            home.make_folder(self.path.parent)
         with self._explained():
             self.connection = self._connect(write)
             self._migrate(write)
