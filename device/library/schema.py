@@ -25,4 +25,6 @@ MIGRATIONS = (
         PRIMARY KEY (root, path)
     )
     """,
+    # No table changes. Other formats of the home do, and this makes 0.1.0 refuse it as a whole.
+    "",
 )
