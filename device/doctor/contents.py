@@ -3,39 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tonewheel.device.artists.settings import ArtistSettings
-from tonewheel.device.controls.bindings import KnobSettings
 from tonewheel.device.doctor.finding import Finding
-from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.playback.settings import PlaySettings
-from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.database import DamagedDatabase, Database
-
-
-def check_settings(home: Home) -> Iterator[Finding]:
-    from tonewheel.device.wheel.held_back import WheelSettings
-
-    sections: dict[str, type] = {
-        "wheel": WheelSettings,
-        "play": PlaySettings,
-        "knob": KnobSettings,
-        "artists": ArtistSettings,
-    }
-    messages = set()
-    for name, section in sections.items():
-        try:
-            read_settings(home, name, section)
-        except TonewheelError as error:
-            messages.add(str(error))
-    for message in sorted(messages):
-        yield Finding("problem", message, "Correct that line, or delete it to get the default.")
-    if not messages:
-        state = "is valid" if home.settings_file.exists() else "is absent, so the defaults apply"
-        yield Finding("ok", f"{home.settings_file} {state}.")
 
 
 def check_databases(home: Home) -> Iterator[Finding]:

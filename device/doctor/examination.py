@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from tonewheel.device.doctor import contents, disk, hardware
+from tonewheel.device.doctor import contents, disk, hardware, settings
 from tonewheel.device.doctor.finding import Check, Finding
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 
 CHECKS: Mapping[str, Check] = {
-    "settings": contents.check_settings,
+    "settings": settings.check_settings,
     "sound": hardware.check_sound,
     "encoder": hardware.check_encoder,
     "simd": hardware.check_simd,

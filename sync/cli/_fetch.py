@@ -19,8 +19,8 @@ def command(home: Home, output: Output, names: tuple[str, ...], again: bool) -> 
     This sends artists' names and some titles to MusicBrainz, and asks Wikidata, Wikipedia and the
     Cover Art Archive about what it finds. Stop it at any time: the next run carries on.
     """
+    from tonewheel.device.sync_settings import FetchSettings
     from tonewheel.sync.fetch.run import fetch
-    from tonewheel.sync.fetch.settings import FetchSettings
 
     if not read_settings(home, "fetch", FetchSettings).contact:
         output.note(

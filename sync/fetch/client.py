@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 from urllib.parse import urlencode
 
+from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import transport
 from tonewheel.sync.fetch.addresses import Address, resolve
 from tonewheel.sync.fetch.failures import Failed, Refused, ServiceDown, Unreachable
 from tonewheel.sync.fetch.pace import Pace
-from tonewheel.sync.fetch.settings import FetchSettings
 from tonewheel.sync.fetch.sites import ROBOT, Sites
 from tonewheel.sync.fetch.transport import Reply, follow
 

@@ -13,6 +13,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import check_known, read_settings
+from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.artists.build import update_knowledge
 from tonewheel.sync.artists.store import PageStore
 from tonewheel.sync.covers.lookup import own_cover
@@ -26,7 +27,6 @@ from tonewheel.sync.fetch.failures import OutOfTime
 from tonewheel.sync.fetch.jobs import Jobs, Problem
 from tonewheel.sync.fetch.ledger import Ledger
 from tonewheel.sync.fetch.pace import Clock, Pace
-from tonewheel.sync.fetch.settings import FetchSettings
 from tonewheel.sync.fetch.wanted import Album, Artist, wanted
 
 Item = TypeVar("Item")

@@ -13,6 +13,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.event import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.sync_settings import sync_settings
 from tonewheel.device.text import printable
 from tonewheel.sync.refresh.choosing import Chooser, Situation
 from tonewheel.sync.refresh.collection import read_collection
@@ -20,7 +21,6 @@ from tonewheel.sync.refresh.heard import read_heard
 from tonewheel.sync.refresh.packing import OVERHEAD, Amount
 from tonewheel.sync.refresh.pins import pinned_tracks
 from tonewheel.sync.refresh.players import Pin, Player, Players, Stay
-from tonewheel.sync.refresh.settings import sync_settings
 from tonewheel.sync.taste.listening import Listening
 
 _NAMED = 10

@@ -14,12 +14,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.fetch.network import LOOPBACK, redirect
+from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import transport
 from tonewheel.sync.fetch.client import Client, Service
 from tonewheel.sync.fetch.failures import Failed, Refused, ServiceDown
 from tonewheel.sync.fetch.ledger import Ledger
 from tonewheel.sync.fetch.pace import Pace
-from tonewheel.sync.fetch.settings import FetchSettings
 
 LIMIT = 100_000
 

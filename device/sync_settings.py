@@ -1,11 +1,31 @@
-"""The [fetch] section of settings.toml."""
+"""The [sync] and [fetch] sections of settings.toml.
+
+Only the home computer acts on them. They are declared here so that any install can check them.
+"""
 
 import re
 from dataclasses import dataclass, field, fields
+from urllib.parse import urlsplit
 
+from tonewheel.device.home import Home
 from tonewheel.device.library.names import mbid_in
-from tonewheel.sync.fetch.addresses import Address
-from tonewheel.sync.fetch.failures import Refused
+from tonewheel.device.settings import read_settings
+
+
+@dataclass(frozen=True)
+class SyncSettings:
+    explore: float = 0.15
+    """The share of new tracks that is chosen to explore."""
+    shared_taste: bool = False
+    """Whether every player's listening counts for all of them."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.explore <= 1:
+            raise ValueError("'explore' must be between 0 and 1.")
+
+
+def sync_settings(home: Home) -> SyncSettings:
+    return read_settings(home, "sync", SyncSettings)
 
 
 @dataclass(frozen=True)
@@ -51,10 +71,13 @@ class FetchSettings:
 
 def _check_base(name: str, url: str) -> None:
     try:
-        if not re.search("[?#]", url):
-            Address.of(url)
-            return
-    except Refused:
-        pass
-    # The value isn't repeated, since it may hold a password.
-    raise ValueError(f"'{name}' must start with http:// or https:// and have no password or query.")
+        parts = urlsplit(url)
+        _ = parts.port  # raises for one that is no number, or out of range
+        is_valid = parts.hostname and re.fullmatch(r"(?i)https?://[^\s\\/@?#]+(/[^?#]*)?", url)
+    except ValueError:
+        is_valid = None
+    if not is_valid:
+        # The value isn't repeated, since it may hold a password.
+        raise ValueError(
+            f"'{name}' must start with http:// or https:// and have no password or query."
+        )
