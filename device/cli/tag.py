@@ -4,6 +4,7 @@ import click
 
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
+from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.tagging.run import PassedOver, Place, Value, tag, untag
 
@@ -37,7 +38,7 @@ def command(
     write: bool,
 ) -> None:
     """Write sortable digits into your files (all, or those in FOLDER), for other players."""
-    changes = 0
+    changes = passed_over = 0
     with output.progress() as progress:
         if undo:
             results = untag(home, folder=folder, write=write, progress=progress)
@@ -46,6 +47,7 @@ def command(
         for result in results:
             if isinstance(result, PassedOver):
                 output.note(f"Passed over {result.path}: {result.reason}")
+                passed_over += 1
                 continue
             changes += 1
             output.result(
@@ -56,8 +58,10 @@ def command(
                 after=result.after,
                 written=write,
             )
+    if undo and write and passed_over and not changes:
+        raise TonewheelError("No label was taken off. The lines above say why.")
     if not changes:
-        output.note("Nothing to change.")
+        output.note("Nothing was changed." if passed_over else "Nothing to change.")
     elif write:
         output.note(f"Changes made: {changes}.")
     else:

@@ -17,8 +17,9 @@ _KINDS = [mp3.MP3, flac.FLAC, mp4.MP4, wave.WAVE, aiff.AIFF, *OGG_KINDS]
 
 
 class CommentTag:
-    def __init__(self, path: Path) -> None:
-        self._audio: Any = mutagen.File(path, _KINDS)
+    def __init__(self, path: Path, *, like: "CommentTag | None" = None) -> None:
+        """A copy takes its format from the tag that it is `like`, since its name has no suffix."""
+        self._audio: Any = type(like._audio)(path) if like else mutagen.File(path, _KINDS)
         if self._audio is None:
             raise TonewheelError("this kind of file has no tags that we can write")
         if isinstance(self._audio.tags, id3.ID3):
@@ -34,6 +35,14 @@ class CommentTag:
     @property
     def text(self) -> str:
         return str(next(iter(self._values()), ""))
+
+    @property
+    def is_fragmented(self) -> bool:
+        """Such an MP4 file has offsets throughout, and mutagen moves only some of them."""
+        if not isinstance(self._audio, mp4.MP4):
+            return False
+        with open(self._audio.filename or "", "rb") as file:
+            return b"moof" in mp4.Atoms(file)  # type: ignore[attr-defined]
 
     def save(self, label: str, copy: Path) -> None:
         """Write the tags, under this label, into a copy of the file."""

@@ -30,9 +30,10 @@ class FileNames:
         path.lstat()  # an absent file is reported in a preview too
         original = self._original(track)
         name = _free_name(path, with_label(original, label)) if label else original
-        if name != path.name and os.path.lexists(path.with_name(name)):
-            raise TonewheelError(f"another file has taken its name, {name}")
-        if name != path.name and label and (pointer := self._pointer(path)):
+        if name == path.name:
+            return name, name
+        _check_free(path.with_name(name))
+        if pointer := self._pointer(path):
             raise TonewheelError(f"{pointer} refers to it by name")
         return path.name, name
 
@@ -42,9 +43,13 @@ class FileNames:
             self._journal.begin(track.path, new)
             original = os.fsencode(self._original(track))
             self._journal.note(Undo(track.id, self.place, written, original))
-        track.path.rename(new)
-        flush_to_disk(new.parent)
-        self._library.move(track.path, new)
+        _rename(track.path, new)
+        try:
+            flush_to_disk(new.parent)
+            self._library.move(track.path, new)
+        except (TonewheelError, OSError):
+            _rename(new, track.path)  # a file that is passed over stays as it was
+            raise
         self._journal.forget(track.id, self.place, but=written if label else b"")
 
     def _original(self, track: Track) -> str:
@@ -77,6 +82,17 @@ class _Signposts(NamedTuple):
     """By target."""
     sheets: dict[Path, list[Path]]
     """By folder."""
+
+
+def _check_free(path: Path) -> None:
+    if os.path.lexists(path):
+        raise TonewheelError(f"another file has taken its name, {path.name}")
+
+
+def _rename(old: Path, new: Path) -> None:
+    # A hard link would refuse a taken name by itself, but a FAT card has none.
+    _check_free(new)
+    old.rename(new)
 
 
 def _real_place(path: Path) -> Path:

@@ -12,6 +12,11 @@ def make_label(value: str, number: int, highest: int) -> str:
     return f"{number:0{max(3, len(str(highest)))}} ({value})"
 
 
+def label_of(text: str) -> str:
+    found = _LABEL.match(text)
+    return found[0].rstrip() if found else ""
+
+
 def without_label(text: str) -> str:
     return _LABEL.sub("", text)
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import mutagen
-
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
@@ -88,6 +86,7 @@ def _relabel(
         library = stack.enter_context(Library(home, write=write))
         journal = stack.enter_context(Journal(home, write=write))
         if write:
+            _remove_copies(journal)
             _settle(journal, library)
             stack.callback(_settle, journal, library)
         files = _files(library, folder)
@@ -98,8 +97,18 @@ def _relabel(
                 try:
                     label = "" if labels is None else _label(tracks, labels)
                     yield from _change(writer, tracks[0], label, write)
-                except (TonewheelError, OSError, mutagen.MutagenError) as error:
-                    yield PassedOver(tracks[0].path, getattr(error, "strerror", "") or str(error))
+                except Exception as error:  # mutagen raises all kinds on a malformed file
+                    yield PassedOver(tracks[0].path, _reason(error))
+
+
+def _reason(error: Exception) -> str:
+    cause = error.__cause__ or error.__context__
+    if isinstance(error, TonewheelError):
+        return str(error)
+    for each in (error, cause):  # mutagen wraps the system's errors
+        if isinstance(each, OSError) and each.strerror:
+            return each.strerror
+    return f"its tags can't be rewritten ({str(error) or type(error).__name__})"
 
 
 def _files(library: Library, folder: Path | None) -> list[list[Track]]:
@@ -134,14 +143,18 @@ def _change(
         yield Change(path, writer.place, before, after)
 
 
+def _remove_copies(journal: Journal) -> None:
+    """Those that a killed run left beside the file that it was rewriting."""
+    if (begun := journal.last_begun()) and begun[0] == begun[1]:
+        for copy in begun[0].parent.glob(f"{PARTIAL_PREFIX}*"):
+            copy.unlink()
+
+
 def _settle(journal: Journal, library: Library) -> None:
-    """Finish what a killed run left half done: a rename that the library missed, or a copy."""
+    """Finish a rename that was interrupted before the library learned of it."""
     if not (begun := journal.last_begun()):
         return
     old, new = begun
-    if old == new:
-        for copy in old.parent.glob(f"{PARTIAL_PREFIX}*"):
-            copy.unlink()
-    elif os.path.lexists(new) and not os.path.lexists(old) and not library.at(new):
+    if os.path.lexists(new) and not os.path.lexists(old) and not library.at(new):
         library.move(old, new)
     journal.settled()
