@@ -7,6 +7,7 @@ from typing import TypeVar
 import click
 
 from tonewheel.device.cli._output import Output
+from tonewheel.device.home import Home
 from tonewheel.device.library.playlist import write_m3u
 from tonewheel.device.library.track import Track
 from tonewheel.device.wheel.model import Wheel
@@ -31,9 +32,9 @@ def m3u_option(command: Command) -> Command:
     return file_option("--m3u", [".m3u", ".m3u8"], "Write a playlist with relative paths.")(command)
 
 
-def save_playlist(output: Output, path: Path, tracks: Iterable[Track]) -> None:
-    for track in write_m3u(path, tracks):
-        output.note(f"Left out, since its name has a line break: {track.path}")
+def save_playlist(home: Home, output: Output, path: Path, tracks: Iterable[Track]) -> None:
+    for track in write_m3u(path, tracks, home):
+        output.note(f"Left out of {path}, since its name has a line break: {track.path}")
 
 
 def list_tracks(output: Output, wheel: Wheel, tracks: Iterable[Track], *, headings: bool) -> None:

@@ -69,7 +69,7 @@ def command(
                 banned = history.banned()
             tracks: Iterable[Track] = islice(shuffle.tracks(banned.__contains__), most)
             if m3u:
-                save_playlist(output, m3u, tracks := list(tracks))
+                save_playlist(home, output, m3u, tracks := list(tracks))
             if listed or output.json or not m3u:
                 list_tracks(output, wheel, tracks, headings=False)
             return

@@ -5,10 +5,10 @@ import click
 
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
+from tonewheel.device.cli._tracks import save_playlist
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import find_track
-from tonewheel.device.library.playlist import write_m3u
 from tonewheel.device.library.track import Track
 from tonewheel.device.similarity.route import route
 from tonewheel.device.similarity.similar import Neighbour, similar, similar_to_each
@@ -59,8 +59,7 @@ def command(
     else:
         neighbours = similar(home, [seed.id for seed in seeds], n, raw)
     if m3u:
-        for track in write_m3u(m3u, [*seeds, *(neighbour.track for neighbour in neighbours)]):
-            output.note(f"Left out of {m3u}, since its name has a line break: {track.path}")
+        save_playlist(home, output, m3u, [*seeds, *(neighbour.track for neighbour in neighbours)])
     _show(output, seeds, neighbours)
 
 

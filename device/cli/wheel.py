@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -7,7 +8,7 @@ from tonewheel.device.cli._output import Output
 from tonewheel.device.cli._tracks import file_option, list_tracks, m3u_option, save_playlist
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.storage.files import write_atomically
+from tonewheel.device.library.output_file import output_file
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import require_wheel
 
@@ -25,12 +26,15 @@ def command(home: Home, output: Output, m3u: Path | None, svg: Path | None, rebu
 
         with output.progress() as progress:
             wheel = update_wheel(home, progress, rebuild=True)
-    if svg:
-        from tonewheel.device.wheel.picture import draw
-
-        write_atomically(svg, draw(wheel, load_listing(home)).encode())
     with Library(home) as library:
-        if m3u:
-            save_playlist(output, m3u, library.tracks(wheel.ids))
+        with ExitStack() as stack:  # so that the picture stays away if the playlist fails
+            if svg:
+                from tonewheel.device.wheel.picture import draw
+
+                picture = stack.enter_context(output_file(svg, home))
+                picture.write(draw(wheel, load_listing(home)).encode())
+                picture.flush()
+            if m3u:
+                save_playlist(home, output, m3u, library.tracks(wheel.ids))
         if output.json or not (m3u or svg):
             list_tracks(output, wheel, library.tracks(wheel.ids), headings=True)

@@ -7,18 +7,20 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.home import Home
+from tonewheel.device.library.output_file import output_file
 from tonewheel.device.library.track import Track
-from tonewheel.device.storage.files import write_atomically
 from tonewheel.device.text import printable, read_text
 
 
-def write_m3u(path: Path, tracks: Iterable[Track]) -> list[Track]:
+def write_m3u(path: Path, tracks: Iterable[Track], home: Home | None = None) -> list[Track]:
     """Paths are relative to the playlist, so it holds wherever the card is mounted.
 
     M3U can't name a part of a file, so a file with a CUE sheet stands once, and whole.
     Returns the tracks left out because a line can't hold their name.
+    It never replaces the music, pinned playlists or stores of `home`, or else of the default home.
     """
-    if path.exists() and path.suffix.lower() not in (".m3u", ".m3u8"):
+    if path.is_file() and path.suffix.lower() not in (".m3u", ".m3u8"):
         raise TonewheelError(f"{path} exists and is no playlist. Choose a name ending in .m3u.")
     folder = path.parent.resolve()
     lines, left_out, split_files = ["#EXTM3U"], [], set()
@@ -35,7 +37,8 @@ def write_m3u(path: Path, tracks: Iterable[Track]) -> list[Track]:
             lines.append(f"#EXTINF:{round(track.seconds)},{printable(track.label)}")
         # Otherwise such a name would read as a comment, an option or an address.
         lines.append(f"./{name}" if name[0] in "#- " or ":" in name else name)
-    write_atomically(path, os.fsencode("\n".join(lines) + "\n"))
+    with output_file(path, home or Home.at()) as file:
+        file.write(os.fsencode("\n".join(lines) + "\n"))
     return left_out
 
 

@@ -1,20 +1,46 @@
 """From the name of an output to a deck."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.output_file import output_file
 from tonewheel.device.playback.deck import Deck, OutputLost
 from tonewheel.device.playback.local import LocalDeck
 from tonewheel.device.playback.settings import PlaySettings
-from tonewheel.device.playback.sinks import Sink, WavFile
+from tonewheel.device.playback.sinks import RecordingFull, Sink, WavFile
 
 _OTHERS = "null, a .wav file or mpd://HOST:PORT"
 
 
-def open_deck(output: str, settings: PlaySettings, home: Home, folder: Path | None) -> Deck:
-    """`folder` is about to join the library."""
+@contextmanager
+def open_deck(
+    output: str, settings: PlaySettings, home: Home, folder: Path | None
+) -> Iterator[Deck]:
+    """A recording appears only if the block succeeds. `folder` is about to join the library."""
+    if output.startswith("mpd://") or not output.lower().endswith(".wav"):
+        with closing(_deck(output, settings, home)) as deck:
+            yield deck
+        return
+    path = Path(output).expanduser()
+    if path.is_symlink() and (path.is_file() or not path.exists()):
+        path = path.resolve()  # the link may lead to a disk with more room
+    full = None
+    with (
+        output_file(path, home, folder) as file,
+        closing(LocalDeck(WavFile(file, settings.rate))) as deck,
+    ):
+        try:
+            yield deck
+        except RecordingFull as error:
+            full = error  # hours of recording are worth keeping
+    if full:
+        raise full
+
+
+def _deck(output: str, settings: PlaySettings, home: Home) -> Deck:
     if output.startswith("mpd://"):
         from tonewheel.device.playback.mpd import MpdDeck
 
@@ -28,12 +54,4 @@ def open_deck(output: str, settings: PlaySettings, home: Home, folder: Path | No
             raise TonewheelError(f"{error} Connect one, or give --output {_OTHERS}.") from None
     if output == "null":
         return LocalDeck(Sink(settings.rate))
-    if not output.lower().endswith(".wav"):
-        raise TonewheelError(f"The output is speaker, {_OTHERS}, not '{output}'.")
-    path = Path(output).expanduser().resolve()
-    in_folder = folder and path.is_relative_to(folder.resolve())
-    with Library(home) as library:
-        is_music = in_folder or library.locate(path) or library.at(Path(output))
-    if is_music and path.exists():
-        raise TonewheelError(f"{path} is among your music. Record to another file.")
-    return LocalDeck(WavFile(path, settings.rate))
+    raise TonewheelError(f"The output is speaker, {_OTHERS}, not '{output}'.")

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from tonewheel.device.controls.script import start_script
@@ -39,6 +39,10 @@ from tonewheel.device.similarity.store import Analyses
 _STDIN = 0
 
 
+class _QuitBeforePlaying(Exception):
+    """Leaves as a failure would, so that no empty recording replaces an earlier one."""
+
+
 def play(
     home: Home,
     folder: Path | None = None,
@@ -60,18 +64,19 @@ def play(
     writable = not home.path.exists() or os.access(home.path, os.W_OK)
     scanning = needs_scan(home, folder) and writable
     inbox = Inbox()
-    with ExitStack() as stack:
+    last_command = None
+    with suppress(_QuitBeforePlaying), ExitStack() as stack:
         if writable:
             stack.enter_context(home.lock("player"))
         # Before any scan, so that a missing sound device is reported at once.
-        deck = stack.enter_context(closing(open_deck(output, settings, home, folder)))
+        deck = stack.enter_context(open_deck(output, settings, home, folder))
         if scanning and input == "stdin":
             scan_first(home, folder, progress, listener)
         stack.enter_context(_quitting_on_signals(inbox.send))
         if scanning and input != "stdin":
             stack.enter_context(scanning_behind(home, folder, progress, inbox))
         if inbox.closing:
-            return
+            raise _QuitBeforePlaying
         listeners = [listener, stack.enter_context(serving(home, inbox.send))]
 
         def emit(event: Event) -> None:

@@ -1,14 +1,19 @@
 """Where mixed audio goes. The sound device has a file of its own."""
 
-import wave
-from pathlib import Path
+import struct
+from typing import BinaryIO
 
 import numpy as np
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.mixer import Mixer
 
-_LARGEST_WAV_FRAMES = (2**32 - 44) // 4
+_WAV_HEADER = struct.Struct("<4sI8sIHHIIHH4sI")
+_LARGEST_WAV_FRAMES = (2**32 - _WAV_HEADER.size) // 4
+
+
+class RecordingFull(TonewheelError):
+    """The recording is whole, and can't grow."""
 
 
 class Sink:
@@ -36,21 +41,29 @@ class Sink:
 
 
 class WavFile(Sink):
-    """16-bit stereo. The header is kept true, so the file is whole whenever we are stopped."""
+    """16-bit stereo. The `wave` module would refuse a pipe, where the length can't be put right."""
 
-    def __init__(self, path: Path, rate: int) -> None:
+    def __init__(self, file: BinaryIO, rate: int) -> None:
         super().__init__(rate)
-        self._path = path
-        self._file = path.open("wb")
-        self._wave = wave.Wave_write(self._file)
-        self._wave.setparams((2, 2, rate, 0, "NONE", ""))
+        self._file = file
+        self._frames = 0
+        self._write_header(_LARGEST_WAV_FRAMES)
 
     def run(self, frames: int) -> None:
         samples = self.mixer.pull(frames)
-        if self._wave.tell() + len(samples) > _LARGEST_WAV_FRAMES:
-            raise TonewheelError(f"{self._path} has reached 4 GB, the limit of a WAV file.")
-        self._wave.writeframes(np.rint(samples * 32768).astype(np.int16).tobytes())
+        if self._frames + len(samples) > _LARGEST_WAV_FRAMES:
+            raise RecordingFull("The recording has reached 4 GB, the limit of a WAV file.")
+        self._file.write(np.rint(samples * 32768).astype("<i2").tobytes())
+        self._frames += len(samples)
 
     def close(self) -> None:
-        with self._file:
-            self._wave.close()
+        if self._file.seekable():
+            self._file.seek(0)
+            self._write_header(self._frames)
+
+    def _write_header(self, frames: int) -> None:
+        size = 4 * frames
+        form = (1, 2, self.rate, 4 * self.rate, 4, 16)  # PCM, channels, rates, frame bytes, bits
+        self._file.write(
+            _WAV_HEADER.pack(b"RIFF", 36 + size, b"WAVEfmt ", 16, *form, b"data", size)
+        )
