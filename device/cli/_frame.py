@@ -11,10 +11,10 @@ import click
 
 from tonewheel.device.cli._output import Output, flush_or_drop, prepare_streams
 from tonewheel.device.errors import TonewheelError, explain
+from tonewheel.device.faults import missing_extra
 from tonewheel.device.home import Home
 from tonewheel.device.text import printable
 
-_EXTRAS = {"mpd": "mpd", "evdev": "pi", "gpiozero": "pi"}
 # pathlib raises a plain RuntimeError for a loop of links, and for a ~user who doesn't exist.
 _BAD_PATHS = ("Symlink loop", "Could not determine home")
 
@@ -92,9 +92,12 @@ class Program(click.Group):
                 raise
             message = str(error)
         except ModuleNotFoundError as error:
-            missing = (error.name or "").partition(".")[0]
-            extra = _EXTRAS.get(missing, "home")
-            message = f"This needs '{missing}'. Install Tonewheel with its [{extra}] extra."
+            missing = error.name or str(error)
+            if extra := missing_extra(error):
+                package = missing.partition(".")[0]
+                message = f"This needs '{package}'. Install Tonewheel with its [{extra}] extra."
+            else:
+                message = f"The installation lacks '{missing}'. Install Tonewheel again."
         click.echo(f"Error: {printable(message)}", err=True)
         flush_or_drop()
         sys.exit(1)

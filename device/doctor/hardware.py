@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tonewheel.device.controls.bindings import KnobSettings
 from tonewheel.device.controls.remote import is_playing
 from tonewheel.device.doctor.finding import Finding
+from tonewheel.device.faults import missing_extra
 from tonewheel.device.history.clock import is_board
 from tonewheel.device.home import Home
 from tonewheel.device.playback.settings import PlaySettings
@@ -44,7 +45,9 @@ def check_encoder(home: Home) -> Iterator[Finding]:
     try:
         from tonewheel.device.controls.input_devices import InputDevices
         from tonewheel.device.controls.pins import listening_to_pins
-    except ModuleNotFoundError:
+    except ModuleNotFoundError as error:
+        if missing_extra(error) != "pi":
+            raise
         yield _no_knob("Knobs can't be read.", "On Linux, install Tonewheel with its [pi] extra.")
         return
     if settings.driver == "gpiozero" or settings.buttons:
