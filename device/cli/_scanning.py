@@ -13,9 +13,10 @@ def scan_and_report(
     folder: Path | None,
     jobs: int | None = None,
     measure: str | None = None,
+    retry: bool = False,
 ) -> ScanReport:
     with output.progress() as progress:
-        report = scan(home, folder, jobs=jobs, measure=measure, progress=progress)
+        report = scan(home, folder, jobs=jobs, measure=measure, progress=progress, retry=retry)
     for line in report.problems():
         output.note(line)
     return report

@@ -19,6 +19,7 @@ from tonewheel.device.similarity.measures import MEASURES
     help="Use this similarity measure from now on.",
 )
 @click.option("--forget", is_flag=True, help="Drop FOLDER from the library. Its files stay.")
+@click.option("--retry", is_flag=True, help="Try problem files again, even unchanged ones.")
 @in_home
 def command(
     home: Home,
@@ -27,6 +28,7 @@ def command(
     jobs: int | None,
     measure: str | None,
     forget: bool,
+    retry: bool,
 ) -> None:
     """Analyse what is new in FOLDER and the known folders, and update the wheel."""
     if forget:
@@ -35,7 +37,7 @@ def command(
         forget_folder(home, folder)
         output.result(f"Forgot {folder}.")
         return
-    report = scan_and_report(home, output, folder, jobs, measure)
+    report = scan_and_report(home, output, folder, jobs, measure, retry)
     output.result(
         f"Tracks: {report.tracks}. Analysed now: {report.analysed}. "
         f"Missing: {report.missing}. Problems: {len(report.failures)}.",

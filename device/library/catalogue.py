@@ -183,8 +183,12 @@ class Library(MusicFolders):
         rows = ((*place, printable(reason)) for place, reason in reasons.items())
         self.execute_many("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?)", rows)
 
-    def forget_failures(self, places: Iterable[tuple[int, bytes, int]]) -> None:
-        self.execute_many("DELETE FROM failures WHERE root = ? AND path = ? AND stamp = ?", places)
+    def forget_failures(self, files: Iterable[tuple[int, bytes]]) -> None:
+        self.execute_many("DELETE FROM failures WHERE root = ? AND path = ?", files)
+
+    def forget_stamps(self, files: Iterable[tuple[int, bytes]]) -> None:
+        """The tracks that these files held so far no longer count as unchanged."""
+        self.execute_many("UPDATE tracks SET stamp = 0 WHERE root = ? AND path = ?", files)
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Add tracks, or replace those with the same ID. Their paths must lie under a root."""

@@ -34,7 +34,9 @@ class Span:
 
 
 def read_cue(sheet: Path) -> list[CueTrack]:
-    return parse_cue(read_text(sheet, limit_mb=1))
+    if not (tracks := parse_cue(read_text(sheet, limit_mb=1))):
+        raise TonewheelError(f"{sheet} lists no tracks.")
+    return tracks
 
 
 def parse_cue(text: str) -> list[CueTrack]:

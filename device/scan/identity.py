@@ -4,6 +4,7 @@ import hashlib
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from tonewheel.device.history.log import History
 from tonewheel.device.library.catalogue import Library
@@ -23,6 +24,19 @@ def identify(library: Library, track: Track, audio_hash: int, taken: set[int]) -
         return max(free, key=lambda known: _shared_ending(known, track)).id
     ids = (_derived_id(audio_hash, track, copy) for copy in itertools.count())
     return next(new for new in ids if new not in taken and not library.has(new))
+
+
+def earlier_split(library: Library, whole: Track, audio_hash: int, taken: set[int]) -> list[Track]:
+    """The tracks that a CUE sheet last made of this audio, at its present path. Else `whole`."""
+    known = [track for track in library.with_audio(audio_hash) if track.id not in taken]
+    known.sort(key=lambda track: (track.missing, track.path != whole.path, track.stop is None))
+    by_start = {track.start: track for track in reversed(known)}
+    tracks: list[Track] = []
+    start: float | None = 0.0
+    while start is not None and (track := by_start.get(start)):
+        tracks.append(replace(track, path=whole.path, size=whole.size, missing=False))
+        start = track.stop
+    return tracks if start is None and len(tracks) > 1 else [whole]
 
 
 def mark_gone(library: Library, gone: Collection[int]) -> None:

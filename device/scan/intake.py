@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.progress import Progress
-from tonewheel.device.scan.identity import identify
+from tonewheel.device.scan.identity import earlier_split, identify
 from tonewheel.device.scan.reading import read_contents
-from tonewheel.device.scan.walk import RETRY, Found, Place
+from tonewheel.device.scan.walk import RETRY, UNREADABLE_SHEET, Found, Place, files_read_for, judged
 from tonewheel.device.scan.workers import Failed, Workers
 from tonewheel.device.similarity.measures import (
     analyse,
@@ -36,6 +36,10 @@ class Intake:
         """Tracks whose file has been found."""
         self.newly_analysed = 0
         self._failures: dict[Place, str] = {}
+        self._reported: set[tuple[int, bytes]] = set()
+        """Problem files of this scan. A sheet's problem outlasts the batch that found it."""
+        self._stamps: dict[Place, int] = {}
+        """What the tracks of a file with a problem are stored with, in place of its own stamp."""
 
     def take_in_batches(self, pending: Sequence[Found], progress: Progress) -> Iterator[None]:
         """Yields after each batch. They are small at first, for early results."""
@@ -67,22 +71,38 @@ class Intake:
                 self.analysed.add(entry.track.id)
                 self.newly_analysed += 1
             report(count * len(batch) // len(jobs))
+        read = {file for found in batch for file in files_read_for(found)} - self._reported
+        self._reported.update(place[:2] for place in self._failures)
         with self.library.transaction():
-            self.library.put(entry for _, entry in entries if entry.track.id in self.accounted)
+            self.library.forget_stamps(place[:2] for place, _ in batch)
+            self.library.put(
+                replace(entry, stamp=self._stamps.get(place, entry.stamp))
+                for place, entry in entries
+                if entry.track.id in self.accounted
+            )
+            self.library.forget_failures(read)
             self.library.put_failures(self._failures)
         self._failures.clear()
+        self._stamps.clear()
 
     def _identify(self, batch: Sequence[Found]) -> list[tuple[Place, Entry]]:
-        jobs = {place: (self.library.roots[place[0]], place[1], sheets) for place, sheets in batch}
+        roots = self.library.roots
+        jobs = {place: (roots[place[0]], place[1], sheets.paths) for place, sheets in batch}
         read = dict(self.workers.run(read_contents, jobs))
         entries = []
-        for place in jobs:  # in the walk's order, so that IDs don't depend on timing
+        for place, sheets in batch:  # in the walk's order, so that IDs don't depend on timing
             if isinstance(contents := read[place], Failed):
                 self._fail(place, contents)
                 continue
             if contents.problem:
-                self._failures[place] = contents.problem
-            for track in contents.tracks:
+                self._fail(place, Failed(contents.problem, lasting=True))
+            for sheet, failure in contents.unreadable.items():
+                self._failures[place[0], sheet, RETRY] = UNREADABLE_SHEET.format(failure.reason)
+                self._restamp(place, failure.lasting)
+            tracks = contents.tracks
+            if len(tracks) == 1 and (contents.unreadable or not sheets.complete):
+                tracks = earlier_split(self.library, tracks[0], contents.audio_hash, self.accounted)
+            for track in tracks:
                 track_id = identify(self.library, track, contents.audio_hash, self.accounted)
                 self.accounted.add(track_id)
                 entry = Entry(replace(track, id=track_id), place[2], contents.audio_hash)
@@ -90,7 +110,13 @@ class Intake:
         return entries
 
     def _fail(self, place: Place, failure: Failed) -> None:
-        root, path, stamp = place
+        root, path, _ = place
         # A drive that was pulled makes a sound file look damaged.
         lasting = failure.lasting and os.path.exists(self.library.absolute(root, path))
-        self._failures[root, path, stamp if lasting else RETRY] = failure.reason
+        self._failures[root, path, self._restamp(place, lasting)] = failure.reason
+
+    def _restamp(self, place: Place, lasting: bool) -> int:
+        """One problem that may pass is enough to have the file read again by the next scan."""
+        lasting = lasting and self._stamps.get(place) != RETRY
+        self._stamps[place] = judged(place)[2] if lasting else RETRY
+        return self._stamps[place]

@@ -1,7 +1,6 @@
 """What a file holds, short of analysing it: its tracks, their tags and its hash. For workers."""
 
 import os
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -9,11 +8,13 @@ from pathlib import Path, PurePath
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_for_excerpts
 from tonewheel.device.audio.excerpts import length_in_frames
-from tonewheel.device.errors import TonewheelError, UnreadableAudio, explain
+from tonewheel.device.errors import TonewheelError, UnreadableAudio
+from tonewheel.device.faults import diagnose
 from tonewheel.device.library import cue
 from tonewheel.device.library.labelling import make_tags
 from tonewheel.device.library.tags import read_tags
 from tonewheel.device.library.track import Track
+from tonewheel.device.scan.workers import Failed
 
 _WHOLE_FILE = [cue.Span(0.0, None, {})]
 _ABOUT_THE_WHOLE_FILE = ("title", "number", "artist_mbid")
@@ -25,10 +26,13 @@ class Contents:
     tracks: list[Track]
     """With no ID yet."""
     problem: str
-    """Why a CUE sheet was ignored."""
+    """Why the CUE sheet that names this file doesn't fit it."""
+    unreadable: dict[bytes, Failed]
+    """The sheets that could not be read, whichever files they name."""
 
 
 def read_contents(root: Path, relative: bytes, sheets: tuple[bytes, ...]) -> Contents:
+    """The paths of the file and of the CUE sheets beside it are relative to `root`."""
     name = PurePath(os.fsdecode(relative))
     container = inspect(root / name)
     raw = read_tags(container)
@@ -36,15 +40,10 @@ def read_contents(root: Path, relative: bytes, sheets: tuple[bytes, ...]) -> Con
         seconds = length_in_frames(decoder) / decoder.rate
     if not seconds:
         raise UnreadableAudio("the file holds no audio")
-    spans, problem = _WHOLE_FILE, ""
-    try:
-        for listed in _listings(container.path, sheets, raw.pop("cuesheet", "")):
-            if len(listed) > 1:
-                spans = cue.spans(listed, seconds)
-                raw = {key: text for key, text in raw.items() if key not in _ABOUT_THE_WHOLE_FILE}
-                break
-    except (TonewheelError, OSError) as error:
-        problem = f"kept as one track, because of its CUE sheet: {explain(error)}"
+    listings, unreadable = _listings(root, sheets, container.path)
+    spans, problem = _split([*listings, cue.parse_cue(raw.pop("cuesheet", ""))], seconds)
+    if len(spans) > 1:
+        raw = {key: text for key, text in raw.items() if key not in _ABOUT_THE_WHOLE_FILE}
     size = container.path.stat().st_size
     tracks = [
         Track(
@@ -59,13 +58,30 @@ def read_contents(root: Path, relative: bytes, sheets: tuple[bytes, ...]) -> Con
         )
         for span in spans
     ]
-    return Contents(container.audio_hash(), tracks, problem)
+    return Contents(container.audio_hash(), tracks, problem, unreadable)
 
 
 def _listings(
-    audio: Path, sheets: tuple[bytes, ...], embedded: str
-) -> Iterator[list[cue.CueTrack]]:
-    for name in sheets:
-        sheet = audio.with_name(os.fsdecode(name))
-        yield cue.tracks_in(cue.read_cue(sheet), sheet, audio)
-    yield cue.parse_cue(embedded)
+    root: Path, sheets: tuple[bytes, ...], audio: Path
+) -> tuple[list[list[cue.CueTrack]], dict[bytes, Failed]]:
+    """What each sheet lists for `audio`, and the sheets that can't be read."""
+    listings, unreadable = [], {}
+    for path in sheets:
+        sheet = root / os.fsdecode(path)
+        try:
+            listings.append(cue.tracks_in(cue.read_cue(sheet), sheet, audio))
+        except (TonewheelError, OSError) as error:
+            reason, lasting = diagnose(error)
+            unreadable[path] = Failed(reason.replace(str(sheet), "it"), lasting)
+    return listings, unreadable
+
+
+def _split(listings: list[list[cue.CueTrack]], seconds: float) -> tuple[list[cue.Span], str]:
+    """By the first listing that fits. Otherwise the whole file, and why if one was faulty."""
+    problem = ""
+    for listed in (listed for listed in listings if len(listed) > 1):
+        try:
+            return cue.spans(listed, seconds), ""
+        except TonewheelError as error:
+            problem = problem or f"kept as one track, because of its CUE sheet: {error}"
+    return _WHOLE_FILE, problem

@@ -54,11 +54,13 @@ def scan(
     measure: str | None = None,
     progress: Progress = no_progress,
     early: bool = False,
+    retry: bool = False,
 ) -> ScanReport:
     """Add `folder` to the home's music folders, and bring all of them up to date.
 
     `measure` stays in use for later scans. With `early`, a first wheel appears after
-    a few tracks, and grows as the scan goes on.
+    a few tracks, and grows as the scan goes on. With `retry`, problem files are read again
+    although neither they nor Tonewheel have changed.
     """
     with Library(home) as library:
         _check_folder(library, folder)
@@ -78,11 +80,11 @@ def scan(
             library.use_measure("compact")  # the space was lost, and only a sync can bring it back
         measure = measure or library.measure
         try:
-            return _scan(library, measure, jobs, progress, early)
+            return _scan(library, measure, jobs, progress, early, retry)
         except DamagedDatabase as error:
             if error.path.parent == home.kept:
                 raise
-            return _scan(library, measure, jobs, progress, early)
+            return _scan(library, measure, jobs, progress, early, retry)
 
 
 def forget_folder(home: Home, folder: Path) -> None:
@@ -132,7 +134,7 @@ def _settle_roots(library: Library, folder: Path | None) -> None:
 
 
 def _scan(
-    library: Library, measure: str, jobs: int | None, progress: Progress, early: bool
+    library: Library, measure: str, jobs: int | None, progress: Progress, early: bool, retry: bool
 ) -> ScanReport:
     home, revision = library.home, library.revision
     with Analyses(home, write=True) as analyses, Workers(affordable_workers(jobs)) as workers:
@@ -141,7 +143,7 @@ def _scan(
             # Walking a large collection takes long, so don't wait for its end.
             intake.take(list(islice(Walk(library.roots, home.path), FIRST_BATCH)))
             update_derived(home, provisional=True)
-        found = survey(library, intake.analysed, progress)
+        found = survey(library, intake.analysed, progress, retry)
         library.mark_missing(found.was_missing & found.unchanged, missing=False)
         library.forget_failures(found.stale_failures)
         library.put_failures(found.problems)

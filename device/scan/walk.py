@@ -7,15 +7,31 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
+
+from tonewheel.device.faults import code_stamp
 
 Place = tuple[int, bytes, int]
 """A root, a path within it, and a stamp that changes whenever the file does."""
-Found = tuple[Place, tuple[bytes, ...]]
-"""With the names of the CUE sheets beside it."""
+
+
+class Sheets(NamedTuple):
+    """The CUE sheets in a folder."""
+
+    paths: tuple[bytes, ...] = ()
+    """Within the root, of those that can be opened."""
+    complete: bool = True
+    """False if there are others."""
+
+
+Found = tuple[Place, Sheets]
 
 RETRY = 0
 """A stamp that no file has, for a failure that may pass by itself."""
 
+UNREADABLE_SHEET = "this CUE sheet can't be read, so its album stays as it was: {}"
+
+_NO_SHEETS = Sheets()
 _READ = b".mp3 .mp2 .flac .ogg .oga .opus .wav .aif .aiff .aifc .m4a .m4b"
 _ONLY_REPORTED = b".m4p .aac .ape .dsf .dff .mka .mpc .wma .wv"
 _AUDIO = frozenset(_READ.split() + _ONLY_REPORTED.split())
@@ -32,6 +48,18 @@ def stamp_of(status: os.stat_result) -> int:
     The change time gives away a tagger that restores the size and the modification time.
     """
     return (31 * status.st_mtime_ns + status.st_ctime_ns + status.st_size) % 2**62 + 1
+
+
+def judged(place: Place) -> Place:
+    """The place under which a file with a problem is stored. An upgrade changes its stamp too."""
+    root, path, stamp = place
+    return root, path, (stamp + code_stamp("device", "native")) % 2**62 + 1
+
+
+def files_read_for(found: Found) -> list[tuple[int, bytes]]:
+    """The root and path of the audio file, and of each sheet that may split it."""
+    (root, path, _), sheets = found
+    return [(root, path), *((root, sheet) for sheet in sheets.paths)]
 
 
 class Walk:
@@ -92,7 +120,10 @@ class Walk:
         return is_folder and not is_ours and not _CLUTTER.fullmatch(entry.name)
 
     def _files(self, root: int, prefix: bytes, entries: list[os.DirEntry[bytes]]) -> list[Found]:
-        audio, sheets, sheets_stamp = _audio_and_sheets(entries)
+        audio, cues = _audio_and_sheets(entries)
+        sheets, sheets_stamp = _NO_SHEETS, 0
+        if audio and cues:
+            sheets, sheets_stamp = self._sheets(root, prefix, cues)
         files = []
         for entry in audio:
             path = prefix + entry.name
@@ -111,6 +142,26 @@ class Walk:
                 files.append(found)
         return files
 
+    def _sheets(
+        self, root: int, prefix: bytes, entries: list[os.DirEntry[bytes]]
+    ) -> tuple[Sheets, int]:
+        """With one stamp for them all, which also changes when one becomes readable."""
+        paths, stamp = [], 0
+        for entry in entries:
+            try:
+                status = entry.stat()
+                problem = "" if stat.S_ISREG(status.st_mode) else "not a regular file"
+                problem = problem or ("" if os.access(entry, os.R_OK) else "Permission denied")
+            except OSError as error:
+                problem = error.strerror or "unreadable"
+            if problem:
+                self.problems[root, prefix + entry.name, RETRY] = UNREADABLE_SHEET.format(problem)
+                stamp += 1
+            else:
+                paths.append(prefix + entry.name)
+                stamp += stamp_of(status)
+        return Sheets(tuple(paths), len(paths) == len(entries)), stamp % 2**62
+
     def _is_new(self, key: tuple[int, int] | bytes) -> bool:
         is_new = key not in self._seen
         self._seen.add(key)
@@ -119,9 +170,8 @@ class Walk:
 
 def _audio_and_sheets(
     entries: list[os.DirEntry[bytes]],
-) -> tuple[list[os.DirEntry[bytes]], tuple[bytes, ...], int]:
-    """The audio files, the names of the CUE sheets, and one stamp for all the sheets."""
-    audio, sheets, stamp = [], [], 0
+) -> tuple[list[os.DirEntry[bytes]], list[os.DirEntry[bytes]]]:
+    audio, sheets = [], []
     for entry in entries:
         name = entry.name
         if name[:2] == b"._":
@@ -129,7 +179,6 @@ def _audio_and_sheets(
         suffix = name[name.rfind(b".") :].lower()
         if suffix in _AUDIO:
             audio.append(entry)
-        elif suffix == b".cue" and os.path.isfile(entry):
-            sheets.append(name)
-            stamp += stamp_of(entry.stat())
-    return audio, tuple(sheets), stamp % 2**62
+        elif suffix == b".cue" and not os.path.isdir(entry):
+            sheets.append(entry)
+    return audio, sheets

@@ -10,17 +10,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Self, TypeVar
 
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.faults import diagnose
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
 
 WORKER_BYTES = 100_000_000
-_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+# Not SIGBUS, which a pulled drive causes, nor SIGILL, which a build for another processor does.
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     # Otherwise glibc returns each file's buffers to the kernel, and faults them in again.
@@ -71,7 +74,8 @@ class Workers:
                 pipe = next((idle for idle in self._processes if idle not in busy), None)
                 pipe = pipe or self._start()
                 key = waiting.pop()
-                pipe.send((function, jobs[key]))
+                with suppress(ConnectionError):  # killed while idle, which its result will tell
+                    pipe.send((function, jobs[key]))
                 busy[pipe] = key, time.monotonic() + self._timeout
             # Only now, so that the workers don't wait while the caller stores the results.
             yield from results
@@ -112,7 +116,10 @@ class Workers:
             self._stop(pipe)
         if status > 0:
             raise TonewheelError("A scan worker could not run. Try 'tonewheel doctor'.")
-        return Failed(f"the decoder died: {signal.strsignal(-status)}", -status in _CRASHES)
+        cause = signal.strsignal(-status)
+        if -status in _CRASHES:
+            return Failed(f"the decoder died: {cause}", lasting=True)
+        return Failed(f"the worker was stopped ({cause}), which is no fault of the file", False)
 
     def _stop(self, pipe: Any) -> None:
         process = self._processes.pop(pipe)
@@ -130,10 +137,6 @@ def serve() -> None:
             result = function(*arguments)
         except ImportError:
             raise  # the installation is at fault, and not this file
-        except (OSError, MemoryError) as error:
-            result = Failed(getattr(error, "strerror", None) or "out of memory", lasting=False)
-        except TonewheelError as error:
-            result = Failed(str(error), lasting=True)
-        except Exception as error:  # decoders and tag readers raise anything on a damaged file
-            result = Failed(f"the file is damaged ({type(error).__name__}: {error})", lasting=True)
+        except Exception as error:
+            result = Failed(*diagnose(error))
         pipe.send(result)

@@ -1,4 +1,5 @@
 import contextlib
+import os
 
 import numpy as np
 import pytest
@@ -91,3 +92,95 @@ def test_any_sheet_covers_the_file_without_gaps_or_is_refused(lines):
         spans = cue.spans(tracks, seconds=9)
         assert [span.start for span in spans] + [None] == [0] + [span.stop for span in spans]
         assert all(span.start < (span.stop or 9) for span in spans)
+
+
+def no_permission(sheet):
+    sheet.write_text(SHEET.replace("Album.wav", "elsewhere.wav"))
+    sheet.chmod(0)
+    if os.access(sheet, os.R_OK):
+        pytest.skip("root reads any file")
+
+
+UNREADABLE = {
+    "not text": lambda sheet: sheet.write_bytes(b"\x81\x8d\x8f\x00\xd8"),
+    "no tracks": lambda sheet: sheet.write_bytes(b""),
+    "larger than": lambda sheet: sheet.write_bytes(b" " * 1_000_001),
+    "No such file": lambda sheet: sheet.symlink_to("gone"),
+    "symbolic links": lambda sheet: sheet.symlink_to(sheet.name),
+    "not a regular file": os.mkfifo,
+    "Permission denied": no_permission,
+}
+
+
+def ids(home):
+    with Library(home) as library:
+        return library.present_ids()
+
+
+def reads_files(home):
+    stages = []
+    scan(home, progress=lambda stage, *_: stages.append(stage))
+    return "Analysing" in stages
+
+
+@pytest.mark.parametrize("cause", UNREADABLE)
+def test_an_unreadable_sheet_costs_one_line_and_no_other_album(home, album, cause):
+    album.with_suffix(".cue").write_text(SHEET)
+    bad = album.with_name("a bad one.cue")
+    UNREADABLE[cause](bad)
+    scan(home, album.parent)
+    assert not reads_files(home)
+    (failure,) = scan(home).failures
+    assert failure.path == bad
+    assert cause in failure.reason
+    assert listed(home, album) == TRACKS
+    bad.unlink()
+    assert scan(home).failures == []
+
+
+@pytest.mark.parametrize("cause", UNREADABLE)
+def test_an_album_keeps_its_tracks_while_its_sheet_is_unreadable(home, album, cause):
+    sheet = album.with_name("any name.cue")
+    sheet.write_text(SHEET)
+    scan(home, album.parent)
+    before = ids(home)
+    sheet.unlink()
+    UNREADABLE[cause](sheet)
+    report = scan(home)
+    assert (ids(home), report.analysed, report.missing) == (before, 0, 0)
+    assert [failure.path for failure in report.failures] == [sheet]
+    moved = album.rename(album.with_name("moved.flac"))
+    scan(home)
+    assert listed(home, moved) == TRACKS
+    sheet.unlink()
+    assert scan(home).tracks == 1
+
+
+def test_a_folder_named_like_a_sheet_is_none(home, album):
+    album.with_suffix(".cue").write_text(SHEET)
+    album.with_name("a.cue").mkdir()
+    assert scan(home, album.parent).failures == []
+    assert listed(home, album) == TRACKS
+
+
+def test_a_faulty_sheet_gives_way_to_one_that_fits(home, album):
+    album.with_name("a.cue").write_text(SHEET.replace("00:06:00", "40:06:00"))
+    album.with_name("b.cue").write_text(SHEET)
+    scan(home, album.parent)
+    assert listed(home, album) == TRACKS
+
+
+def test_a_sheet_is_still_reported_after_its_drive_was_away(home, album):
+    album.with_suffix(".cue").write_bytes(b"")
+    scan(home, album.parent)
+    away = album.parent.rename(album.parent.with_name("away"))
+    assert scan(home).failures == []
+    away.rename(album.parent)
+    assert [failure.path.name for failure in scan(home).failures] == ["album.cue"]
+
+
+def test_a_sheet_is_reported_beside_more_bad_files_than_a_batch_holds(home, album):
+    album.with_suffix(".cue").write_bytes(b"")
+    for number in range(5):
+        album.with_name(f"z{number}.mp3").touch()
+    assert len(scan(home, album.parent).failures) == 6

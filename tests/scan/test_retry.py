@@ -1,0 +1,129 @@
+"""Only a file's own fault is held against it, and only until an upgrade."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.scan.test_cue import SHEET, TRACKS, album, listed, reads_files  # noqa: F401
+from tests.support.commands import records
+from tonewheel.device import faults
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.scan import walk
+from tonewheel.device.scan.run import scan
+
+SABOTAGE = """
+import os, sys
+if "serve()" in sys.orig_argv[-1]:
+    import {module} as module
+    from tonewheel.device.errors import *
+    sound = module.{function}
+    def broken(*arguments):
+        if {when}:
+            {statement}
+        return sound(*arguments)
+    module.{function} = broken
+"""
+
+
+@pytest.fixture
+def broken(tmp_path):
+    @contextmanager
+    def in_workers(name, statement, when="True"):
+        module, _, function = f"tonewheel.device.{name}".rpartition(".")
+        code = SABOTAGE.format(module=module, function=function, statement=statement, when=when)
+        (tmp_path / "sitecustomize.py").write_text(code)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+            yield
+
+    return in_workers
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ("None + 1", "a bug in Tonewheel stopped this (TypeError"),
+        ("{}['x']", "a bug in Tonewheel stopped this (KeyError"),
+        ("raise MemoryError", "out of memory"),
+        ("raise OSError(5, 'Input/output error')", "Input/output error"),
+        ("os.kill(os.getpid(), 9)", "no fault of the file"),
+    ],
+)
+def test_a_fault_that_is_not_the_file_s_is_not_held_against_it(
+    home, music, broken, statement, reason
+):
+    with broken("scan.reading.make_tags", statement, when="arguments[1].suffix == '.ogg'"):
+        (failure,) = scan(home, music).failures
+    assert reason in failure.reason
+    assert "damaged" not in failure.reason
+    report = scan(home)
+    assert (report.tracks, report.failures) == (4, [])
+
+
+def test_one_track_of_an_album_is_tried_again(home, album, broken):  # noqa: F811
+    album.with_suffix(".cue").write_text(SHEET)
+    with broken("similarity.measures.analyse", "raise MemoryError", when="arguments[1] == 6"):
+        assert scan(home, album.parent).tracks == 2
+    assert scan(home).failures == []
+    assert listed(home, album) == TRACKS
+
+
+def test_a_sheet_on_a_failing_drive_is_tried_again(home, album, broken):  # noqa: F811
+    album.with_suffix(".cue").write_text(SHEET)
+    with broken("library.cue.read_cue", "raise OSError(5, 'Input/output error')"):
+        assert scan(home, album.parent).tracks == 1
+    for _ in range(2):
+        assert scan(home).tracks == 3
+        assert listed(home, album) == TRACKS
+
+
+@pytest.fixture
+def misjudged(home, music, broken):
+    with broken("scan.reading.inspect", "raise UnreadableAudio('it is noise')"):
+        assert len(scan(home, music).failures) == 4
+    assert not reads_files(home)
+
+
+def test_retry_reads_problem_files_again(misjudged):
+    (result,) = records("scan", "--retry")
+    assert (result["tracks"], result["failed"]) == (4, 0)
+
+
+def test_an_upgrade_reads_problem_files_again(home, misjudged, monkeypatch):
+    monkeypatch.setattr(walk, "code_stamp", lambda *folders: 7)
+    assert scan(home).tracks == 4
+
+
+def test_retry_and_upgrades_leave_sound_files_alone(home, music, monkeypatch):
+    scan(home, music)
+    monkeypatch.setattr(walk, "code_stamp", lambda *folders: 7)
+    stages = []
+    scan(home, retry=True, progress=lambda stage, *_: stages.append(stage))
+    assert "Analysing" not in stages
+
+
+def test_a_failure_as_the_first_release_stored_it_is_tried_again(home, music):
+    stamp = walk.stamp_of((music / "album/0.mp3").stat())
+    with Library(home, write=True) as library:
+        library.add_root(music)
+        library.put_failures({(1, b"album/0.mp3", stamp): "the file is damaged (TypeError: x)"})
+    report = scan(home)
+    assert (report.tracks, report.failures) == (4, [])
+
+
+def test_the_code_s_stamp_follows_its_content_and_not_its_place(tmp_path):
+    copy = shutil.copytree(Path(faults.__file__).parent, tmp_path / "tonewheel/device")
+
+    def stamp():
+        code = "from tonewheel.device.faults import code_stamp; print(code_stamp('device'))"
+        return int(subprocess.check_output([sys.executable, "-S", "-c", code], cwd=tmp_path))
+
+    assert stamp() == faults.code_stamp("device")
+    with (copy / "audio/container.py").open("a") as file:
+        file.write("MENDED = True\n")
+    assert stamp() != faults.code_stamp("device")
