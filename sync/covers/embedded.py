@@ -10,16 +10,24 @@ from mutagen.id3 import ID3, PictureType
 from mutagen.mp4 import MP4Tags
 
 from tonewheel.device.audio.container import inspect
+from tonewheel.device.faults import diagnose
 from tonewheel.device.library.tags import open_tagged
 
 _MAYBE_FRONT = (PictureType.COVER_FRONT, PictureType.OTHER)
 
 
 def embedded_covers(path: Path) -> list[bytes]:
-    """Front covers first, then pictures of no stated kind. Never a back, a disc or a portrait."""
+    """Front covers first, then pictures of no stated kind. Never a back, a disc or a portrait.
+
+    Damaged tags hold none. A failure that isn't the file's is raised.
+    """
     try:
-        pictures = list(_pictures(open_tagged(inspect(path))))
-    except Exception:  # damaged tags raise all kinds
+        audio = open_tagged(inspect(path))
+        pictures = [] if audio is None else list(_pictures(audio))
+    except Exception as error:
+        _, is_damaged = diagnose(error)
+        if not is_damaged:
+            raise
         return []
     return [data for wanted in _MAYBE_FRONT for kind, data in pictures if kind == wanted]
 

@@ -30,6 +30,8 @@ def open_image(data: bytes) -> Image.Image:
         upright = ImageOps.exif_transpose(image).convert("RGBA")
     except Image.DecompressionBombError:
         raise UnusableImage(f"the image has over {_MAX_PIXELS // 10**6} million pixels") from None
+    except MemoryError:
+        raise
     except Exception:  # Pillow's decoders raise all kinds
         raise UnusableImage("the image can't be read") from None
     flat = Image.new("RGB", upright.size, "white")

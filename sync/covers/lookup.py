@@ -1,14 +1,17 @@
 """Covers for sync and the web pages: baseline JPEGs of at most 500 pixels each way."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from tonewheel.device.faults import code_stamp, diagnose
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
+from tonewheel.device.text import printable
 from tonewheel.sync.covers.folder import folder_covers
 from tonewheel.sync.covers.store import CoverStore, Kind
 
@@ -45,7 +48,10 @@ def release_cover(home: Home, mbid: str) -> bytes | None:
 
 
 def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> bytes | None:
-    """An album's embedded or folder art. It is read again only when those files change."""
+    """An album's embedded or folder art. It is read again only when those files change.
+
+    That they have none is believed only until an upgrade.
+    """
     if not tracks:
         return None
     key = tracks[0].tags.album_key or f"track {tracks[0].id}"
@@ -54,11 +60,15 @@ def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> 
         return covers.jpeg(Kind.OWN, key)  # the drive is away
     images = list(filter(os.path.isfile, folder_covers(library, tracks)))
     stamp = _stamp([*audio, *images])
-    if covers.stamp(Kind.OWN, key) == stamp:
-        return covers.jpeg(Kind.OWN, key)
-    jpeg = next(_usable(audio, images), None)
+    none_found = f"{stamp} {code_stamp('sync/covers', 'device/audio', 'device/library')}"
+    stored = covers.jpeg(Kind.OWN, key)
+    if covers.stamp(Kind.OWN, key) == (stamp if stored else none_found):
+        return stored
+    jpeg, is_certain = _first_usable(audio, images)
+    if not is_certain:
+        return jpeg or stored
     if os.access(covers.path, os.W_OK):
-        covers.put(Kind.OWN, key, stamp, jpeg or b"")
+        covers.put(Kind.OWN, key, stamp if jpeg else none_found, jpeg or b"")
     return jpeg
 
 
@@ -78,15 +88,24 @@ def _stamp(paths: Sequence[Path]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _usable(audio: Sequence[Path], images: Sequence[Path]) -> Iterator[bytes]:
+def _first_usable(audio: Sequence[Path], images: Sequence[Path]) -> tuple[bytes | None, bool]:
+    """With False if a file was passed over for a reason other than its content."""
     from tonewheel.sync.covers.embedded import embedded_covers
     from tonewheel.sync.covers.images import MAX_BYTES, UnusableImage, open_image, to_jpeg
 
-    for path in audio:
-        for data in embedded_covers(path):
-            with suppress(UnusableImage):
-                yield to_jpeg(open_image(data))
-    for path in images:
-        with suppress(UnusableImage, OSError):
-            if path.stat().st_size <= MAX_BYTES:
-                yield to_jpeg(open_image(path.read_bytes()))
+    def pictures(path: Path) -> list[bytes]:
+        if path in audio:
+            return embedded_covers(path)
+        return [path.read_bytes()] if path.stat().st_size <= MAX_BYTES else []
+
+    is_certain = True
+    for path in [*audio, *images]:
+        try:
+            for data in pictures(path):
+                with suppress(UnusableImage):
+                    return to_jpeg(open_image(data)), is_certain
+        except Exception as error:  # a cover must not cost a sync
+            reason, _ = diagnose(error)
+            logging.getLogger(__name__).warning(printable(f"{path}: no cover was read: {reason}"))
+            is_certain = False
+    return None, is_certain

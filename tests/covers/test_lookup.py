@@ -146,3 +146,33 @@ def test_a_cover_outlasts_an_unplugged_drive(home, music, add):
 def test_no_home_has_no_cover_and_is_not_created(home):
     assert cover_for(home, "anything") is None
     assert not home.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [(TypeError(), "a bug in Tonewheel"), (MemoryError(), "memory"), (OSError(5, "I/O"), "I/O")],
+)
+def test_a_fault_that_is_not_the_file_s_is_named_and_not_remembered(
+    home, add, caplog, error, reason
+):
+    def broken(audio):
+        raise error
+
+    track = add("a/1.flac")
+    embed(track.path, (FRONT, picture("red")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(embedded, "_pictures", broken)
+        assert track_cover(home, track) is None
+    assert reason in caplog.text
+    assert colour_of(track_cover(home, track)) == "red"
+
+
+def test_an_album_without_a_cover_is_searched_again_after_an_upgrade(home, add, monkeypatch):
+    track = add("a/1.flac")
+    embed(track.path, (FRONT, picture("red")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(embedded, "_pictures", lambda audio: [])
+        assert track_cover(home, track) is None
+    assert track_cover(home, track) is None
+    monkeypatch.setattr("tonewheel.sync.covers.lookup.code_stamp", lambda *folders: 7)
+    assert colour_of(track_cover(home, track)) == "red"
