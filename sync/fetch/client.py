@@ -1,6 +1,5 @@
 """The polite client for the services that the settings name: paced, retried, and given up."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from typing import Any, NoReturn
 from urllib.parse import urlencode
 
 from tonewheel.device.sync_settings import FetchSettings
-from tonewheel.sync.fetch import transport
+from tonewheel.sync.fetch import replies, transport
 from tonewheel.sync.fetch.addresses import Address, resolve
 from tonewheel.sync.fetch.failures import Failed, Refused, ServiceDown, Unreachable
 from tonewheel.sync.fetch.pace import Pace
@@ -52,10 +51,12 @@ class Client:
         self.sites = Sites(pace, self._link_get)
         self._failures: Counter[str] = Counter()
 
-    def json(self, service: Service, path: str, query: Mapping[str, object]) -> Any:
-        """None if the service has no such thing."""
+    def json(
+        self, service: Service, path: str, query: Mapping[str, object], form: Any = Any
+    ) -> Any:
+        """A reply of the given form, or None if the service has no such thing."""
         body = self.ask(service, f"{path}?{urlencode(query)}")
-        return None if body is None else json.loads(body)
+        return None if body is None else replies.parse(body, form)
 
     def ask(self, service: Service, path: str) -> bytes | None:
         """None if the service has no such thing."""

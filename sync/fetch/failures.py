@@ -10,6 +10,11 @@ class Refused(Failed):
     """Asking again won't help: too large, forbidden, or not what was asked for."""
 
 
+class Malformed(Failed):
+    def __init__(self) -> None:
+        super().__init__("the reply has an unexpected form")
+
+
 class Unreachable(Failed):
     """No connection could be made."""
 

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tonewheel.sync.fetch.failures import Failed, ServiceDown
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.faults import code_stamp, own_fault
+from tonewheel.sync.fetch.failures import Failed, OutOfTime, ServiceDown
 from tonewheel.sync.fetch.ledger import DAY, Entry, Ledger
 from tonewheel.sync.fetch.pace import Clock
 
 _RETRY_DAYS = 30
-_UNEXPECTED_FORM = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 
 class Problem(NamedTuple):
@@ -51,25 +52,30 @@ class Jobs:
         known = entry.question == digest
         earlier = entry.answer if known else None
         failure = self.ledger.entry(subject, f"{job} failed")
+        attempt = f"{digest} {code_stamp('sync/fetch')}"  # an upgrade may mend a failure
         now = self.clock.time()
-        if not self.again and any(
-            each.question == digest and each.seconds_left(now) for each in (entry, failure)
-        ):
+        is_fresh = known and entry.seconds_left(now)
+        is_resting = failure.question == attempt and failure.seconds_left(now)
+        if (is_fresh or is_resting) and not self.again:
             return earlier
         try:
             answer = work()
         except ServiceDown:
             return earlier
-        except (Failed, *_UNEXPECTED_FORM) as error:
-            reason = error if isinstance(error, Failed) else "the reply has an unexpected form"
-            self.problems.append(Problem(label, f"{job}: {reason}"))
+        except Failed as error:
+            self.problems.append(Problem(label, f"{job}: {error}"))
             # Jobs that always fail must not come first in every run, and get a service given up.
             before = failure.answer or 0
             days = min(2**before - 1, _RETRY_DAYS)
-            self._record(subject, f"{job} failed", digest, min(before + 1, 9), days)
+            self._record(subject, f"{job} failed", attempt, min(before + 1, 9), days)
+            return earlier
+        except (OutOfTime, TonewheelError, OSError, ImportError):
+            raise  # every other job would meet these too
+        except Exception as error:
+            self.problems.append(Problem(label, f"{job}: {own_fault(error)}"))
             return earlier
         if failure.answer:
-            self._record(subject, f"{job} failed", digest, 0, days=0)
+            self._record(subject, f"{job} failed", attempt, 0, days=0)
         self.found[job] += lasting(answer)
         days = self.days if lasting(answer) else min(self.days, _RETRY_DAYS)
         self._record(subject, job, digest, answer, days)

@@ -8,6 +8,7 @@ from typing import Any
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.text import printable
 from tonewheel.sync.artists.records import Page
+from tonewheel.sync.fetch import replies
 from tonewheel.sync.fetch.addresses import Address
 from tonewheel.sync.fetch.client import Client, Service
 from tonewheel.sync.fetch.failures import Failed
@@ -37,7 +38,7 @@ class Heard:
 def listenbrainz(client: Client, mbid: str) -> Heard:
     service = Service("ListenBrainz", client.settings.listenbrainz_url, interval=1.0)
     query = {"artist_mbids": mbid, "algorithm": _ALGORITHM}
-    rows = client.json(service, "/similar-artists/json", query) or []
+    rows = client.json(service, "/similar-artists/json", query, replies.SimilarArtists) or []
     return Heard(_names(sorted(rows, key=lambda row: -row["score"]))[:_SIMILAR])
 
 
@@ -53,8 +54,9 @@ def lastfm(client: Client, mbid: str, name: str) -> Heard:
         same = artist_key(artist["name"]) == artist_key(name)
     if not same or _NAMESAKES.search(text[:200]):
         return Heard()
-    Address.of(artist["url"])  # it is shown as a link
-    page = Page(artist["url"], text, printable(artist["name"]), "Last.fm's users, CC BY-SA")
+    url = replies.required(artist, "url")
+    Address.of(url)  # it is shown as a link
+    page = Page(url, text, printable(artist["name"]), "Last.fm's users, CC BY-SA")
     similar = _lastfm(client, "artist.getsimilar", mbid).get("similarartists", {})
     return Heard(
         _names(similar.get("artist", ()))[:_SIMILAR],
@@ -68,14 +70,14 @@ def _lastfm(client: Client, method: str, mbid: str) -> Any:
     settings = client.settings
     service = Service("Last.fm", settings.lastfm_url, interval=0.25, if_forbidden=_CHECK_KEY)
     query = {"method": method, "mbid": mbid, "api_key": settings.lastfm_key, "format": "json"}
-    reply = client.json(service, "", query) or {}
+    reply = client.json(service, "", query, replies.Lastfm) or {}
     error = reply.get("error")
     if error in (_BAD_KEY, _SUSPENDED_KEY):
         client.give_up(service, f"denies access. {_CHECK_KEY}")
     if error == _TOO_FAST:
         client.give_up(service, "asks for a pause.")
     if error not in (None, _NOT_FOUND):
-        raise Failed(f"Last.fm reports error {int(error)}")
+        raise Failed(f"Last.fm reports error {error}")
     return reply
 
 

@@ -9,8 +9,10 @@ from uuid import UUID
 from tonewheel.device.library.titles import bare_title
 from tonewheel.device.text import printable
 from tonewheel.sync.artists.records import Member, Release
+from tonewheel.sync.fetch import replies
 from tonewheel.sync.fetch.client import Client, Service
 from tonewheel.sync.fetch.failures import Failed
+from tonewheel.sync.fetch.replies import required
 
 NAME = "MusicBrainz"
 _MEMBER_OF_BAND = "5be4c609-9afa-4ea0-910b-12ffb71e3821"
@@ -52,7 +54,9 @@ class MusicBrainz:
         self._service = Service(NAME, client.settings.musicbrainz_url, interval=1.0)
 
     def artist(self, mbid: str) -> Profile | None:
-        found = self._get(f"/artist/{mbid}", inc="aliases tags genres artist-rels url-rels")
+        found = self._get(
+            f"/artist/{mbid}", replies.Artist, inc="aliases tags genres artist-rels url-rels"
+        )
         return None if found is None else _profile(found)
 
     def search_artists(self, name: str) -> list[Profile]:
@@ -70,7 +74,7 @@ class MusicBrainz:
             Credited(
                 _release(found),
                 (found["title"], *(e["title"] for e in found.get("releases", ()) if fields[1:])),
-                frozenset(credit["artist"]["id"] for credit in found["artist-credit"]),
+                frozenset(credit["artist"]["id"] for credit in required(found, "artist-credit")),
             )
             for found in self._list(entity, query=f"({by}) AND ({called})")
         ]
@@ -87,17 +91,17 @@ class MusicBrainz:
         return tuple(sorted(releases, key=lambda r: (r.year or 9999, r.title, r.mbid)))
 
     def group_of(self, release_mbid: str) -> str:
-        found = self._get(f"/release/{release_mbid}", inc="release-groups")
+        found = self._get(f"/release/{release_mbid}", replies.Edition, inc="release-groups")
         return "" if found is None else _id(found["release-group"])
 
     def _list(self, entity: str, **query: object) -> list[Any]:
-        if (found := self._get(f"/{entity}", **query, limit=_PAGE)) is None:
+        if (found := self._get(f"/{entity}", replies.LISTS[entity], **query, limit=_PAGE)) is None:
             # A search that finds nothing gives an empty list, so this is no reason to forget.
             raise Failed("it can't be searched. Check 'musicbrainz_url'")
         return list(found[f"{entity}s"])
 
-    def _get(self, path: str, **query: object) -> Any:
-        return self._client.json(self._service, path, {**query, "fmt": "json"})
+    def _get(self, path: str, form: Any, **query: object) -> Any:
+        return self._client.json(self._service, path, {**query, "fmt": "json"}, form)
 
 
 def _phrase(text: str) -> str:
@@ -124,7 +128,7 @@ def _profile(artist: Any) -> Profile:
         votes=sum(max(tag["count"], 0) for tag in tags),
         members=_members(relations),
         links=tuple(
-            printable(relation["url"]["resource"])
+            printable(required(relation, "url")["resource"])
             for relation in relations
             if relation["type"] in ("wikidata", "wikipedia")
         ),
@@ -135,11 +139,13 @@ def _members(relations: Iterable[Any]) -> tuple[Member, ...]:
     """A member has a relation for each instrument and spell. Forward ones lead to a band."""
     spells: dict[str, list[Any]] = {}
     for relation in relations:
-        if relation["type-id"] == _MEMBER_OF_BAND and relation["direction"] == "backward":
-            spells.setdefault(printable(relation["artist"]["name"]), []).append(relation)
+        if relation["type-id"] == _MEMBER_OF_BAND and required(relation, "direction") == "backward":
+            spells.setdefault(printable(required(relation, "artist")["name"]), []).append(relation)
     members = []
     for name, own in spells.items():
-        played = dict.fromkeys(printable(each) for spell in own for each in spell["attributes"])
+        played = dict.fromkeys(
+            printable(each) for spell in own for each in required(spell, "attributes")
+        )
         instruments = tuple(each for each in played if each not in _NO_INSTRUMENTS)
         current = not all(spell.get("ended") for spell in own)
         members.append(Member(name, instruments, current, ("musicbrainz",)))

@@ -10,6 +10,7 @@ from tonewheel.sync.artists.records import Page
 from tonewheel.sync.fetch.client import PAGE_BYTES, Client, Service
 from tonewheel.sync.fetch.failures import Failed, Refused
 from tonewheel.sync.fetch.media import with_media
+from tonewheel.sync.fetch.replies import Results, required
 from tonewheel.sync.fetch.titles import mentions, words
 
 _SCHEMES = ("music review", "music genre style", "music members")
@@ -28,9 +29,12 @@ def search(client: Client, phrases: Sequence[str], keywords: str, count: int) ->
     query = " ".join([*(f'"{phrase}"' for phrase in quoted), keywords])
     urls: dict[str, None] = {}
     for number in range(1, _RESULT_LISTS + 1):
-        reply = client.json(service, "/search", {"q": query, "format": "json", "pageno": number})
+        asked = {"q": query, "format": "json", "pageno": number}
+        reply = client.json(service, "/search", asked, Results)
         before = len(urls)
-        urls.update((result["url"].partition("#")[0], None) for result in reply["results"])
+        urls.update(
+            (result["url"].partition("#")[0], None) for result in required(reply, "results")
+        )
         if not urls and reply.get("unresponsive_engines"):
             raise Failed("SearXNG's engines don't answer")
         if len(urls) == before or len(urls) >= count:

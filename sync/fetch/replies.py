@@ -1,0 +1,208 @@
+"""The parts of the services' replies that we read.
+
+A reply is checked against its form on arrival, so any later exception is a fault of ours.
+"""
+
+import json
+import re
+from typing import Annotated, Any, NotRequired, Required, TypedDict
+
+import msgspec
+
+from tonewheel.sync.fetch.failures import Malformed
+
+_Mbid = Annotated[str, msgspec.Meta(pattern=r"(?i)\A[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
+_ONE = msgspec.Meta(min_length=1, max_length=1)
+_Nothing = Annotated[list[Any], msgspec.Meta(max_length=0)]
+"""PHP writes an empty object as an empty list."""
+
+
+def parse(body: bytes, form: Any) -> Any:
+    """Plain dicts and lists, with only the keys that `form` declares."""
+    try:
+        # JSON can spell half a surrogate pair, which SQLite can't store.
+        text = re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(json.loads(body), ensure_ascii=False))
+    except (ValueError, RecursionError):
+        raise Malformed from None
+    try:
+        return msgspec.json.decode(text, type=form)
+    except (msgspec.DecodeError, RecursionError):
+        raise Malformed from None
+
+
+class _Named(TypedDict):
+    name: str
+
+
+class _Titled(TypedDict):
+    title: str
+
+
+# MusicBrainz
+
+
+class _Tag(_Named):
+    count: int
+
+
+class _Identified(TypedDict):
+    id: _Mbid
+
+
+class _Credit(TypedDict):
+    artist: _Identified
+
+
+class _Resource(TypedDict):
+    resource: str
+
+
+_Relation = TypedDict(
+    "_Relation",
+    {
+        "type": Required[str],
+        "type-id": Required[str],
+        "direction": str,
+        "ended": bool | None,
+        "attributes": list[str],
+        "artist": _Named,
+        "url": _Resource,
+    },
+    total=False,
+)
+Artist = TypedDict(
+    "Artist",
+    {
+        "id": Required[_Mbid],
+        "name": Required[str],
+        "sort-name": str | None,
+        "disambiguation": str | None,
+        "aliases": list[_Named] | None,
+        "tags": list[_Tag] | None,
+        "genres": list[_Tag] | None,
+        "relations": list[_Relation] | None,
+    },
+    total=False,
+)
+_Record = TypedDict(
+    "_Record",
+    {
+        "id": Required[_Mbid],
+        "title": Required[str],
+        "first-release-date": str | None,
+        "primary-type": str | None,
+        "secondary-types": list[str] | None,
+        "releases": list[_Titled],
+        "artist-credit": list[_Credit],
+    },
+    total=False,
+)
+Edition = TypedDict("Edition", {"release-group": _Identified})
+
+
+class _Artists(TypedDict):
+    artists: list[Artist]
+
+
+class _Recordings(TypedDict):
+    recordings: list[_Record]
+
+
+_Groups = TypedDict("_Groups", {"release-groups": list[_Record]})
+LISTS = {"artist": _Artists, "recording": _Recordings, "release-group": _Groups}
+
+
+# Wikidata and Wikipedia
+
+
+class _Error(TypedDict):
+    code: str
+
+
+class _Sitelinks(TypedDict, total=False):
+    enwiki: _Titled
+
+
+class _Entity(TypedDict):
+    id: str
+    sitelinks: NotRequired[_Sitelinks | _Nothing | None]
+
+
+class _Image(TypedDict, total=False):
+    source: str
+
+
+_Link = TypedDict("_Link", {"*": str})
+
+
+class _Article(TypedDict, total=False):
+    title: str
+    extract: str
+    missing: Any
+    pageprops: dict[str, Any]
+    original: _Image
+    extlinks: list[_Link]
+
+
+class _Articles(TypedDict):
+    pages: Annotated[dict[str, _Article], _ONE]
+
+
+class Wiki(TypedDict, total=False):
+    error: _Error
+    entities: Annotated[dict[str, _Entity], _ONE]
+    query: _Articles
+
+
+# ListenBrainz and Last.fm
+
+
+class _Scored(_Named):
+    score: float
+
+
+SimilarArtists = list[_Scored] | None
+
+
+class _Biography(TypedDict, total=False):
+    content: str
+
+
+class _Tags(TypedDict, total=False):
+    tag: list[_Named] | _Named
+
+
+class _LastfmArtist(_Named, total=False):
+    url: str
+    mbid: str | None
+    bio: _Biography
+    tags: _Tags | Annotated[str, msgspec.Meta(max_length=0)] | _Nothing | None
+
+
+class _Similar(TypedDict, total=False):
+    artist: list[_Named] | _Named
+
+
+class Lastfm(TypedDict, total=False):
+    error: int | None
+    artist: _LastfmArtist | None
+    similarartists: _Similar
+
+
+# SearXNG
+
+
+class _Result(TypedDict):
+    url: str
+
+
+class Results(TypedDict):
+    results: list[_Result]
+    unresponsive_engines: NotRequired[Any]
+
+
+def required(reply: Any, key: str) -> Any:
+    """A part that only some replies of a form have, and that this one must have."""
+    if reply is None or key not in reply:
+        raise Malformed
+    return reply[key]
