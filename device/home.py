@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.storage.card import make_folder
 
 
 class Busy(TonewheelError):
@@ -58,8 +59,8 @@ class Home:
         return self.path / "settings.toml"
 
     def make_folder(self, folder: Path) -> None:
-        """Create a folder of this home, and the home itself if it is new."""
-        folder.mkdir(parents=True, exist_ok=True)
+        """Create a folder of this home, and the home itself if it is new and not held."""
+        make_folder(folder)
 
     @contextmanager
     def lock(self, job: str, *, wait: bool = False) -> Iterator[None]:

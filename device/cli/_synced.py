@@ -24,13 +24,15 @@ def show_sync(output: Output, report: SyncReport, *, dry_run: bool = False) -> N
         f"{'A dry run, so nothing changed. ' if dry_run else ''}"
         f"Added: {len(report.added):,}{shares if reasons['taste'] else ''}. "
         f"Removed: {len(report.removed):,}. Kept: {report.kept:,}."
-        + (f" Updated: {report.updated:,}." if report.updated else ""),
+        + (f" Updated: {report.updated:,}." if report.updated else "")
+        + (" Unfinished: the next sync tries the rest again." if report.unfinished else ""),
         added=len(report.added),
         removed=len(report.removed),
         kept=report.kept,
         updated=report.updated,
         taste=reasons["taste"],
         explore=reasons["explore"],
+        unfinished=report.unfinished,
         problems=report.problems,
         changes=[
             {"change": change, "why": each.why, "path": each.track.path, "id": each.track.id}

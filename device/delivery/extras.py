@@ -13,6 +13,7 @@ from tonewheel.device.delivery.names import safe_name
 from tonewheel.device.delivery.shelf import Shelf
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.playlist import write_m3u
+from tonewheel.device.storage.card import check_card
 from tonewheel.device.storage.files import write_atomically
 from tonewheel.device.wheel.model import load_wheel
 
@@ -27,10 +28,13 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:24]
 
 
-def place_extras(shelf: Shelf, manifest: Manifest, sender: Sender) -> None:
+def place_extras(shelf: Shelf, manifest: Manifest, sender: Sender) -> list[str]:
+    """Returns the problems."""
     home, ledger = shelf.library.home, shelf.ledger
+    playlists = home.path / "playlists"
+    is_linked = playlists.is_symlink()
     extras = [
-        *_playlists(shelf.library, manifest.playlists),
+        *(() if is_linked else _playlists(shelf.library, manifest.playlists)),
         *_covers(shelf, manifest.covers, sender),
     ]
     # In lower case, since two names that differ only in that are one file on a card.
@@ -41,14 +45,17 @@ def place_extras(shelf: Shelf, manifest: Manifest, sender: Sender) -> None:
         path = Path(os.path.normpath(home.path / name))
         inside = any(path.resolve().is_relative_to(top) for top in (home.path, shelf.music))
         if inside and path.is_file() and digest_of(path.read_bytes()) == digest:
+            check_card(path)
             path.unlink()
             shelf.remove_empty_folders(path)
+    check_card(home.path)
     ledger.strike_extras(entered - wanted.keys())
     absent = {key: extra for key, extra in wanted.items() if not os.path.lexists(extra.path)}
     ledger.enter_extras(absent)
     for extra in absent.values():
         if digest_of(data := extra.read()) == extra.digest:
             write_atomically(extra.path, data)
+    return [f"{playlists} is a link, so no playlists were written."] if is_linked else []
 
 
 def _playlists(library: Library, chosen: Mapping[str, Sequence[int]]) -> Iterator[_Extra]:

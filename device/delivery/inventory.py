@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tonewheel.device.artists.share import load_share
@@ -23,6 +23,7 @@ from tonewheel.device.scan.run import scan
 from tonewheel.device.scan.walk import Walk
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.storage.card import CardGone, check_card, holding
 from tonewheel.device.storage.database import DamagedDatabase
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
@@ -30,6 +31,35 @@ from tonewheel.device.wheel.model import load_wheel
 STAGING = ".tonewheel-incoming"
 """In the music folder, so that a rename puts a file in its place."""
 _NEARLY_NOTHING = 1_000_000
+
+
+@contextmanager
+def holding_player(player: Home, progress: Progress) -> Iterator[Progress]:
+    """Hold the player's folders for a sync. Yields a `progress` that stops it once they're gone."""
+    with ExitStack() as stack:
+        stack.enter_context(holding(player.path))
+        music = player.music.resolve()
+        if player.music.is_symlink():  # to the player's other disk
+            stack.enter_context(holding(music))
+        _refuse_links(player)
+
+        def checked(stage: str, done: int, total: int) -> None:
+            progress(stage, done, total)
+            check_card(player.path)
+            check_card(music)
+
+        yield checked
+
+
+def _refuse_links(player: Home) -> None:
+    """Sync rewrites and deletes files in these folders, so they must be the player's own."""
+    for folder in (player.kept, player.derived, player.backups):
+        for path in (folder, *folder.glob("*")):
+            if path.is_symlink():
+                raise TonewheelError(
+                    f"{path} is a link, and a sync would change what it leads to. "
+                    "Remove it, or put a copy in its place."
+                )
 
 
 def read_history(player: Home) -> list[Event]:
@@ -50,9 +80,9 @@ def history_rescued(player: Home, hand_over: Callable[[Sequence[Event]], None]) 
     try:
         yield
     except (OSError, TonewheelError) as error:
-        # A card that is pulled or full fails in many ways, few of which name the cause.
-        if not os.path.exists(player.kept) and not os.path.exists(player.derived):
-            raise TonewheelError(f"{player.path} is gone or can't be written: {error}") from error
+        if isinstance(error, CardGone):
+            raise
+        check_card(player.path)  # another card's history and files are not ours to touch
         is_full = getattr(error, "errno", None) == errno.ENOSPC
         if is_full := is_full or shutil.disk_usage(player.path).free < _NEARLY_NOTHING:
             shutil.rmtree(player.music / STAGING, ignore_errors=True)  # the history needs room
@@ -100,7 +130,9 @@ def take_inventory(player: Home) -> Inventory:
         present = set(library.present_ids())
     nearest = next(folder for folder in (shelf.music, *shelf.music.parents) if folder.exists())
     disk = shutil.disk_usage(nearest)
-    staged = sum(file.stat().st_size for file in (shelf.music / STAGING).glob("*-*"))
+    staging = shelf.music / STAGING
+    staged = 0 if staging.is_symlink() else sum(f.lstat().st_size for f in staging.glob("*-*"))
+    check_card(player.path)
     return Inventory(
         # A copy that the library has lost is in no edition, and so is sent again.
         copies=[Held(c.track, c.edition if c.track in present else "", c.size) for c in copies],

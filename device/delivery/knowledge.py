@@ -10,6 +10,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.similarity.measures import analysed_tracks, scanned_measures
 from tonewheel.device.similarity.space import Space, load_space, save_space
 from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
+from tonewheel.device.storage.card import check_card
 
 
 def unanalysed(player: Home, measure: str, tracks: Iterable[int]) -> list[int]:
@@ -48,6 +49,7 @@ def adopt_space(library: Library, space: Space) -> None:
 def copy_artists(origin: Home, destination: Home, artist_keys: Iterable[str]) -> None:
     share, old = load_share(origin), load_share(destination)
     if not (part := share and share.subset(artist_keys)):
+        check_card(destination.path)
         share_file(destination).unlink(missing_ok=True)
     elif not old or (old.stamp, list(old.keys)) != (part.stamp, list(part.keys)):
         save_share(destination, part)

@@ -13,6 +13,7 @@ import msgspec
 
 from tonewheel.device.delivery.protocol import LARGEST_MESSAGE, Offer, file_digest, fingerprint
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.storage.card import check_card, make_folder
 
 Reply = TypeVar("Reply")
 
@@ -62,7 +63,7 @@ class Link:
 
     def download(self, route: str, offer: Offer, path: Path) -> str:
         """Go on from what `path` holds already. Returns the problem, if there is one."""
-        path.parent.mkdir(exist_ok=True)
+        make_folder(path.parent)
         for tries_left in reversed(range(_TRIES)):
             try:
                 self._append(route, offer.size, path)
@@ -72,12 +73,14 @@ class Link:
                 if not tries_left:
                     raise
                 continue
+            check_card(path)
             if file_digest(path) == offer.sha256:
                 return ""
             path.unlink()
         return "it arrived damaged"
 
     def _append(self, route: str, size: int, path: Path) -> None:
+        check_card(path)
         with open(path, "ab") as file:
             if (left := size - file.seek(0, os.SEEK_END)) <= 0:
                 return

@@ -1,6 +1,6 @@
 """What a player and its home computer tell each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -98,6 +98,9 @@ class Manifest:
     covers: list[Cover]
     playlists: dict[str, list[int]]
     notes: list[str]
+    most_tracks: int | None = None
+    most_bytes: int | None = None
+    """With `most_tracks`, the budget that the user gave."""
 
 
 class Sender(Protocol):
@@ -109,4 +112,10 @@ class Sender(Protocol):
     def send(self, parcels: Sequence[Parcel], folder: Path) -> Iterator[tuple[Parcel, str]]:
         """Write each to its `file_name` in `folder`, and yield it with its problem, if any."""
 
+    def problem(self, parcel: Parcel) -> str:
+        """Why it can't be sent. Empty if it is ready."""
+
     def cover(self, track: int) -> bytes: ...
+
+    def confirm(self, sizes: Mapping[int, int]) -> None:
+        """Tell home which copies the player holds now, with their sizes."""

@@ -15,6 +15,7 @@ from tonewheel.device.delivery.protocol import (
 )
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
+from tonewheel.device.storage.card import PUT_BACK
 from tonewheel.device.storage.files import read_versioned, replacing
 
 _VERSION = 1
@@ -51,6 +52,7 @@ def paired_link(player: Home, url: str | None = None) -> Link:
         raise TonewheelError(
             "This player is not paired. Run 'tonewheel-sync pair' at home, "
             "and then 'tonewheel pull URL --code CODE' here."
+            + ("" if player.kept.exists() else f" If its card is away, {PUT_BACK}.")
         )
     return Link(url or facts["url"], facts["pinned"], facts["token"])
 

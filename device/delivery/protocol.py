@@ -63,7 +63,7 @@ class Offer:
 def formats() -> dict[str, int]:
     """Both ends must have the same. History is handed over even if they don't."""
     compact = measure_named("compact").version
-    return {"messages": 1, "analysis": len(Analyses.MIGRATIONS), "compact": compact}
+    return {"messages": 2, "analysis": len(Analyses.MIGRATIONS), "compact": compact}
 
 
 def fingerprint(certificate: bytes) -> str:

@@ -1,12 +1,13 @@
 """One whole sync over the LAN, run on the player."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tonewheel.device.delivery.inventory import (
     check_formats,
     dated_history,
     history_rescued,
+    holding_player,
     settle,
     take_inventory,
 )
@@ -20,6 +21,7 @@ from tonewheel.device.history.event import Event
 from tonewheel.device.home import Home
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.space import Space, load_space
+from tonewheel.device.storage.card import CardGone, make_folder
 
 _EVENTS_A_MESSAGE = 20_000
 
@@ -31,6 +33,13 @@ def pull(
     progress: Progress = no_progress,
 ) -> SyncReport:
     link = paired_link(player, url)
+    with holding_player(player, progress) as progress:
+        if vars(paired_link(player, url)) != vars(link):  # swapped just before it was held
+            raise CardGone(player.path)
+        return _pull(player, link, asked or Asked(), progress)
+
+
+def _pull(player: Home, link: Link, asked: Asked, progress: Progress) -> SyncReport:
     hello = link.call("hello", None, Hello)
 
     def hand_over(events: Sequence[Event]) -> None:
@@ -48,10 +57,10 @@ def pull(
             hand_over(dated_history(player, hello.time))
             problems = settle(player, progress)
             progress("Waiting for home to choose", 0, 0)
-            request = PlanRequest(take_inventory(player), asked or Asked())
+            request = PlanRequest(take_inventory(player), asked)
             manifest = link.call("plan", request, Manifest)
             report = receive(player, manifest, _Downloads(link, manifest.measure), progress)
-            link.call("done", None, bool)
+            link.call("done", report.unfinished, bool)
     report.problems[:0] = problems
     return report
 
@@ -62,7 +71,7 @@ class _Downloads:
 
     def knowledge(self, tracks: Sequence[int], scratch: Path) -> tuple[Home, Space]:
         origin = Home(scratch)
-        scratch.mkdir()
+        make_folder(scratch)
         offers = self._link.call("knowledge", tracks, dict[str, Offer])
         for name, path in knowledge_files(origin, self._measure).items():
             offer = offers.get(name)
@@ -73,11 +82,19 @@ class _Downloads:
         return origin, space
 
     def send(self, parcels: Sequence[Parcel], folder: Path) -> Iterator[tuple[Parcel, str]]:
-        offers = self._link.call("prepare", [parcel.track for parcel in parcels], dict[int, Offer])
-        for parcel in parcels:
-            offer = offers.get(parcel.track, Offer(problem="home doesn't offer it"))
+        for parcel, offer in zip(parcels, self._offers(parcels), strict=True):
             route, path = f"tracks/{parcel.track}", folder / parcel.file_name
             yield parcel, offer.problem or self._link.download(route, offer, path)
 
     def cover(self, track: int) -> bytes:
         return self._link.call("cover", track, bytes)
+
+    def problem(self, parcel: Parcel) -> str:
+        return self._offers([parcel])[0].problem
+
+    def confirm(self, sizes: Mapping[int, int]) -> None:
+        self._link.call("holding", sizes, bool)
+
+    def _offers(self, parcels: Sequence[Parcel]) -> list[Offer]:
+        offers = self._link.call("prepare", [parcel.track for parcel in parcels], dict[int, Offer])
+        return [offers.get(p.track, Offer(problem="home doesn't offer it")) for p in parcels]

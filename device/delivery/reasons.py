@@ -17,3 +17,5 @@ REASONS = {
     "unplayed": "had its chance",
     "budget": "over the budget",
 }
+UNWANTED = ("banned", "excluded", "orphan")
+"""A copy that leaves for one of these reasons goes even if nothing takes its place."""

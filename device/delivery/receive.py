@@ -1,12 +1,14 @@
 """Carrying out a manifest in a player's home.
 
 Music arrives in batches and leaves only when its room is needed, or at the end. So wherever the
-work stops, there is music to play, and the next sync goes on from there.
+work stops, there is music to play, and the next sync goes on from there. A copy that was only to
+make way for another stays if that one can't come.
 """
 
-import os
+import math
 import shutil
-from bisect import bisect_left
+import stat
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +22,7 @@ from tonewheel.device.delivery.inventory import STAGING
 from tonewheel.device.delivery.knowledge import adopt_space, copy_analysis, copy_artists, unanalysed
 from tonewheel.device.delivery.ledger import Ledger
 from tonewheel.device.delivery.manifest import Choice, Manifest, Parcel, Sender
+from tonewheel.device.delivery.reasons import UNWANTED
 from tonewheel.device.delivery.shelf import Shelf
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.history.clock import stamp_sync
@@ -31,6 +34,7 @@ from tonewheel.device.progress import Progress
 from tonewheel.device.scan.run import update_derived
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.similarity.update import update_space
+from tonewheel.device.storage.card import check_card, make_folder
 from tonewheel.device.storage.files import PARTIAL_PREFIX, flush_to_disk
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.device.wheel.update import update_wheel
@@ -39,6 +43,7 @@ _BATCH_FILES, _BATCH_BYTES = 64, 512_000_000
 _CARD_SHARES = 20
 """A batch is at most one of this many parts of the card, which bounds what leaves ahead of it."""
 _CLUSTER = 32_768
+_LEAST_RESERVE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ class SyncReport:
     updated: int = 0
     """How many of the kept ones got new tags or another format."""
     problems: list[str] = field(default_factory=list)
+    unfinished: bool = False
+    """Whether some tracks could not be sent. The next sync tries them again."""
 
 
 def changes(library: Library, choices: Iterable[Choice]) -> list[Change]:
@@ -72,6 +79,7 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
     litter = [
         partial
         for folder in (player.kept, player.derived, player.backups, player.path / "playlists")
+        if not folder.is_symlink()
         for partial in folder.glob(f"{PARTIAL_PREFIX}*")
     ]
     with History(player, write=True) as history:
@@ -82,19 +90,21 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
         Library(player, write=True) as library,
         Ledger(player, write=True) as ledger,
     ):
-        player.music.mkdir(exist_ok=True)
+        make_folder(player.music)
         library.add_root(player.music)
         revision, shelf = library.revision, Shelf(library, ledger)
         report = _Delivery(shelf, manifest, sender, progress).run()
         progress("Writing covers and playlists", 0, 0)
-        place_extras(shelf, manifest, sender)
+        report.problems += place_extras(shelf, manifest, sender)
         if library.revision != revision:
             library.back_up()
             ledger.back_up()
     for partial in litter:  # by now, one that a running player was writing has its real name
+        check_card(partial)
         partial.unlink(missing_ok=True)
     for folder in (player.music, player.derived, player.kept):
         flush_to_disk(folder)  # the card may be pulled as soon as the command ends
+    check_card(player.path)
     return report
 
 
@@ -109,23 +119,31 @@ class _Delivery:
         self._old_wheel = load_wheel(self._player)
         self._published = len(self._old_wheel or ())
         self._has_published = False
-        self._done = self._failed = 0
+        self._done = 0
+        self._failed: list[Parcel] = []
+        """New tracks that did not come."""
+        self._gained = 0
+        """The bytes of the new tracks that came, less those of the copies that left."""
 
         self._clear_staging()
         tracks = {*shelf.copies, *(parcel.track for parcel in manifest.parcels)}
         lacking = unanalysed(self._player, manifest.measure, tracks)
         self._origin, self._space = sender.knowledge(lacking, self._staging / "knowledge")
         copy_analysis(self._origin, self._player, manifest.measure, lacking)
+        # No music goes to win back spare room that something else has taken.
+        disk = shutil.disk_usage(self._staging)
+        self._reserve = max(_LEAST_RESERVE, min(spare_bytes(disk.total) // 4, disk.free * 3 // 4))
+        # The space is written anew beside its old self before any copy can go.
+        self._reserve += sum(array.nbytes for array in self._space.model.values())
 
     def run(self) -> SyncReport:
         for batch in self._batches():
-            self._install(self._fitting(batch))
+            self._deliver(batch)
             if self._library.count() > 2 * self._published and self._done < len(self._parcels):
                 self._publish()
         self._progress("Updating the player's wheel", 0, 0)
-        # A track that failed to come leaves the place to the one that had it.
-        self._retire(max(0, len(self._leaving) - self._failed), final=True)
-        shutil.rmtree(self._staging)
+        self._retire(len(self._leaving) - self._stand_ins(), final=True)
+        _remove(self._staging)
         with Analyses(self._player, write=True) as analyses:
             known = {place[3] for place in self._library.places()}
             if gone := {track for (track, _) in analyses.trait_columns("silent")} - known:
@@ -140,10 +158,15 @@ class _Delivery:
 
     def _clear_staging(self) -> None:
         """Except for the files that are still wanted, which a download can resume."""
-        shutil.rmtree(self._staging / "knowledge", ignore_errors=True)
-        self._staging.mkdir(exist_ok=True)
-        for name in {*os.listdir(self._staging)} - {parcel.file_name for parcel in self._parcels}:
-            (self._staging / name).unlink()
+        if self._staging.is_symlink() or self._staging.is_file():
+            _remove(self._staging)
+        make_folder(self._staging)
+        wanted = {parcel.file_name for parcel in self._parcels}
+        for path in list(self._staging.iterdir()):
+            status = path.lstat()
+            # Writing to a link of either kind would change a file elsewhere.
+            if path.name not in wanted or not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
+                _remove(path)
 
     def _batches(self) -> Iterator[list[Parcel]]:
         most = min(_BATCH_BYTES, shutil.disk_usage(self._staging).total // _CARD_SHARES)
@@ -156,24 +179,57 @@ class _Delivery:
         if batch:
             yield batch
 
-    def _fitting(self, batch: list[Parcel]) -> list[Parcel]:
-        """Make room for the batch, and return as much of it as has room."""
-        while batch and (short := self._shortfall(batch)) > 0:
-            if self._leaving:
-                freed = accumulate(self._shelf.copies[each.track].size for each in self._leaving)
-                self._retire(min(len(self._leaving), bisect_left(list(freed), short) + 1))
+    def _deliver(self, batch: list[Parcel]) -> None:
+        """What fits comes first, so that copies mostly leave after their successors have come."""
+        while batch:
+            free = shutil.disk_usage(self._staging).free - self._reserve
+            needs = list(accumulate(map(self._room_needed, batch)))
+            count = bisect_right(needs, free)
+            if not count and (problem := self._make_room(batch[0], needs[0] - free)):
+                self._fail(batch[0], problem)
             else:
-                self._fail(batch.pop(), "the card is full")
-        return batch
+                self._install(batch[: count or 1])
+            batch = batch[count or 1 :]
 
-    def _shortfall(self, batch: Sequence[Parcel]) -> int:
-        disk = shutil.disk_usage(self._staging)
-        staged = [self._staging / parcel.file_name for parcel in batch]
-        resumed = sum(file.stat().st_size for file in staged if file.exists())
-        needed = sum(parcel.size + _CLUSTER for parcel in batch) - resumed
-        # The space is written anew beside its old self before any copy can go.
-        to_publish = sum(array.nbytes for array in self._space.model.values())
-        return needed + to_publish + spare_bytes(disk.total) // 4 - disk.free
+    def _room_needed(self, parcel: Parcel) -> int:
+        staged = self._staging / parcel.file_name
+        return max(0, parcel.size - (staged.stat().st_size if staged.exists() else 0)) + _CLUSTER
+
+    def _make_room(self, parcel: Parcel, short: int) -> str:
+        """Nothing leaves unless the parcel is ready and will then fit. Returns the problem."""
+        sizes = [self._shelf.copies[each.track].size for each in self._leaving]
+        if parcel.track in self._shelf.copies:  # a new edition replaces no other track
+            sizes = sizes[: len(sizes) - len(self._may_stay())]
+        if sum(sizes) < short:
+            return "the card is full"
+        if problem := self._sender.problem(parcel):
+            return problem
+        freed = list(accumulate(sizes))
+        self._retire(max(bisect_left(freed, short) + 1, bisect_right(freed, self._gained)))
+        return ""
+
+    def _may_stay(self) -> list[int]:
+        """The sizes of the leaving copies that the budget still has a place for, from the last."""
+        sizes = self._shelf.sizes()
+        leaving = [(each.why, sizes.pop(each.track)) for each in reversed(self._leaving)]
+        tracks = (self._manifest.most_tracks or math.inf) - len(sizes)
+        room = (self._manifest.most_bytes or math.inf) - sum(sizes.values())
+        staying: list[int] = []
+        for why, size in leaving:
+            if why in UNWANTED or len(staying) >= tracks or (room := room - size) < 0:
+                break
+            staying.append(size)
+        return staying
+
+    def _stand_ins(self) -> int:
+        """How many of the leaving copies stay, in the place of the tracks that did not come."""
+        if not self._failed:
+            return 0
+        sizes = self._may_stay()
+        if not self._report.added:
+            return len(sizes)
+        by_size = bisect_left(list(accumulate(sizes)), sum(p.size for p in self._failed)) + 1
+        return min(len(sizes), max(len(self._failed), by_size))
 
     def _install(self, batch: Sequence[Parcel]) -> None:
         arrived = []
@@ -182,6 +238,7 @@ class _Delivery:
         with ThreadPoolExecutor(1) as flusher:
             flushes = []
             for parcel, problem in self._sender.send(batch, self._staging):
+                check_card(self._staging)
                 if problem:
                     self._fail(parcel, problem)
                 elif arrival := self._checked(parcel):
@@ -191,6 +248,8 @@ class _Delivery:
                 flush.result()
         new = [Choice(p.track, p.why) for p, _, _ in arrived if p.track not in self._shelf.copies]
         self._shelf.install(arrived)
+        self._sender.confirm(self._shelf.sizes())
+        self._gained += sum(self._shelf.copies[each.track].size for each in new)
         self._report.added += changes(self._library, new)
         self._report.updated += len(arrived) - len(new)
 
@@ -205,9 +264,11 @@ class _Delivery:
         return parcel, staged, audio_hash
 
     def _fail(self, parcel: Parcel, reason: str) -> None:
-        (self._staging / parcel.file_name).unlink(missing_ok=True)
+        _remove(self._staging / parcel.file_name)
         self._report.problems.append(f"{parcel.name} was not sent: {reason}")
-        self._failed += parcel.track not in self._shelf.copies
+        self._report.unfinished = True
+        if parcel.track not in self._shelf.copies:
+            self._failed.append(parcel)
         self._advance()
 
     def _advance(self) -> None:
@@ -220,6 +281,9 @@ class _Delivery:
         ours = [each for each in going if self._shelf.is_ours(self._shelf.copies[each.track])]
         self._report.removed += changes(self._library, ours)
         self._library.mark_missing(each.track for each in ours)
+        sizes = self._shelf.sizes()
+        self._gained -= sum(sizes.pop(each.track) for each in going)
+        self._sender.confirm(sizes)
         self._publish(final=final)
         self._shelf.discard(each.track for each in going)
 
@@ -232,3 +296,12 @@ class _Delivery:
         previous = self._old_wheel if final and self._has_published else None
         self._published = len(update_wheel(self._player, self._progress, previous=previous))
         self._has_published = True
+
+
+def _remove(path: Path) -> None:
+    """A file, a folder, or a link without what it leads to."""
+    check_card(path)
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -18,6 +18,7 @@ from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.scan.walk import RETRY, stamp_of
+from tonewheel.device.storage.card import check_card, make_folder
 from tonewheel.device.storage.files import flush_to_disk
 
 
@@ -31,6 +32,9 @@ class Shelf:
     def path(self, copy: Copy) -> Path:
         return self.music / os.fsdecode(copy.path)
 
+    def sizes(self) -> dict[int, int]:
+        return {track: copy.size for track, copy in self.copies.items()}
+
     def is_ours(self, copy: Copy) -> bool:
         """Whether the file is there, and still has the audio that sync put in it."""
         path = self.path(copy)
@@ -38,6 +42,8 @@ class Shelf:
             return self._is_inside(path) and inspect(path).audio_hash() == copy.audio_hash
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, UnreadableAudio):
             return False
+        finally:
+            check_card(path)  # what another card holds there says nothing about this one
 
     def intact(self) -> list[Copy]:
         """Only those that the library doesn't vouch for are opened."""
@@ -66,10 +72,12 @@ class Shelf:
         self.ledger.enter(coming.values())
         self.library.put(entry for entry, _, _ in moves if entry.track.id in coming)
         for entry, _, staged in moves:
-            entry.track.path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(entry.track.path.parent)
             staged.replace(entry.track.path)
         self._flush_folders(entry.track.path for entry, _, _ in moves)
-        self.library.put(_in_place(entry) for entry, _, _ in moves)
+        placed = [_in_place(entry) for entry, _, _ in moves]
+        check_card(self.music)
+        self.library.put(placed)
         if len(coming) < len(copies):
             self.ledger.enter(copies)
         self.copies |= {copy.track: copy for copy in copies}
@@ -80,6 +88,7 @@ class Shelf:
         ours = list(filter(self.is_ours, copies))
         self.library.mark_missing(copy.track for copy in ours)
         for copy in ours:
+            check_card(self.music)
             self.path(copy).unlink()
         self._flush_folders(map(self.path, ours))
         self._forget(copies)
@@ -87,6 +96,7 @@ class Shelf:
     def remove_empty_folders(self, path: Path) -> None:
         """Those above a file that has gone."""
         for folder in self._folders_above(path)[:-1] if self._is_inside(path) else ():
+            check_card(folder)
             with suppress(OSError):
                 folder.rmdir()
 

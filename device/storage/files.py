@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tonewheel.device.errors import NewerFormat
+from tonewheel.device.storage.card import check_card, make_folder
 
 PARTIAL_PREFIX = ".tonewheel-partial-"
 _ABANDONED_SECONDS = 3600
@@ -19,12 +20,13 @@ _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path beside `path`, which takes its place durably if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     # Not derived from the final name, which may already be as long as a name can be.
     partial = path.with_name(PARTIAL_PREFIX + os.urandom(6).hex())
     try:
         yield partial
         flush_to_disk(partial)
+        check_card(path)
         partial.replace(path)
         flush_to_disk(path.parent)
     except OSError as error:

@@ -20,17 +20,19 @@ def command(home: Home, output: Output) -> None:
         if not players.all():
             output.note("There are no players yet. Run 'tonewheel-sync run TARGET'.")
         for player in players.all():
-            sizes = [stay.size for stay in players.stays(player.id).values() if stay.held]
+            sizes = players.copies(player.id).values()
             when = player.synced and time.strftime("%Y-%m-%d %H:%M", time.localtime(player.synced))
             paired = player.id in access.paired()
             output.result(
                 f"{player.name}: {len(sizes):,} tracks, {sum(sizes) / 1e6:,.0f} MB, "
-                f"last synced {when or 'never'}{', paired' if paired else ''}",
+                f"last synced {when or 'never'}{', paired' if paired else ''}"
+                f"{', sync unfinished' if player.unfinished else ''}",
                 name=player.name,
                 id=player.id,
                 tracks=len(sizes),
                 size=sum(sizes),
                 synced=player.synced,
+                unfinished=player.unfinished,
                 paired=paired,
                 target=player.target,
                 wishes=asdict(player.wishes),

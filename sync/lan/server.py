@@ -35,7 +35,8 @@ _MESSAGES: dict[str, tuple[Any, Callable[[Visit, Any], object]]] = {
     "knowledge": (list[int], Visit.offer_knowledge),
     "prepare": (list[int], Visit.offer_tracks),
     "cover": (int, Visit.cover),
-    "done": (None, lambda visit, _: visit.finish()),
+    "holding": (dict[int, int], Visit.confirm),
+    "done": (bool, Visit.finish),
 }
 
 

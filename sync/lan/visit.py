@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,7 +39,7 @@ class Visit:
         with Players(self._home) as players:
             player = players.changed(self._player(), request.asked)
         plan = make_plan(self._home, player, request.inventory, prune=request.asked.prune)
-        commit_plan(self._home, plan)
+        commit_plan(self._home, plan, request.inventory)
         self._outbox = Outbox(self._home, plan, request.inventory)
         return replace(self._outbox.manifest, notes=list(map(printable, problems + plan.notes)))
 
@@ -74,8 +74,11 @@ class Visit:
         outbox = self._planned()
         return outbox.cover(track) if track in outbox.tracks else b""
 
-    def finish(self) -> None:
-        self._planned().empty()
+    def confirm(self, sizes: Mapping[int, int]) -> None:
+        self._planned().confirm(sizes)
+
+    def finish(self, unfinished: bool) -> None:
+        self._planned().finish(unfinished)
         self.close()
 
     def close(self) -> None:

@@ -21,9 +21,10 @@ class Week(NamedTuple):
 
 
 def holdings(home: Home, player: Player) -> list[Choice]:
-    """What the last sync chose for it."""
+    """The copies that have reached it."""
     with Players(home) as players:
-        return [Choice(s.track, s.why) for s in players.stays(player.id).values() if s.held]
+        reasons = {track: stay.why for track, stay in players.stays(player.id).items()}
+        return [Choice(track, reasons.get(track, "room")) for track in players.copies(player.id)]
 
 
 def next_sync(home: Home, player: Player) -> Plan:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from tonewheel.device.delivery.manifest import Choice, Inventory
+from tonewheel.device.delivery.reasons import UNWANTED
 from tonewheel.device.delivery.receive import spare_bytes
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.event import Event
@@ -33,7 +34,7 @@ class Plan:
     added: list[Choice]
     """The most wanted first."""
     removed: list[Choice]
-    """The banned ones first."""
+    """Those that go in any case come first."""
     kept: list[Choice]
     notes: list[str]
     playlists: dict[str, list[int]]
@@ -63,7 +64,7 @@ def make_plan(
             copies, own = {copy.track: copy.size for copy in inventory.copies}, inventory.own
             player = replace(player, room=_room(player, inventory))
         else:
-            copies = {stay.track: stay.size for stay in stored.values() if stay.held}
+            copies = players.copies(player.id)
             own = players.own_tracks(player.id)
         others = set() if settings.shared_taste else players.other_runs(player.id)
         heard = read_heard(home, others, uncollected)
@@ -75,6 +76,17 @@ def make_plan(
         elif orphans and not prune:
             notes += _orphan_notes(library, orphans)
         staying = set(copies) if folder else set() if prune else orphans
+
+    # The copies have the room that they take, however full the card is otherwise.
+    rows = collection.rows(copies)
+    planned = dict(zip(collection.ids[rows].tolist(), collection.sizes[rows].tolist(), strict=True))
+    taken = Amount.of((copies | planned).values())
+    asked_size = player.wishes.size or 0
+    if is_full := taken.room > player.room:
+        notes.append("The card has no room for more music.")
+        player = replace(player, room=int(taken.room))
+    elif not player.room or asked_size > player.room + spare_bytes(asked_size):
+        notes.append(f"The card has room for only {player.room / 1e6:,.0f} MB of music.")
 
     listening = Listening.of(heard.events, collection.ids, heard.liked, heard.banned)
     # A copy that home has no record of, as after a restored backup, counts as just arrived.
@@ -96,19 +108,23 @@ def make_plan(
         seed=zlib.crc32(player.name.encode()),  # a dry run knows a new player's name, not its ID
     )
     stays = _next_stays(situation)
+    is_replacing = any(stay.held and track not in copies for track, stay in stays.items())
+    if is_full and not is_replacing and taken.within(situation.budget):
+        # Such as the tracks of an album that has no room to be whole.
+        for track in copies:
+            if not stays[track].held and stays[track].why not in UNWANTED:
+                stays[track] = situation.stays[track]._replace(held=True, why="room")
     held = [Choice(stay.track, stay.why) for stay in stays.values() if stay.held]
     if inventory and not held:
         _check_budget(situation)
     leaving = [stays[track] for track in copies if not stays[track].held]
     if short := len({*situation.pinned} - heard.banned - {*own} - {each.track for each in held}):
         notes.append(f"Pinned tracks that are missing at home or exceed the budget: {short:,}.")
-    asked_size = player.wishes.size or 0
-    if not player.room or asked_size > player.room + spare_bytes(asked_size):
-        notes.append(f"The card has room for only {player.room / 1e6:,.0f} MB of music.")
+    leaving.sort(key=lambda stay: stay.why not in UNWANTED)
     return Plan(
         player=replace(player, listens=listening.total),
         added=[choice for choice in held if choice.track not in copies],
-        removed=[Choice(s.track, s.why) for s in sorted(leaving, key=lambda s: s.why != "banned")],
+        removed=[Choice(stay.track, stay.why) for stay in leaving],
         kept=[choice for choice in held if choice.track in copies],
         notes=notes,
         playlists=_playlists(held, pins),
@@ -118,13 +134,23 @@ def make_plan(
     )
 
 
-def commit_plan(home: Home, plan: Plan) -> None:
-    """Before anything is sent, so that a sync that is cut short goes on with the same choice."""
+def commit_plan(home: Home, plan: Plan, inventory: Inventory | None = None) -> None:
+    """Before anything is sent, so that a sync that is cut short goes on with the same choice.
+
+    The player holds its `inventory` until it confirms more. With none, the plan counts as done.
+    """
     with Players(home, write=True) as players:
         with players.transaction():
-            players.save(replace(plan.player, synced=time.time()))
             players.save_stays(plan.player.id, plan.stays)
             players.save_own_tracks(plan.player.id, plan.own)
+            if inventory:
+                player = replace(plan.player, unfinished=True)
+                sizes = {copy.track: copy.size for copy in inventory.copies}
+            else:
+                player = replace(plan.player, synced=time.time(), unfinished=False)
+                sizes = {s.track: s.size for s in players.stays(player.id).values() if s.held}
+            players.save(player)
+            players.save_copies(player.id, sizes)
         if plan.stays:
             players.back_up()
 

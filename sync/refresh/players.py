@@ -1,7 +1,7 @@
 """What home knows of its players: their budgets, their tracks, their pins and their listening."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -42,6 +42,8 @@ class Player:
     """The bytes that its card had for our music."""
     listens: int = 0
     """How many counted for it at the last sync."""
+    unfinished: bool = False
+    """Whether its latest sync is still running, was cut short, or could not send every track."""
 
 
 class Stay(NamedTuple):
@@ -81,6 +83,13 @@ class Players(Database):
         CREATE TABLE pins (player TEXT, kind TEXT, key BLOB, UNIQUE (player, kind, key));
         CREATE TABLE own_tracks (player TEXT, track INTEGER, PRIMARY KEY (player, track))
         """,
+        """
+        ALTER TABLE players ADD COLUMN unfinished INTEGER NOT NULL DEFAULT 0;
+        CREATE TABLE copies (
+            player TEXT, track INTEGER, size INTEGER NOT NULL, PRIMARY KEY (player, track)
+        ) WITHOUT ROWID;
+        INSERT INTO copies SELECT player, track, size FROM stays WHERE held
+        """,
     )
 
     def all(self) -> list[Player]:
@@ -115,14 +124,14 @@ class Players(Database):
     def save(self, player: Player) -> None:
         paths = [path and os.fsencode(path) for path in (player.target, player.mount)]
         state = (player.id, player.name, *paths, player.synced, player.room, player.listens)
-        row = (*state, *astuple(player.wishes))
+        row = (*state, *astuple(player.wishes), player.unfinished)
         self.execute(f"INSERT OR REPLACE INTO players VALUES ({', '.join('?' * len(row))})", row)
 
     def forget(self, player_id: str) -> None:
         """Its listening then counts for every player, like the home computer's own."""
         with self.transaction():
             self.execute("DELETE FROM players WHERE id = ?", [player_id])
-            for table in ("stays", "runs", "pins", "own_tracks"):
+            for table in ("stays", "runs", "pins", "own_tracks", "copies"):
                 self.execute(f"DELETE FROM {table} WHERE player = ?", [player_id])
 
     def stays(self, player_id: str) -> dict[int, Stay]:
@@ -132,6 +141,18 @@ class Players(Database):
     def save_stays(self, player_id: str, stays: Iterable[Stay]) -> None:
         sql = "INSERT OR REPLACE INTO stays VALUES (?, ?, ?, ?, ?, ?, ?)"
         self.execute_many(sql, ((player_id, *stay) for stay in stays))
+
+    def copies(self, player_id: str) -> dict[int, int]:
+        """The tracks that have really reached it, with their sizes."""
+        return dict(self.rows("SELECT track, size FROM copies WHERE player = ?", [player_id]))
+
+    def save_copies(self, player_id: str, sizes: Mapping[int, int]) -> None:
+        with self.transaction():
+            old = self.copies(player_id)
+            gone = ((player_id, track) for track in old.keys() - sizes.keys())
+            self.execute_many("DELETE FROM copies WHERE player = ? AND track = ?", gone)
+            new = ((player_id, *copy) for copy in sizes.items() - old.items())
+            self.execute_many("INSERT OR REPLACE INTO copies VALUES (?, ?, ?)", new)
 
     def own_tracks(self, player_id: str) -> list[int]:
         """Those that its user put there by hand."""
@@ -173,7 +194,7 @@ class Players(Database):
 
 
 def _player(row: Any) -> Player:
-    player_id, name, target, mount, synced, room, listens, *wishes, albums = row
+    player_id, name, target, mount, synced, room, listens, *wishes, albums, unfinished = row
     target, mount = (path and Path(os.fsdecode(path)) for path in (target, mount))
     wished = Wishes(*wishes, albums=bool(albums))  # type: ignore[misc]
-    return Player(player_id, name, wished, target, mount, synced, room, listens)
+    return Player(player_id, name, wished, target, mount, synced, room, listens, bool(unfinished))

@@ -13,6 +13,7 @@ from tonewheel.device.delivery.inventory import (
     check_formats,
     dated_history,
     history_rescued,
+    holding_player,
     read_history,
     settle,
     take_inventory,
@@ -28,6 +29,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.run import scan
+from tonewheel.device.storage.card import check_card, holding, make_folder
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
 from tonewheel.sync.refresh.heard import collect_history
@@ -53,12 +55,22 @@ def sync_card(
     if dry_run:
         with _logs_left_alone(home, Home.at(target)):
             return _rehearse(home, _checked(home, target, adopt), asked)
-    card = _checked(home, target, adopt)
+    path = Home.at(target).path
+    # Held before it is checked, so that the card which passes is the one that is written to.
+    with holding(next(folder for folder in (path, *path.parents) if folder.is_dir())):
+        card = _checked(home, target, adopt)
+        make_folder(card.path)
+        with holding_player(card, progress) as progress:
+            return _sync(home, card, asked, progress)
+
+
+def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncReport:
     with history_rescued(card, partial(_merge_history, home)):
         check_formats(card)
         with card.lock("sync"):
             Ledger(card, write=True).close()
             player = _recognise(home, card, asked)
+            _remember_place(home, card, player)
             problems = _import_scrobbles(card, into=card)
             collect_history(home, player, dated_history(card, time.time()))
             problems += freshen(home, progress) + settle(card, progress)
@@ -93,17 +105,25 @@ def _recognise(home: Home, card: Home, asked: Asked) -> Player:
     return replace(player, target=card.path, mount=mount_point(card.path))
 
 
+def _remember_place(home: Home, card: Home, player: Player) -> None:
+    """At once, so that no new player is made there if the card goes during this sync."""
+    check_card(card.path)
+    with Players(home, write=True) as players:
+        known = players.get(player.id) or player
+        players.save(replace(known, target=player.target, mount=player.mount))
+
+
 def _refresh(home: Home, card: Home, player: Player, prune: bool, progress: Progress) -> SyncReport:
     progress("Choosing", 0, 0)
     inventory = take_inventory(card)
     plan = make_plan(home, player, inventory, prune=prune)
-    commit_plan(home, plan)
+    commit_plan(home, plan, inventory)
     with Library(card) as library:
         own = list(library.tracks(inventory.own))
     with closing(Outbox(home, plan, inventory, progress)) as outbox:
         outbox.space = with_real_vectors(home, outbox.space, own, progress)
         report = receive(card, outbox.manifest, outbox, progress)
-        outbox.empty()
+        outbox.finish(report.unfinished)
     return report
 
 

@@ -4,21 +4,25 @@ import errno
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tonewheel.device.delivery.extras import digest_of
 from tonewheel.device.delivery.manifest import Cover, Inventory, Manifest, Parcel
+from tonewheel.device.delivery.protocol import file_digest
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.workers import Failed, Workers, affordable_workers
 from tonewheel.device.similarity.space import Space, load_space
+from tonewheel.device.storage.card import check_card
 from tonewheel.device.storage.files import replacing
 from tonewheel.sync.covers.lookup import cover_for, covers_for, track_cover
 from tonewheel.sync.refresh.editions import bitrate, format_of, parcel_for
 from tonewheel.sync.refresh.plan import Plan
+from tonewheel.sync.refresh.players import Players
 
 _SECONDS_TO_ENCODE = 1800
 
@@ -47,12 +51,24 @@ class Outbox:
                 covers=list(self._covers(progress)),
                 playlists=plan.playlists,
                 notes=plan.notes,
+                most_tracks=plan.player.wishes.tracks,
+                most_bytes=plan.player.wishes.size,
             )
 
     def close(self) -> None:
         self._workers.__exit__()
 
-    def empty(self) -> None:
+    def confirm(self, sizes: Mapping[int, int]) -> None:
+        with Players(self.home, write=True) as players:
+            players.save_copies(self.plan.player.id, sizes)
+
+    def finish(self, unfinished: bool) -> None:
+        """The sync has run to its end. It is `unfinished` if some tracks could not be sent."""
+        with Players(self.home, write=True) as players:
+            if player := players.get(self.plan.player.id):
+                players.save(replace(player, synced=time.time(), unfinished=unfinished))
+            if self.manifest.parcels or self.manifest.leaving:
+                players.back_up()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def file(self, parcel: Parcel) -> Path:
@@ -81,6 +97,15 @@ class Outbox:
         for parcel, problem in self.prepare(parcels):
             yield parcel, problem or _copy(self.file(parcel), folder / parcel.file_name)
 
+    def problem(self, parcel: Parcel) -> str:
+        ((_, problem),) = self.prepare([parcel])
+        if not problem:
+            try:
+                file_digest(self.file(parcel))  # reads all of it
+            except OSError as error:
+                return error.strerror or str(error)
+        return problem
+
     def knowledge(self, tracks: Sequence[int], scratch: Path) -> tuple[Home, Space]:
         return self.home, self.space
 
@@ -107,11 +132,11 @@ def parcels_to_send(
     editions = {copy.track: copy.edition for copy in inventory.copies}
     wishes = plan.player.wishes
     parcels = [parcel_for(library, t, wishes, reasons[t.id]) for t in tracks if not t.missing]
-    # New editions first, since smaller ones may be what makes room. Then folder by folder,
-    # which is kindest to the disk and the card.
+    # New editions first, since smaller ones may be what makes room, and then pins, in case room
+    # runs out. Then folder by folder, which is kindest to the disk and the card.
     return sorted(
         (parcel for parcel in parcels if parcel.edition != editions.get(parcel.track)),
-        key=lambda parcel: (parcel.track not in editions, parcel.name),
+        key=lambda parcel: (parcel.track not in editions, parcel.why != "pinned", parcel.name),
     )
 
 
@@ -124,6 +149,7 @@ def _encode(track: Track, file: Path, form: str, kbits: int, cover: bytes | None
 
 def _copy(source: Path, destination: Path) -> str:
     """The file's problem, if any. One of the card's is raised, since it ends the sync."""
+    check_card(destination)
     try:
         shutil.copyfile(source, destination)
     except OSError as error:

@@ -15,6 +15,7 @@ from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import search_tracks
+from tonewheel.device.storage.card import PUT_BACK
 from tonewheel.device.text import printable
 from tonewheel.sync.refresh import overview
 from tonewheel.sync.refresh.pins import pin_label
@@ -68,7 +69,15 @@ def forecast(collection: Collection, player: Player, skip: int) -> Record:
     with Library(home) as library, History(home) as history, Players(home) as players:
         pins = players.pins(player.id)
         files = [home.settings_file, *(Path(pin.key) for pin in pins if pin.kind == "playlist")]
-        state = (player, pins, library.revision, history.count(), [*map(file_version, files)])
+        copies = players.copies(player.id)
+        state = (
+            player,
+            copies,
+            pins,
+            library.revision,
+            history.count(),
+            [*map(file_version, files)],
+        )
     plan, weeks = collection.kept(
         f"forecast {player.id}",
         (state, collection.wheel_version),
@@ -135,6 +144,7 @@ class Syncs:
             "added": len(report.added),
             "removed": len(report.removed),
             "kept": report.kept,
+            "unfinished": report.unfinished,
             "problems": list(map(printable, report.problems)),
         }
 
@@ -143,16 +153,17 @@ def _check_card(player: Player, target: Path) -> None:
     """Cards share mount points, and the button must not fill another one, or an empty folder."""
     with Ledger(Home(target)) as ledger:
         if not ledger.path.exists() or ledger.player != player.id:
-            raise TonewheelError(f"The card of '{player.name}' is not at {target}.")
+            raise TonewheelError(f"The card of '{player.name}' is not at {target}: {PUT_BACK}.")
 
 
 def _summary(players: Players, player: Player) -> Record:
-    sizes = [stay.size for stay in players.stays(player.id).values() if stay.held]
+    sizes = players.copies(player.id).values()
     return {
         "id": player.id,
         "name": player.name,
         "target": player.target and printable(player.target),
         "synced": player.synced,
+        "unfinished": player.unfinished,
         "wishes": asdict(player.wishes),
         "tracks": len(sizes),
         "size": sum(sizes),
