@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import click
 
 from tonewheel.device.cli._frame import in_home
@@ -5,7 +7,8 @@ from tonewheel.device.cli._output import Output
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.sync.refresh.pins import pin_for, pin_label, pinned_tracks
+from tonewheel.device.text import fold
+from tonewheel.sync.refresh.pins import Pin, Pinned, follow, pin_for, pin_label
 from tonewheel.sync.refresh.players import EVERY_PLAYER, Players
 
 
@@ -26,21 +29,52 @@ def command(
         raise click.UsageError("Name a track, an album or a playlist.")
     with Library(home) as library, Players(home, write=bool(what)) as players:
         player = players.named(name).id if name else EVERY_PLAYER
+        followed = players.pinned(library)
+        listed = [followed[pin] for pin in players.pins(player) if pin in followed]
         if not what:
-            for pin in players.pins(player):
-                label = pin_label(library, pin)
-                output.result(f"{pin.kind:9}{label}", kind=pin.kind, label=label)
+            for pinned in listed:
+                kind, label = pinned.pin.kind, pin_label(library, pinned)
+                output.result(f"{kind:9}{label}", kind=kind, label=label)
             return
-        pin = pin_for(library, what, album=album)
-        label = pin_label(library, pin)
         if remove:
-            if not players.unpin(pin, player):
+            pinned = _to_remove(library, followed, what, album)
+            label = pin_label(library, pinned)
+            if not players.unpin(pinned.pin, player):
                 raise TonewheelError(f"{label} has no such pin.")
-            output.result(f"Unpinned {label}.", kind=pin.kind, label=label)
-        elif count := len(pinned_tracks(library, pin)):
-            players.pin(pin, player)
-            line = f"Pinned {label}. Tracks: {count:,}."
-            output.result(line, kind=pin.kind, label=label, tracks=count)
+            output.result(f"Unpinned {label}.", kind=pinned.pin.kind, label=label)
         else:
-            raise TonewheelError(f"None of the tracks in {label} is in the library.")
+            players.follow_pins(library)
+            pinned = follow(library, pin_for(library, what, album=album))
+            label = pin_label(library, pinned)
+            if not (count := len(pinned.members)):
+                cause = "".join(f" Cause: {problem}." for problem in pinned.problems)
+                raise TonewheelError(f"None of the tracks in {label} is in the library.{cause}")
+            players.pin(pinned.pin, player)
+            for problem in pinned.problems:
+                output.note(f"{label}: {problem}.")
+            line = f"Pinned {label}. Tracks: {count:,}."
+            output.result(line, kind=pinned.pin.kind, label=label, tracks=count)
         players.back_up()
+
+
+def _to_remove(library: Library, pins: dict[Pin, Pinned], text: str, album: bool) -> Pinned:
+    """The library may have lost a pin's music, so words are matched with the pins' labels too."""
+    wanted = None
+    with suppress(TonewheelError):
+        wanted = pin_for(library, text, album=album)
+    for stored, pinned in pins.items():
+        if wanted in (stored, pinned.pin):
+            return pinned
+    labels = [(fold(pin_label(library, p)), p) for p in pins.values()]
+    exact = {p.pin: p for label, p in labels if label == fold(text)}
+    words = [fold(word) for word in text.split()]
+    kind = "album" if album else "track"
+    near = {
+        p.pin: p for label, p in labels if p.pin.kind == kind and all(w in label for w in words)
+    }
+    # Words that name other music exactly must not take away a pin that only resembles it.
+    found = list((exact or (near if words and not wanted else {})).values())
+    if len(found) > 1:
+        names = "; ".join(pin_label(library, pinned) for pinned in found)
+        raise TonewheelError(f"Several pins match '{text}': {names}. Give more words.")
+    return found[0] if found else follow(library, pin_for(library, text, album=album))

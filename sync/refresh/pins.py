@@ -1,14 +1,53 @@
-"""What a pin stands for. A playlist is read anew at each sync."""
+"""What a pin stands for.
 
+A pin remembers its tracks, so that it finds them again when an album's key or a playlist's paths
+no longer lead to them. A playlist is still read anew at each sync.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from tonewheel.device.errors import TonewheelError
+from tonewheel.device.errors import TonewheelError, explain
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import find_track, search_tracks
 from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.library.track import Track
-from tonewheel.device.text import fold
-from tonewheel.sync.refresh.players import Pin
+from tonewheel.device.text import fold, printable
+
+
+class Pin(NamedTuple):
+    kind: Literal["track", "album", "playlist"]
+    key: str
+    """A track's ID, an album's key or a playlist's absolute path."""
+
+
+class Member(NamedTuple):
+    """One of a pin's tracks. The library may have forgotten it since."""
+
+    track: int
+    label: str
+    audio_hash: int | None = None
+    start: float = 0.0
+    entry: str = ""
+    """The path by which a playlist names it."""
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """A pin as the library stands now."""
+
+    pin: Pin
+    """With the key that leads to its music now."""
+    members: list[Member]
+    """In playing order, missing or not."""
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def tracks(self) -> list[int]:
+        return [member.track for member in self.members]
 
 
 def pin_for(library: Library, text: str, *, album: bool = False) -> Pin:
@@ -26,19 +65,125 @@ def pin_for(library: Library, text: str, *, album: bool = False) -> Pin:
     return Pin("album", key)
 
 
-def pinned_tracks(library: Library, pin: Pin) -> list[Track]:
-    """Raises TonewheelError or OSError for a playlist that can't be read."""
+def pin_label(library: Library, pinned: Pinned) -> str:
+    if pinned.pin.kind == "playlist" or not pinned.members:
+        return pinned.pin.key
+    if pinned.pin.kind == "track":
+        return pinned.members[0].label
+    for track in library.tracks(pinned.tracks):
+        tags = track.tags
+        if tags.album_key == pinned.pin.key:
+            return " - ".join(filter(None, (tags.album_artist or tags.artist, tags.album)))
+    return pinned.pin.key
+
+
+def follow(library: Library, pin: Pin, remembered: Sequence[Member] = ()) -> Pinned:
+    """Find a pin's music, by its key and by the tracks that it last stood for."""
     if pin.kind == "track":
-        return list(library.tracks([int(pin.key)]))
-    if pin.kind == "album":
-        return library.album(pin.key)
-    paths = (path for path in read_m3u(Path(pin.key)) if "\0" not in str(path))
-    return [track for path in paths for track in library.at(path)]
+        member = _follow_track(library, next(iter(remembered), Member(int(pin.key), pin.key)))
+        return Pinned(Pin("track", str(member.track)), [member])
+    members = [_follow_track(library, member) for member in remembered]
+    return (_follow_album if pin.kind == "album" else _follow_playlist)(library, pin, members)
 
 
-def pin_label(library: Library, pin: Pin) -> str:
-    if pin.kind == "playlist" or not (tracks := pinned_tracks(library, pin)):
-        return pin.key
-    tags = tracks[0].tags
-    album = " - ".join(filter(None, (tags.album_artist or tags.artist, tags.album)))
-    return album if pin.kind == "album" else tracks[0].label
+def recover(library: Library, pinned: Pinned, unclaimed: Sequence[int]) -> Pinned:
+    """For a pin whose key went stale before it remembered any tracks.
+
+    `unclaimed` were sent to a player as pinned, and belong to no other pin.
+    """
+    pin, tracks = pinned.pin, list(library.tracks(unclaimed))
+    if pin.kind == "playlist":
+        members = [_member(library, track) for track in tracks]
+        return follow(library, pin, members) if pinned.problems else pinned
+    # A renamed folder or a new tag changes the title or the owner, and seldom both.
+    title, _, owner = pin.key.partition("/")
+    sent = {track.tags.album_key for track in tracks} - {""}
+    titled = {key for (key,) in library.columns("album_key") if key.startswith(f"{title}/")}
+    for keys in (sent & titled, {key for key in sent if key.endswith(f"/{owner}")}, sent, titled):
+        if len(keys) == 1:
+            return follow(library, Pin("album", keys.pop()))
+    return pinned
+
+
+def _member(library: Library, track: Track, entry: str = "") -> Member:
+    ((audio_hash,),) = library.columns_of([track.id], "audio_hash")
+    return Member(track.id, track.label, audio_hash, track.start, entry)
+
+
+def _follow_track(library: Library, member: Member) -> Member:
+    """A missing track lives on in a file with the same audio, or in a new rip in its place."""
+    heirs: list[Track] = []
+    for track in library.tracks([member.track]):
+        member = _member(library, track, member.entry)
+        if not track.missing:
+            return member
+        heirs = [each for each in library.at(track.path) if each.label == track.label]
+    if member.audio_hash is not None:
+        heirs[:0] = library.with_audio(member.audio_hash)
+    for heir in heirs:
+        if not heir.missing and heir.start == member.start:
+            return _member(library, heir, member.entry)
+    return member
+
+
+def _follow_album(library: Library, pin: Pin, members: list[Member]) -> Pinned:
+    known = list(library.tracks(member.track for member in members))
+    keys = Counter(t.tags.album_key for t in known if t.tags.album_key and not t.missing)
+    if keys and pin.key not in keys:
+        pin = Pin("album", keys.most_common(1)[0][0])
+    if not members:
+        known = list(library.select("album_key = ? AND missing", [pin.key]))
+        members = [_follow_track(library, _member(library, track)) for track in known]
+    album = library.album(pin.key)
+    # A missing track whose title the album has again was replaced, as by a better rip.
+    titles = {fold(track.tags.title) for track in album}
+    replaced = {track.id for track in known if track.missing and fold(track.tags.title) in titles}
+    members = [_member(library, t) for t in album] + [m for m in members if m.track not in replaced]
+    return Pinned(pin, list({member.track: member for member in members}.values()))
+
+
+def _follow_playlist(library: Library, pin: Pin, members: list[Member]) -> Pinned:
+    try:
+        return _read_playlist(library, pin, members)
+    except (OSError, TonewheelError) as error:
+        problem = f"the list can't be read ({explain(error)})"
+    if not Path(pin.key).exists() and (moved := next(_moved(library, pin, members), None)):
+        return moved
+    kept = ", so its last known tracks stay pinned" if members else ""
+    return Pinned(pin, members, [problem + kept])
+
+
+def _read_playlist(library: Library, pin: Pin, remembered: list[Member]) -> Pinned:
+    by_entry: dict[str, dict[int, Member]] = defaultdict(dict)
+    for member in remembered:
+        by_entry[member.entry][member.track] = member
+    members, problems = [], []
+    for entry in map(str, read_m3u(Path(pin.key))):
+        tracks = [] if "\0" in entry else library.at(Path(entry))
+        if tracks and not (tracks[0].missing and by_entry[entry]):
+            members += [_follow_track(library, _member(library, t, entry)) for t in tracks]
+        elif by_entry[entry]:
+            members += by_entry[entry].values()
+        else:
+            problems.append(printable(entry))
+    pinned = Pinned(pin, members)
+    return replace(pinned, problems=[named("not in the library", problems)]) if problems else pinned
+
+
+def _moved(library: Library, pin: Pin, members: list[Member]) -> Iterator[Pinned]:
+    """A list that lay among its music moves with it. It has the same name and tracks there."""
+    tracks = [member.track for member in members]
+    for first in library.tracks(tracks[:1]):
+        for path in (folder / Path(pin.key).name for folder in first.path.parents):
+            try:
+                found = _read_playlist(library, Pin("playlist", str(path)), members)
+            except (OSError, TonewheelError):
+                continue
+            if found.tracks == tracks:
+                yield found
+
+
+def named(reason: str, labels: Sequence[str], most: int = 5) -> str:
+    """A reason with the tracks that it applies to."""
+    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return f"{reason}: {'; '.join(labels[:most])}{more}"

@@ -3,7 +3,8 @@
 import math
 import time
 import zlib
-from collections.abc import Container, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
@@ -20,8 +21,8 @@ from tonewheel.sync.refresh.choosing import Chooser, Situation
 from tonewheel.sync.refresh.collection import read_collection
 from tonewheel.sync.refresh.heard import read_heard
 from tonewheel.sync.refresh.packing import OVERHEAD, Amount
-from tonewheel.sync.refresh.pins import pinned_tracks
-from tonewheel.sync.refresh.players import Pin, Player, Players, Stay
+from tonewheel.sync.refresh.pins import Pinned, named, pin_label
+from tonewheel.sync.refresh.players import Player, Players, Stay
 from tonewheel.sync.taste.listening import Listening
 
 _NAMED = 10
@@ -69,13 +70,18 @@ def make_plan(
         others = set() if settings.shared_taste else players.other_runs(player.id)
         heard = read_heard(home, others, uncollected)
         collection = read_collection(library, player.wishes, absent_roots)
-        pins, notes = _read_pins(library, players.pins(player.id))
+        followed = players.pinned(library)
+        pins = [followed[pin] for pin in players.pins(player.id) if pin in followed]
+        labels = [pin_label(library, pin) for pin in pins]
+        pinned = [track for pin in pins for track in pin.tracks]
+        notes = []
         orphans = copies.keys() - set(collection.ids[collection.rows(copies)].tolist())
+        protected = set(pinned) - heard.banned
         if folder := _absent_source(library, orphans, absent_roots):
             notes.append(f"{folder} is not there, so nothing is removed.")
-        elif orphans and not prune:
-            notes += _orphan_notes(library, orphans)
-        staying = set(copies) if folder else set() if prune else orphans
+        elif (unpinned := orphans - protected) and not prune:
+            notes += _orphan_notes(library, unpinned)
+        staying = set(copies) if folder else orphans & protected if prune else orphans
 
     # The copies have the room that they take, however full the card is otherwise.
     rows = collection.rows(copies)
@@ -96,7 +102,7 @@ def make_plan(
         listening=listening,
         stays=strangers | stored,
         new_listens=max(0, listening.total - player.listens),
-        pinned=[track for tracks in pins.values() for track in tracks],
+        pinned=pinned,
         liked=heard.liked,
         banned=heard.banned,
         own=own,
@@ -118,8 +124,7 @@ def make_plan(
     if inventory and not held:
         _check_budget(situation)
     leaving = [stays[track] for track in copies if not stays[track].held]
-    if short := len({*situation.pinned} - heard.banned - {*own} - {each.track for each in held}):
-        notes.append(f"Pinned tracks that are missing at home or exceed the budget: {short:,}.")
+    notes += _pin_notes(situation, held, pins, labels)
     leaving.sort(key=lambda stay: stay.why not in UNWANTED)
     return Plan(
         player=replace(player, listens=listening.total),
@@ -211,20 +216,53 @@ def _check_budget(situation: Situation) -> None:
         )
 
 
-def _read_pins(library: Library, pins: Sequence[Pin]) -> tuple[dict[Pin, list[int]], list[str]]:
-    tracks, notes = {}, []
-    for pin in pins:
-        try:
-            tracks[pin] = [track.id for track in pinned_tracks(library, pin)]
-        except (OSError, TonewheelError) as error:
-            notes.append(f"A pinned playlist can't be read: {error}")
-    return tracks, notes
+def _pin_notes(
+    situation: Situation, held: Sequence[Choice], pins: Sequence[Pinned], labels: Sequence[str]
+) -> Iterator[str]:
+    """A line for each reason why a pin is not met."""
+    unmet = _unmet(situation, {choice.track for choice in held})
+    for pinned, label in zip(pins, labels, strict=True):
+        tracks = defaultdict(list)
+        for member in pinned.members:
+            if reason := unmet.get(member.track):
+                tracks[reason].append(member.label)
+        is_track = pinned.pin.kind == "track"
+        problems = pinned.problems + [r if is_track else named(r, tracks[r]) for r in tracks]
+        if not pinned.members and not problems:
+            problems = ["missing at home" if pinned.pin.kind == "album" else "the list is empty"]
+        yield from (f"Pinned {pinned.pin.kind} {label}: {problem}." for problem in problems)
 
 
-def _playlists(held: Sequence[Choice], pins: dict[Pin, list[int]]) -> dict[str, list[int]]:
+def _unmet(situation: Situation, held: set[int]) -> dict[int, str]:
+    """The pinned tracks that the player won't have, or that home can't send again, and why."""
+    collection, pinned = situation.collection, set(situation.pinned)
+    twins = collection.ids[collection.with_duplicates(collection.mask(situation.banned))]
+    banned = situation.banned | set(twins.tolist())
+    rows = collection.rows(pinned)
+    row_of = dict(zip(collection.ids[rows].tolist(), rows.tolist(), strict=True))
+    # Only other pins, and the copies that must stay, come before a pin.
+    met = collection.sizes[collection.rows(pinned & held - situation.fixed.keys())]
+    used = Amount.of([*situation.fixed.values(), *met.tolist()])
+    budget = situation.budget._replace(room=math.inf)
+    reasons = {}
+    for track in pinned - set(situation.own):
+        if track in banned and track not in held:
+            reasons[track] = "banned"
+        elif track not in row_of:
+            stays = ", and the player keeps its copy" if track in held else ""
+            reasons[track] = f"missing at home{stays}"
+        elif track not in held:
+            album = collection.albums[row_of[track]]
+            wanted = collection.sizes[collection.albums == album if album else [row_of[track]]]
+            fits = used.plus(Amount.of(wanted.tolist())).within(budget)
+            reasons[track] = "no room on the card" if fits else "over the budget"
+    return reasons
+
+
+def _playlists(held: Sequence[Choice], pins: Sequence[Pinned]) -> dict[str, list[int]]:
     names = {"Favourites": ("liked", "favourite"), "For you": ("taste",), "Explore": ("explore",)}
     lists = {name: sorted(c.track for c in held if c.why in why) for name, why in names.items()}
-    for pin, tracks in pins.items():
-        if pin.kind == "playlist":
-            lists[f"Pinned {printable(PurePath(pin.key).stem)}"] = tracks
+    for pinned in pins:
+        if pinned.pin.kind == "playlist":
+            lists[f"Pinned {printable(PurePath(pinned.pin.key).stem)}"] = pinned.tracks
     return lists

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.library.catalogue import Library
 from tonewheel.device.storage.database import Database
 from tonewheel.device.text import fold, printable
+from tonewheel.sync.refresh.pins import Member, Pinned, follow, recover
+from tonewheel.sync.refresh.pins import Pin as Pin
 
 EVERY_PLAYER = ""
 
@@ -59,12 +62,6 @@ class Stay(NamedTuple):
     size: int
 
 
-class Pin(NamedTuple):
-    kind: Literal["track", "album", "playlist"]
-    key: str
-    """A track's ID, an album's key or a playlist's absolute path."""
-
-
 class Players(Database):
     FILE = "kept/players.db"
     MIGRATIONS = (
@@ -89,6 +86,13 @@ class Players(Database):
             player TEXT, track INTEGER, size INTEGER NOT NULL, PRIMARY KEY (player, track)
         ) WITHOUT ROWID;
         INSERT INTO copies SELECT player, track, size FROM stays WHERE held
+        """,
+        """
+        CREATE TABLE pin_members (
+            kind TEXT, key BLOB, position INTEGER, track INTEGER NOT NULL, label TEXT NOT NULL,
+            audio_hash INTEGER, start REAL NOT NULL, entry BLOB NOT NULL,
+            PRIMARY KEY (kind, key, position)
+        )
         """,
     )
 
@@ -133,6 +137,7 @@ class Players(Database):
             self.execute("DELETE FROM players WHERE id = ?", [player_id])
             for table in ("stays", "runs", "pins", "own_tracks", "copies"):
                 self.execute(f"DELETE FROM {table} WHERE player = ?", [player_id])
+            self._drop_unpinned_members()
 
     def stays(self, player_id: str) -> dict[int, Stay]:
         sql = f"SELECT {', '.join(Stay._fields)} FROM stays WHERE player = ?"
@@ -183,14 +188,80 @@ class Players(Database):
         rows = self.rows(sql, [player_id, EVERY_PLAYER])
         return list(dict.fromkeys(Pin(kind, os.fsdecode(key)) for kind, key in rows))
 
+    def pinned(self, library: Library) -> dict[Pin, Pinned]:
+        """The pins of all players as they are stored, each with what it stands for now."""
+        rows = list(self.rows("SELECT DISTINCT kind, key FROM pins"))
+        pins = [Pin(kind, os.fsdecode(key)) for kind, key in rows]
+        found = {pin: follow(library, pin, self._members(pin)) for pin in pins}
+        if lost := [pin for pin in pins if not found[pin].members]:
+            claimed = {track for pinned in found.values() for track in pinned.tracks}
+            sent = self.rows("SELECT DISTINCT track FROM stays WHERE held AND why = 'pinned'")
+            unclaimed = [track for (track,) in sent if track not in claimed]
+            found |= {pin: recover(library, found[pin], unclaimed) for pin in lost}
+        return found
+
+    def follow_pins(self, library: Library) -> None:
+        """Store what each pin stands for now."""
+        changed = {
+            pin: pinned
+            for pin, pinned in self.pinned(library).items()
+            if (pinned.pin, pinned.members) != (pin, self._members(pin))
+        }
+        if not changed:
+            return
+        with self.transaction():
+            # All at once, since two pins may have exchanged their keys.
+            rows = list(self.rows("SELECT player, kind, key FROM pins ORDER BY rowid"))
+            self.execute("DELETE FROM pins")
+            for player_id, kind, key in rows:
+                pin = Pin(kind, os.fsdecode(key))
+                self._insert_pin(changed[pin].pin if pin in changed else pin, player_id)
+            for pinned in changed.values():
+                self._save_members(pinned)
+            self._drop_unpinned_members()
+        self.back_up()
+
     def pin(self, pin: Pin, player_id: str = EVERY_PLAYER) -> None:
-        row = [player_id, pin.kind, os.fsencode(pin.key)]
-        self.execute("INSERT OR IGNORE INTO pins VALUES (?, ?, ?)", row)
+        with Library(self.home) as library, self.transaction():
+            pinned = follow(library, pin, self._members(pin))
+            self._insert_pin(pin, player_id)
+            self._save_members(replace(pinned, pin=pin))
 
     def unpin(self, pin: Pin, player_id: str = EVERY_PLAYER) -> bool:
         """Whether there was such a pin. With no player named, it goes for all of them."""
+        with Library(self.home) as library:
+            followed = [old for old, now in self.pinned(library).items() if now.pin == pin]
         sql = "DELETE FROM pins WHERE ?1 IN (player, ?2) AND kind = ?3 AND key = ?4"
-        return self.execute(sql, [player_id, EVERY_PLAYER, pin.kind, os.fsencode(pin.key)]) > 0
+        with self.transaction():
+            rows = ((player_id, EVERY_PLAYER, *_stored(each)) for each in followed or [pin])
+            removed = self.execute_many(sql, rows)
+            self._drop_unpinned_members()
+        return removed > 0
+
+    def _insert_pin(self, pin: Pin, player_id: str) -> None:
+        self.execute("INSERT OR IGNORE INTO pins VALUES (?, ?, ?)", [player_id, *_stored(pin)])
+
+    def _members(self, pin: Pin) -> list[Member]:
+        sql = f"SELECT {', '.join(Member._fields)} FROM pin_members WHERE kind = ? AND key = ?"
+        rows = self.rows(f"{sql} ORDER BY position", _stored(pin))
+        return [Member._make((*row[:-1], os.fsdecode(row[-1]))) for row in rows]
+
+    def _save_members(self, pinned: Pinned) -> None:
+        self.execute("DELETE FROM pin_members WHERE kind = ? AND key = ?", _stored(pinned.pin))
+        rows = (
+            (*_stored(pinned.pin), position, *member[:-1], os.fsencode(member.entry))
+            for position, member in enumerate(pinned.members)
+        )
+        self.execute_many("INSERT INTO pin_members VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def _drop_unpinned_members(self) -> None:
+        self.execute(
+            "DELETE FROM pin_members WHERE (kind, key) NOT IN (SELECT kind, key FROM pins)"
+        )
+
+
+def _stored(pin: Pin) -> tuple[str, bytes]:
+    return pin.kind, os.fsencode(pin.key)
 
 
 def _player(row: Any) -> Player:

@@ -81,13 +81,20 @@ def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncRepor
 
 def freshen(home: Home, progress: Progress = no_progress) -> list[str]:
     """Bring the home's analysis and artist knowledge up to date. Returns the problems."""
+    _follow_pins(home)  # while the library still knows the old names
     scanned = scan(home, progress=progress)
+    _follow_pins(home)
     embedded = embed_new(home, progress)
     fetched = fetch_if_opted_in(home, progress=progress)
     problems = [f"{folder} is not there." for folder in scanned.absent_folders]
     if failed := len(scanned.failures) + len(embedded.failures if embedded else ()):
         problems.append(f"Files with problems at home: {failed:,}. See 'tonewheel status'.")
     return problems + (fetched.down if fetched else [])
+
+
+def _follow_pins(home: Home) -> None:
+    with Players(home, write=True) as players, Library(home) as library:
+        players.follow_pins(library)
 
 
 def _checked(home: Home, target: Path, adopt: bool) -> Home:

@@ -53,10 +53,12 @@ def player_page(collection: Collection, player: Player, skip: int, text: str) ->
             reasons = {choice.track: choice.why for choice in held}
             found = search_tracks(library, text, PAGE)
             held = [Choice(track.id, reasons.get(track.id, "")) for track in found]
+        followed = players.pinned(library)
+        pins = [followed[pin] for pin in players.pins(player.id) if pin in followed]
         return _summary(players, player) | {
             "pins": [
-                {"kind": pin.kind, "key": printable(pin.key), "label": pin_label(library, pin)}
-                for pin in players.pins(player.id)
+                {"kind": p.pin.kind, "key": printable(p.pin.key), "label": pin_label(library, p)}
+                for p in pins
             ],
             "text": text,
             "listed": _listed(collection, player, held, skip),

@@ -225,7 +225,7 @@ def test_pins(stocked, card, tmp_path):
     run("pin", "--remove", "song 11", program=TONEWHEEL_SYNC)
     playlist.unlink()
     report = sync(stocked, card)
-    assert counts(report) == (2, 2, 4)
+    assert counts(report) == (1, 1, 5)
     assert "Road trip" in report.problems[0]
 
 

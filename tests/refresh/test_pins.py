@@ -1,0 +1,139 @@
+"""Pins whose music is renamed, retagged or lost."""
+
+import shutil
+
+import pytest
+
+from tests.refresh.helpers import listen, sync, tracks
+from tests.refresh.test_absent_cards import leave_free, refresh  # noqa: F401
+from tests.support.audio import set_tags
+from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tonewheel.device.library.playlist import read_m3u
+from tonewheel.device.scan.run import forget_folder, scan
+from tonewheel.sync.refresh.players import Players
+
+
+def pin(*words):
+    return records("pin", *words, program=TONEWHEEL_SYNC)
+
+
+def songs(home):
+    return {int(track.tags.title[5:]): track for track in tracks(home).values()}
+
+
+def forget_members(home):
+    """As 0.1.0 stored its pins."""
+    with Players(home, write=True) as players:
+        players.execute("DELETE FROM pin_members")
+
+
+def assert_pins_keep(home, card, numbers):
+    listen(card, tracks(card), "skipped", "skipped")
+    report = sync(home, card)
+    assert sorted(songs(card)) == numbers
+    return report.problems
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("change", ["rename", "retag"])
+def test_an_album_pin_follows_its_album(stocked, card, change, is_old):
+    pin("--album", "album 3")
+    sync(stocked, card, tracks=4)
+    if is_old:
+        forget_members(stocked)
+    folder = songs(stocked)[31].path.parent
+    if change == "rename":
+        folder.rename(folder.with_name("Album 3 (1959)"))
+    else:
+        for path in folder.iterdir():
+            set_tags(path, album="Remastered")
+    scan(stocked, jobs=1)
+    assert assert_pins_keep(stocked, card, [31, 32, 33, 34]) == []
+    pin("--remove", "--album", "song 31")
+    assert pin() == []
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_playlist_pin_follows_its_files_and_outlives_its_list(stocked, card, tmp_path, is_old):
+    first, second = songs(stocked)[11].path, songs(stocked)[52].path
+    (playlist := tmp_path / "trip.m3u").write_text(f"{second}\n{first}\n")
+    pin(playlist)
+    sync(stocked, card, tracks=2)
+    if is_old:
+        forget_members(stocked)
+    first.rename(first.with_name("new.flac"))
+    second.parent.rename(stocked.music / "Elsewhere")
+    assert assert_pins_keep(stocked, card, [11, 52]) == []
+    playlist.unlink()
+    for _ in range(2):
+        (problem,) = assert_pins_keep(stocked, card, [11, 52])
+        assert "trip.m3u" in problem and "can't be read" in problem
+    listed = read_m3u(card.path / "playlists" / "Pinned trip.m3u8")
+    assert listed == [songs(card)[52].path, songs(card)[11].path]
+    playlist.write_text(f"{first}\nunknown.flac\n")
+    (problem,) = sync(stocked, card).problems
+    assert "not in the library" in problem and "unknown.flac" in problem
+    assert 11 in songs(card) and 52 not in songs(card)
+    playlist.unlink()
+    pin("--remove", playlist)
+    assert pin() == []
+
+
+def test_a_playlist_moves_with_its_folder(stocked, card):
+    track = songs(stocked)[21].path
+    (playlist := track.with_name("best.m3u")).write_text(track.name)
+    pin(playlist)
+    folder = track.parent.rename(stocked.music / "Moved")
+    assert sync(stocked, card, tracks=1).problems == []
+    assert list(songs(card)) == [21]
+    with Players(stocked) as players:
+        assert players.pins() == [("playlist", str(folder / "best.m3u"))]
+
+
+def test_a_pin_stays_with_a_file_whose_id_is_exchanged(stocked, card):
+    original = songs(stocked)[21]
+    copy = shutil.copy(original.path, stocked.music / "copy.flac")
+    scan(stocked, jobs=1)
+    pin(copy)
+    original.path.unlink()
+    assert sync(stocked, card, tracks=1).problems == []
+    assert list(tracks(card)) == [original.id]
+    pin("--remove", copy)
+
+
+@pytest.mark.parametrize("words", [["song 31"], ["--album", "album 3"]])
+def test_a_pinned_copy_outlives_its_original(stocked, card, refresh, words):  # noqa: F811
+    pin(*words)
+    refresh(tracks=4)
+    shutil.rmtree(songs(stocked)[31].path.parent)
+    for _ in range(2):
+        (problem,) = refresh(prune=True).problems
+        assert "Song 31" in problem and "missing at home" in problem and 31 in songs(card)
+    assert "Artist 3" in pin()[0]["label"]
+    pin("--remove", *words)
+    refresh(prune=True)
+    assert 31 not in songs(card)
+
+
+def test_a_pin_that_is_not_met_is_named_with_its_reason(stocked, card, monkeypatch):
+    sync(stocked, card, tracks=1)
+    for number in (11, 12, 13):
+        pin(f"song {number}")
+    listen(stocked, [songs(stocked)[11].id], "ban")
+    for _ in range(2):
+        assert sync(stocked, card).problems == [
+            "Pinned track Artist 1 - Song 11: banned.",
+            "Pinned track Artist 1 - Song 13: over the budget.",
+        ]
+    leave_free(monkeypatch, card, 100_000_000)
+    assert "Song 13: no room on the card" in sync(stocked, card, tracks=5).problems[-1]
+
+
+def test_a_pin_into_a_forgotten_folder_can_be_listed_and_removed(stocked):
+    pin("song 11")
+    pin("song 12")
+    forget_folder(stocked, stocked.music)
+    assert [line["label"] for line in pin()] == ["Artist 1 - Song 11", "Artist 1 - Song 12"]
+    assert "Several" in run("pin", "--remove", "song", program=TONEWHEEL_SYNC, status=1).stderr
+    pin("--remove", "song 11")
+    assert [line["label"] for line in pin()] == ["Artist 1 - Song 12"]
