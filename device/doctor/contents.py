@@ -1,25 +1,38 @@
 """What the home holds: settings, databases and music."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from tonewheel.device.doctor.finding import Finding
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.storage.database import DamagedDatabase, Database
+from tonewheel.device.storage.database import is_sound
+from tonewheel.device.storage.recovery import fault_of, notices
 
 
 def check_databases(home: Home) -> Iterator[Finding]:
-    paths = sorted([*home.kept.rglob("*.db"), *home.derived.rglob("*.db")])
-    damaged = [path for path in paths if not _is_whole(home, path)]
-    for path in damaged:
-        yield Finding("problem", f"{path} is damaged.", _cure(home, path))
+    backed_up = (home.kept / backup.name for backup in home.backups.glob("*.db"))
+    paths = sorted({*home.kept.glob("*.db"), *backed_up, *home.derived.glob("*.db")})
+    unsound = [path for path in paths if not is_sound(path)]
+    for path in unsound:
+        if path.parent == home.derived:
+            cure = "Delete it, and run 'tonewheel scan' or the command that made it."
+        elif is_sound(home.backups / path.name):
+            cure = "The next command that meets the fault restores it. Deleting it does so at once."
+        else:
+            cure = "It has no sound backup, but the sqlite3 program's .recover may save its rows."
+        yield Finding("problem", f"{path} is {fault_of(path)}.", cure)
+    for backup in sorted(home.backups.glob("*.db")):
+        if home.kept / backup.name not in unsound and not is_sound(backup):
+            cure = "Delete it. The next write makes a new one."
+            yield Finding("problem", f"{backup} is {fault_of(backup)}.", cure)
+    for text in notices(home).values():
+        yield Finding("note", text, "Check the disk if this happens again.")
     for known in (Library, History, Analyses):
-        if home.path / known.FILE not in damaged:
+        if home.path / known.FILE not in unsound:
             known(home).close()  # refuses a newer format
-    if not damaged:
+    if not unsound:
         yield Finding("ok", f"{len(paths)} checked, and none is damaged.")
 
 
@@ -56,35 +69,3 @@ def check_measure(home: Home) -> Iterator[Finding]:
         )
     else:
         yield Finding("ok", "The network has heard every track.")
-
-
-class _AnyDatabase(Database):
-    """Opened whoever owns it and whatever its version, and left as it is."""
-
-    def __init__(self, home: Home, path: Path) -> None:
-        self.FILE = str(path)  # type: ignore[misc]
-        super().__init__(home)
-
-    def _migrate(self, write: bool) -> None:
-        pass
-
-    def _set_aside(self) -> None:
-        pass
-
-
-def _is_whole(home: Home, path: Path) -> bool:
-    try:
-        with _AnyDatabase(home, path) as database:
-            return bool(database.value("PRAGMA quick_check(1)") == "ok")
-    except DamagedDatabase:
-        return False
-
-
-def _cure(home: Home, path: Path) -> str:
-    move = "Stop the player, and move it away with its -wal and -shm files"
-    backup = home.backups / path.name
-    if path.is_relative_to(home.derived):
-        return f"{move}. Then rebuild it with 'tonewheel scan', or the command that made it."
-    if backup.exists() and _is_whole(home, backup):
-        return f"{move}. Then copy {backup} to its place."
-    return f"{move}. It has no sound backup, but the sqlite3 program's .recover may save its rows."

@@ -3,13 +3,11 @@
 import os
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
-
-import psutil
 
 from tonewheel.device.doctor.finding import Finding
 from tonewheel.device.history.clock import is_board
 from tonewheel.device.home import Home
+from tonewheel.device.storage.database import file_system
 
 _LEAST_FREE_MB = 100
 _WITHOUT_JOURNAL = ("vfat", "msdos", "exfat")
@@ -19,7 +17,7 @@ _NETWORKED = ("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "fuse.sshfs")
 def check_disk(home: Home) -> Iterator[Finding]:
     folder = next(path for path in (home.path, *home.path.parents) if path.exists())
     free = shutil.disk_usage(folder).free // 1_000_000
-    kind = _file_system(folder)
+    kind = file_system(folder)
     if not os.access(folder, os.W_OK):
         cure = "Mount it for writing, make it yours with chown, or choose another with --home."
         yield Finding("problem", f"{folder} is read-only, so nothing can be saved.", cure)
@@ -39,10 +37,3 @@ def check_disk(home: Home) -> Iterator[Finding]:
     elif kind in _WITHOUT_JOURNAL:
         cure = "Shut down before pulling the plug, or use ext4."
         yield Finding("note", f"{kind} has no journal, so a power cut can damage it.", cure)
-
-
-def _file_system(folder: Path) -> str:
-    # Reversed, since a later mount hides an earlier one at the same place.
-    mounts = reversed(psutil.disk_partitions(all=True))
-    above = [mount for mount in mounts if folder.is_relative_to(mount.mountpoint)]
-    return max(above, key=lambda mount: len(mount.mountpoint)).fstype if above else "unknown"

@@ -1,6 +1,7 @@
 """Run every check, whatever the others find. A new check is a function and a line in CHECKS."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from tonewheel.device.doctor import contents, disk, hardware, settings
 from tonewheel.device.doctor.finding import Check, Finding
@@ -20,6 +21,7 @@ CHECKS: Mapping[str, Check] = {
 
 
 def examine(home: Home, checks: Mapping[str, Check] = CHECKS) -> Iterator[tuple[str, Finding]]:
+    home = replace(home, read_only=True)
     for subject, check in checks.items():
         try:
             for finding in check(home):

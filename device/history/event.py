@@ -16,7 +16,7 @@ class Event(NamedTuple):
     sequence: int
     """With `run`, the event's identity in every log that it reaches."""
     rank: int
-    """Its place in the log: above all that its recorder had seen, whatever the clock said.
+    """Its place in the log: above all that happened before its player's last sync.
 
     A hybrid logical clock (Kulkarni et al., 2014): Unix milliseconds where those are known and
     high enough, else one more than the highest so far.

@@ -1,14 +1,13 @@
 """Add another log to ours. Every row gets an identity from its content, so twice is as once."""
 
 import hashlib
-import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.history.clock import SLACK
+from tonewheel.device.history.clock import EARLIEST, LEAP, SLACK, last_sync, trusted_time
 from tonewheel.device.history.event import Event
 from tonewheel.device.history.formats import BadRow, Row, read_log
 from tonewheel.device.history.log import History
@@ -16,6 +15,7 @@ from tonewheel.device.history.matching import Matcher
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
+from tonewheel.device.storage.database import retry_after_damage
 
 _START_OF_2005 = 1_104_537_600  # a clock that lost power restarts in 1970 or 2000
 _LAST_SECONDS = 10
@@ -35,19 +35,21 @@ class ImportReport:
     """The first few unreadable rows, each with its place and cause."""
 
 
+@retry_after_damage
 def import_history(home: Home, path: Path, library: Library | None = None) -> ImportReport:
     """`library` is where to look for the tracks, if not in the home's own."""
+    now = trusted_time(home)
+    latest = now + SLACK if now else (last_sync(home).time or EARLIEST) + LEAP
     with Library(home) as own, History(home, write=True) as history:
-        importer = _Importer(path, Matcher(library or own), history.highest_rank())
+        importer = _Importer(path, Matcher(library or own), history.highest_rank(), latest)
         report = importer.report
         report.added = history.merge(importer.events())
         report.known -= report.added
-        history.back_up_if_due()
     return report
 
 
 class _Importer:
-    def __init__(self, path: Path, matcher: Matcher, highest_rank: int) -> None:
+    def __init__(self, path: Path, matcher: Matcher, highest_rank: int, latest: float) -> None:
         self.report = ImportReport()
         self._path = path
         self._matcher = matcher
@@ -56,7 +58,7 @@ class _Importer:
         self._previous_rank = 0
         self._repeats: Counter[int] = Counter()
         self._chain = 0
-        self._latest = time.time() + SLACK
+        self._latest = latest
 
     def events(self) -> Iterator[Event]:
         report = self.report

@@ -2,36 +2,43 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tonewheel.device.batches import batched
-from tonewheel.device.history.clock import SLACK, last_sync, trusted_time
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.history.clock import EARLIEST, LEAP, last_sync, stamp_sync, trusted_time
 from tonewheel.device.history.event import OUTCOMES, VERDICTS, Event, Kind
 from tonewheel.device.home import Home
-from tonewheel.device.storage.database import DamagedDatabase, Database
-from tonewheel.device.storage.files import write_atomically
+from tonewheel.device.storage.database import Database, retry_after_damage
 
 _COLUMNS = ", ".join(Event._fields)
 _OLDEST_FIRST = "ORDER BY rank, run, sequence"
 _NEWEST_FIRST = "ORDER BY rank DESC, run DESC, sequence DESC"
 _BATCH = 2000  # events a transaction: a player beside a long merge waits for one batch at most
 
-# Both copies of an event end up with the same values, whichever way round they are merged.
-# The earlier date wins, so a date from the future gives way to its correction.
+_RANKS_BETWEEN_SYNCS = 100_000
+"""More events than a player logs between two syncs."""
+
+# A date never changes. The exception is one from the far future, which was never believable.
+_NEW_DATE = f"""(
+    time IS NULL AND excluded.time IS NOT NULL
+    OR excluded.time >= {EARLIEST} AND time > excluded.time + {LEAP}
+)"""
 _MERGE = f"""
     INSERT INTO events ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (run, sequence) DO UPDATE SET
         rank = min(rank, excluded.rank),
-        time = coalesce(min(time, excluded.time), time, excluded.time),
+        time = iif({_NEW_DATE}, excluded.time, time),
         undone = max(undone, excluded.undone)
-    WHERE excluded.rank < rank OR excluded.time < coalesce(time, 1e99) OR excluded.undone > undone
+    WHERE excluded.rank < rank OR {_NEW_DATE} OR excluded.undone > undone
 """
 
 
-class History(Database):
-    """Each instance is a run of its own."""
+class _Log(Database):
+    """What the history and its backup have in common."""
 
-    FILE = "kept/history.db"
+    COUNTS_COMMITS = False
     MIGRATIONS = (
         """
         CREATE TABLE events (
@@ -44,16 +51,65 @@ class History(Database):
         """,
     )
 
+    def everything(self) -> Iterator[Event]:
+        """Undone events too, oldest first: what another log needs to merge."""
+        return self._select(_OLDEST_FIRST)
+
+    def count(self) -> int:
+        # Nothing is ever deleted, and count(*) would read a whole index.
+        return int(self.value("SELECT max(rowid) FROM events") or 0)
+
+    def merge(self, events: Iterable[Event]) -> int:
+        """Add new events, and the dates and undoings of known ones. Returns the number added."""
+        added = 0
+        for batch in batched(events, _BATCH):
+            with self.transaction():
+                before = self.count()
+                changed = self.execute_many(_MERGE, batch)
+                added += self.count() - before
+            if changed:
+                self._merged(batch)
+        return added
+
+    def lacks_events_of(self, other: "_Log") -> bool:
+        return self.count() < other.count() or self._top_rank() < other._top_rank()
+
+    def _merged(self, events: Sequence[Event]) -> None:
+        pass
+
+    def _top_rank(self) -> int:
+        return int(self.value("SELECT max(rank) FROM events") or 0)
+
+    def _select(self, clauses: str, parameters: Sequence[Any] = ()) -> Iterator[Event]:
+        for row in self.rows(f"SELECT {_COLUMNS} FROM events {clauses}", parameters):
+            yield Event._make((*row[:-1], bool(row[-1])))
+
+
+class _Backup(_Log):
+    FILE = "backups/history.db"
+
+
+class History(_Log):
+    """Each instance is a run of its own.
+
+    A player is switched off by pulling its plug, so every event goes into the backup at once.
+    """
+
+    FILE = "kept/history.db"
+
     def __init__(self, home: Home, *, write: bool = False) -> None:
-        log, backup = home.path / self.FILE, home.path / _Backup.FILE
-        # A log that began anew would one day replace the only copy of the lost one.
-        lost = (not log.stat().st_size and os.access(log, os.W_OK)) if log.exists() else write
-        if lost and backup.exists():
-            write_atomically(log, backup.read_bytes())
         super().__init__(home, write=write)
         self._run = int.from_bytes(os.urandom(7)) >> 3
         self._sequence = 0
+        if not home.read_only:
+            with suppress(OSError, TonewheelError), _Backup(home) as backup:
+                if self.lacks_events_of(backup):  # as when fsck has removed SQLite's log
+                    for batch in batched(list(backup.everything()), _BATCH):
+                        self.execute_many(_MERGE, batch)
+        if write:
+            self._merged([])
 
+    @retry_after_damage
     def record(self, track: int, kind: Kind, seconds: float | None = None) -> Event:
         """The event is on the disk when this returns."""
         now = trusted_time(self.home)
@@ -62,8 +118,10 @@ class History(Database):
             rank = max(self.highest_rank() + 1, round((now or 0) * 1000))
             event = Event(self._run, self._sequence, rank, int(track), kind, seconds, now)
             self.execute(_MERGE, event)
+        self._merged([event])
         return event
 
+    @retry_after_damage
     def undo(self, event: Event | None = None) -> Event | None:
         """Take back `event`, or else the latest like, ban or lifted ban. Returns what it was."""
         event = event or next(iter(self.recent(1, VERDICTS)), None)
@@ -75,10 +133,6 @@ class History(Database):
         """All that were not undone, oldest first."""
         return self._select(f"WHERE NOT undone {_OLDEST_FIRST}")
 
-    def everything(self) -> Iterator[Event]:
-        """Undone events too, oldest first: what another log needs to merge."""
-        return self._select(_OLDEST_FIRST)
-
     def recent(self, n: int, kinds: Sequence[Kind] = OUTCOMES) -> list[Event]:
         """The last `n` listens, or events of other `kinds`, newest first."""
         # Listens are most of the log, so they are found soonest from its end.
@@ -86,13 +140,24 @@ class History(Database):
         wanted = f"INDEXED BY {index} WHERE kind IN ({_marks(kinds)}) AND NOT undone"
         return list(self._select(f"{wanted} {_NEWEST_FIRST} LIMIT ?", [*kinds, n]))
 
+    def likes(self) -> set[int]:
+        """The tracks that have a like, even if a ban hides it for now."""
+        sql = "SELECT track FROM events WHERE kind = 'like' AND undone = 0"
+        return {track for (track,) in self.rows(sql)}
+
     def liked(self) -> set[int]:
-        """The tracks liked, and not banned since."""
-        return self._judged("like", unless=["ban"])
+        """The tracks that are liked, and not banned."""
+        return self.likes() - self.banned()
 
     def banned(self) -> set[int]:
-        """The tracks banned, and neither let back in nor liked since."""
-        return self._judged("ban", unless=["unban", "like"])
+        """The tracks that were banned, and neither let back in nor liked since."""
+        sql = """
+            SELECT track FROM events AS ban WHERE kind = 'ban' AND NOT undone AND NOT EXISTS (
+                SELECT 1 FROM events WHERE kind IN ('unban', 'like') AND track = ban.track
+                AND undone = 0 AND (rank, run, sequence) > (ban.rank, ban.run, ban.sequence)
+            )
+        """
+        return {track for (track,) in self.rows(sql)}
 
     def tallies(self) -> dict[int, tuple[int, int]]:
         """For each track in the log, its number of verdicts and of events of any kind."""
@@ -100,72 +165,56 @@ class History(Database):
         rows = self.rows(f"{sql} WHERE NOT undone GROUP BY track", VERDICTS)
         return {track: (verdicts, events) for track, verdicts, events in rows}
 
-    def count(self) -> int:
-        return _count(self)
-
     def highest_rank(self) -> int:
-        return int(self.value("SELECT max(rank) FROM events") or 0)
+        """Of the events here, and of all that happened elsewhere before the last sync."""
+        return max(self._top_rank(), last_sync(self.home).rank)
 
-    def merge(self, events: Iterable[Event]) -> int:
-        """Add what is new, and learn of dates and undoings. Returns the number added."""
-        added = 0
-        for batch in batched(events, _BATCH):
-            with self.transaction():
-                before = self.count()
-                self.execute_many(_MERGE, batch)
-                added += self.count() - before
-        return added
+    def rank_sync(self, now: float) -> int:
+        """On the home computer: a rank above all that has happened so far, on any player."""
+        known, clock = self.highest_rank(), round(1000 * now)
+        has_leapt = known > 1000 * EARLIEST and clock > known + 1000 * LEAP
+        rank = clock if clock > known and not has_leapt else known + _RANKS_BETWEEN_SYNCS
+        stamp_sync(self.home, None, rank)
+        return rank
 
     def date_undated(self, now: float) -> int:
-        """Spread events with no date, or one in the future, from the last sync until `now`.
+        """Spread the undated events evenly until `now`, if the home computer's time is believed.
 
-        With no earlier sync, they are taken to have played one after another until now.
-        Returns their number.
+        They begin at the last sync or the last dated event. With neither, they are taken to have
+        played one after another. Returns their number.
         """
-        wrong = list(self._select(f"WHERE time IS NULL OR time > ? {_OLDEST_FIRST}", [now + SLACK]))
-        heard = sum(event.seconds or 0 for event in wrong)
-        span = now - min(last_sync(self.home) or now - heard, now)
+        last = last_sync(self.home)
+        if not last.believes(now):
+            return 0
+        # A clock in the far future has also pushed up the ranks of all events since.
+        far = max(round(1000 * (now + LEAP)), last.rank)
+        condition = f"WHERE time IS NULL OR rank > ? {_OLDEST_FIRST}"
+        if not (events := list(self._select(condition, [far]))):
+            return 0
+        base = self.value("SELECT max(rank) FROM events WHERE rank <= ?", [far]) or 0
+        base = max(base, last.rank)
+        sql = "SELECT max(time) FROM events WHERE rank < ? AND time <= ?"
+        dated = self.value(sql, [events[0].rank, now])
+        undated = [event for event in events if not event.time or event.time > now + LEAP]
+        start = last.time or now - sum(event.seconds or 0 for event in undated)
+        span = max(0, now - max(start, dated or 0))
+        dates = {e: now - span * (1 - n / len(undated)) for n, e in enumerate(undated, start=1)}
         self.merge(
-            event._replace(time=now - span * (1 - number / len(wrong)))
-            for number, event in enumerate(wrong, start=1)
-        )
-        return len(wrong)
-
-    def back_up_if_due(self) -> None:
-        """Due when the log has grown by a hundredth, so that a large one doesn't wear the card."""
-        try:
-            with _Backup(self.home) as backup:
-                saved = _count(backup)
-        except DamagedDatabase:
-            saved = 0
-        if self.count() > saved * 1.01:
-            self.back_up()
-
-    def _judged(self, verdict: Kind, unless: Sequence[Kind]) -> set[int]:
-        rows = self.rows(
-            f"""
-            SELECT track FROM events AS this WHERE kind = ? AND NOT undone AND NOT EXISTS (
-                SELECT 1 FROM events WHERE kind IN ({_marks(unless)}) AND track = this.track
-                AND undone = 0 AND (rank, run, sequence) > (this.rank, this.run, this.sequence)
+            event._replace(
+                rank=base + number if event.rank > far else event.rank,
+                time=dates.get(event, event.time),
             )
-            """,
-            [verdict, *unless],
+            for number, event in enumerate(events, start=1)
         )
-        return {track for (track,) in rows}
+        return len(undated)
 
-    def _select(self, clauses: str, parameters: Sequence[Any] = ()) -> Iterator[Event]:
-        for row in self.rows(f"SELECT {_COLUMNS} FROM events {clauses}", parameters):
-            yield Event._make((*row[:-1], bool(row[-1])))
-
-
-class _Backup(Database):
-    FILE = "backups/history.db"
-    MIGRATIONS = History.MIGRATIONS
-
-
-def _count(log: Database) -> int:
-    # Nothing is ever deleted, and count(*) would read a whole index.
-    return int(log.value("SELECT max(rowid) FROM events") or 0)
+    def _merged(self, events: Sequence[Event]) -> None:
+        """Add them to the backup. If that fails, the next write makes up for it."""
+        if self._write:
+            with suppress(OSError, TonewheelError), _Backup(self.home, write=True) as backup:
+                backup.merge(events)
+                if backup.lacks_events_of(self):
+                    backup.merge(self.everything())
 
 
 def _marks(values: Sequence[object]) -> str:

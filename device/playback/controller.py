@@ -151,7 +151,7 @@ class Controller:
         self._player.replan()
 
     def _like(self, _: commands.Like) -> None:
-        if (track := self._state.listen.track).id not in self._course.liked:
+        if not self._course.is_liked(track := self._state.listen.track):
             self._rate(track, "like")
 
     def _ban(self, _: commands.Ban) -> None:
@@ -174,12 +174,12 @@ class Controller:
 
     def _rate(self, track: Track, verdict: Verdict, left_at: float | None = None) -> None:
         self._player.journal.record(track, verdict)
-        before = (track.id in self._course.liked, track.id in self._course.banned)
+        before = (track.id in self._course.likes, track.id in self._course.banned)
         self._deeds.append(_Deed(track, verdict, left_at, before))
-        self._set_rating(track, liked=verdict == "like", banned=verdict == "ban")
+        self._set_rating(track, liked=before[0] or verdict == "like", banned=verdict == "ban")
 
     def _set_rating(self, track: Track, liked: bool, banned: bool) -> None:
-        for tracks, wanted in ((self._course.liked, liked), (self._course.banned, banned)):
+        for tracks, wanted in ((self._course.likes, liked), (self._course.banned, banned)):
             (tracks.add if wanted else tracks.discard)(track.id)
         self._player.replan()
         self._player.report.playing()

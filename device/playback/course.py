@@ -14,7 +14,6 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback.commands import BadCommand
 from tonewheel.device.playback.steering import Steering
-from tonewheel.device.storage.database import DamagedDatabase
 from tonewheel.device.wheel.model import Region, load_wheel, require_wheel, wheel_file
 from tonewheel.device.wheel.narrowing import Narrowing
 from tonewheel.device.wheel.onward import Along, Onward, Rules, Shuffle
@@ -57,12 +56,9 @@ class Course:
         """How far round the wheel we are, for a track that has since left it."""
         self._trail: deque[Track] = deque(maxlen=_TRAIL)
         self._recent: deque[int] = deque(maxlen=_RECENT)
-        self.liked: set[int] = set()
-        self.banned: set[int] = set()
-        # The journal says so when it first tries to write.
-        with suppress(DamagedDatabase), History(home) as history:
+        with History(home) as history:
             self._recent.extend(event.track for event in reversed(history.recent(_RECENT)))
-            self.liked, self.banned = history.liked(), history.banned()
+            self.likes, self.banned = history.likes(), history.banned()
 
     @property
     def mode_name(self) -> str:
@@ -163,11 +159,18 @@ class Course:
             return False
         self.wheel, self._rules = wheel, Rules(self.home, wheel, self._library)
         self.unplayable.clear()
-        with suppress(DamagedDatabase), History(self.home) as history:
-            self.liked, self.banned = history.liked(), history.banned()
         if isinstance(shuffle := self.mode, ShuffleMode):
             self.resume_shuffle(shuffle.region, shuffle.narrowing)
         return True
+
+    def reload_verdicts(self, unsaved: set[int]) -> None:
+        """Take in those that a sync brought. For the `unsaved` tracks, the history is behind us."""
+        with History(self.home) as history:
+            self.likes = (history.likes() - unsaved) | (self.likes & unsaved)
+            self.banned = (history.banned() - unsaved) | (self.banned & unsaved)
+
+    def is_liked(self, track: Track) -> bool:
+        return track.id in self.likes and track.id not in self.banned
 
     def resume_shuffle(self, address: str, narrowing: Narrowing | None = None) -> None:
         """Along the wheel instead, if a rebuild has done away with the region."""

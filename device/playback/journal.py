@@ -1,10 +1,12 @@
 """Everything that the player writes. A thread does it, since a card can take seconds to answer."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from queue import Queue, SimpleQueue
 
 from tonewheel.device.errors import TonewheelError, explain
+from tonewheel.device.history.event import Event as LogEvent
 from tonewheel.device.history.event import Kind
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
@@ -13,10 +15,11 @@ from tonewheel.device.playback.events import Event, Logged, Notice
 from tonewheel.device.playback.resume import Resume, save_resume
 
 _UNDO_REACH = 200
+_MOST_UNSAVED = 10_000
 
 
 class Journal:
-    """A write that fails costs a notice, never the music. The next one tries again."""
+    """A write that fails costs a notice, never the music. Its event waits for the next one."""
 
     def __init__(self, home: Home, wake: Callable[[], None]) -> None:
         """`wake` is called when there is something in `reports`."""
@@ -25,6 +28,8 @@ class Journal:
         self._history: History | None = None
         self._saved: Resume | None = None
         self._has_failed = False
+        self._unsaved: deque[tuple[int, Callable[[], None]]] = deque(maxlen=_MOST_UNSAVED)
+        self._recorded: deque[LogEvent] = deque(maxlen=_UNDO_REACH)
         self._jobs: Queue[Callable[[], object] | None] = Queue()
         self._reports: SimpleQueue[Event] = SimpleQueue()
         self._writer = threading.Thread(target=self._work, name="journal", daemon=True)
@@ -34,28 +39,30 @@ class Journal:
         seconds = None if heard is None else round(heard, 2)
 
         def write() -> None:
-            self._log().record(track.id, kind, seconds)
+            self._recorded.appendleft(self._log().record(track.id, kind, seconds))
             self._report(Logged(kind, track.id, str(track.path), seconds or 0.0))
 
-        self._jobs.put(write)
+        self._queue(track, write)
 
     def take_back(self, track: Track, kind: Kind) -> None:
-        """Undo the track's latest event of this kind."""
+        """Undo this run's latest event of this kind for the track."""
 
         def write() -> None:
-            events = self._log().recent(_UNDO_REACH, [kind])
-            if event := next((event for event in events if event.track == track.id), None):
+            events = (e for e in self._recorded if e.track == track.id and e.kind == kind)
+            if event := next(events, None):
                 self._log().undo(event)
+                self._recorded.remove(event)
 
-        self._jobs.put(write)
+        self._queue(track, write)
 
     def remember(self, resume: Resume) -> None:
         if resume != self._saved:
             self._saved = resume
             self._jobs.put(lambda: save_resume(self._home, resume))
 
-    def back_up(self) -> None:
-        self._jobs.put(lambda: self._log().back_up_if_due())
+    def unsaved_tracks(self) -> set[int]:
+        """Those with an event that has not reached the history yet."""
+        return {track for track, _ in self._unsaved.copy()}
 
     def flush(self) -> None:
         self._jobs.join()
@@ -65,8 +72,18 @@ class Journal:
             yield self._reports.get()
 
     def close(self) -> None:
+        self._jobs.put(self._save_events)
         self._jobs.put(None)
         self._writer.join()
+
+    def _queue(self, track: Track, write: Callable[[], None]) -> None:
+        self._unsaved.append((track.id, write))
+        self._jobs.put(self._save_events)
+
+    def _save_events(self) -> None:
+        while self._unsaved:
+            self._unsaved[0][1]()
+            self._unsaved.popleft()
 
     def _log(self) -> History:
         self._history = self._history or History(self._home, write=True)

@@ -19,8 +19,6 @@ from tonewheel.device.playback.state import Motion
 
 _SHORTEST_NAP = 0.01
 """An output's clock moves in steps, so asking it more often only spins."""
-_BACKUP_AFTER_SECONDS = 30.0
-_BACKUP_EVERY_SECONDS = 3600.0
 _NEED_THE_LOOP = (Wait, Quit, Shutdown)
 
 
@@ -42,7 +40,6 @@ class Loop:
         self._simulated = scripted and not player.deck.live
         self._script: _Line | None = None
         self._last_pass = time.monotonic()
-        self._backup_due = self._last_pass + _BACKUP_AFTER_SECONDS
 
     def begin(self, first_commands: Sequence[Command]) -> Sequence[Command]:
         """Start the sound. Raises TonewheelError if one of the commands can't be followed.
@@ -101,11 +98,9 @@ class Loop:
 
     def _look_around(self) -> None:
         player = self._player
-        if self._last_pass > self._backup_due:
-            self._backup_due = self._last_pass + _BACKUP_EVERY_SECONDS
-            player.journal.back_up()
         # A wheel doesn't change under a turning knob.
         if not player.state.aim and player.course.take_newer_wheel():
+            player.course.reload_verdicts(player.journal.unsaved_tracks())
             player.state.zoom = min(player.state.zoom, player.course.wheel.depth)
             player.report.everything()
 

@@ -16,7 +16,6 @@ from tonewheel.device.playback.resume import Resume
 from tonewheel.device.playback.state import Listen
 from tonewheel.device.progress import Progress
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.storage.database import DamagedDatabase
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
@@ -96,10 +95,9 @@ def first_listen(course: Course, resume: Resume | None, folder: Path | None) -> 
 
 
 def _can_play(home: Home, folder: Path | None) -> bool:
-    try:
-        Analyses(home).close()
-    except DamagedDatabase:
-        return False
+    with Analyses(home) as analyses:
+        if analyses.is_empty():  # as after damage
+            return False
     if not load_wheel(home) or not len(load_listing(home)["id"]):
         return False
     return not folder or bool(_first_in(home, folder))

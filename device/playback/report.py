@@ -56,6 +56,6 @@ class Report:
             "length": track.seconds,
             "position": position,
             "regions": tuple(region.name for region in course.wheel.regions_at(position)),
-            "liked": track.id in course.liked,
+            "liked": course.is_liked(track),
             "banned": track.id in course.banned,
         }

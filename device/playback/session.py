@@ -111,8 +111,7 @@ def _assembled(
 ) -> Iterator[Player]:
     with Library(home) as library, Analyses(home) as analyses:
         for database in (library, analyses):
-            # A row is read now and then, and the system caches the file anyway.
-            database.execute("PRAGMA cache_size = 32")
+            database.use_small_cache()
         course = Course(home, library)
         resume = load_resume(home)
         volume = min(settings.start_volume, deck.volume, resume.volume if resume else 100)

@@ -47,12 +47,13 @@ def mark_gone(library: Library, gone: Collection[int]) -> None:
     """
     with library.transaction():
         library.mark_missing(gone)
-        for lost, copy in list(_successions(library, gone)):
-            if (library.home.path / Journal.FILE).exists():
-                with Journal(library.home, write=True) as journal:
-                    journal.share(lost, copy)
-                    journal.share(copy, lost)
-            library.exchange_ids(lost, copy)
+        if not (exchanges := list(_successions(library, gone))):
+            return
+        with Journal(library.home, write=Journal.exists(library.home)) as journal:
+            for lost, copy in exchanges:
+                journal.share(lost, copy)
+                journal.share(copy, lost)
+                library.exchange_ids(lost, copy)
 
 
 def _successions(library: Library, gone: Collection[int]) -> Iterator[tuple[int, int]]:

@@ -1,6 +1,5 @@
 """A scan: from the music folders to the library, the analysis and the wheel."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -22,7 +21,7 @@ from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.similarity.update import update_space
 from tonewheel.device.storage.arrays import discard_damaged
-from tonewheel.device.storage.database import DamagedDatabase
+from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.storage.files import remove_abandoned
 from tonewheel.device.wheel.model import wheel_file
 from tonewheel.device.wheel.update import update_wheel
@@ -46,6 +45,7 @@ class ScanReport:
         ]
 
 
+@retry_after_damage
 def scan(
     home: Home,
     folder: Path | None = None,
@@ -68,8 +68,7 @@ def scan(
     if measure and _awaits_network(home, measure):
         raise TonewheelError(NOT_EMBEDDED)
     for database in (History, Analyses):
-        with suppress(DamagedDatabase):
-            database(home).close()  # a newer format is refused before anything is written
+        database(home).close()  # a newer format is refused before anything is written
     progress("Waiting for another scan", 0, 0)
     with home.lock("scan", wait=True), Library(home, write=True) as library:
         discard_damaged(home.derived)
@@ -78,15 +77,10 @@ def scan(
         _settle_roots(library, folder)
         if _awaits_network(home, library.measure):
             library.use_measure("compact")  # the space was lost, and only a sync can bring it back
-        measure = measure or library.measure
-        try:
-            return _scan(library, measure, jobs, progress, early, retry)
-        except DamagedDatabase as error:
-            if error.path.parent == home.kept:
-                raise
-            return _scan(library, measure, jobs, progress, early, retry)
+        return _scan(library, measure or library.measure, jobs, progress, early, retry)
 
 
+@retry_after_damage
 def forget_folder(home: Home, folder: Path) -> None:
     """Give up a music folder. Its files and history stay, and a later scan of it finds both."""
     with home.lock("scan", wait=True), Library(home, write=True) as library:
@@ -100,7 +94,6 @@ def forget_folder(home: Home, folder: Path) -> None:
         )
         library.forget_root(root)
         update_derived(home)
-        library.back_up()
 
 
 def update_derived(home: Home, progress: Progress = no_progress, provisional: bool = False) -> None:
@@ -136,7 +129,7 @@ def _settle_roots(library: Library, folder: Path | None) -> None:
 def _scan(
     library: Library, measure: str, jobs: int | None, progress: Progress, early: bool, retry: bool
 ) -> ScanReport:
-    home, revision = library.home, library.revision
+    home = library.home
     with Analyses(home, write=True) as analyses, Workers(affordable_workers(jobs)) as workers:
         intake = Intake(library, analyses, workers, measure)
         if early and not library.count() + library.count(missing=True):
@@ -166,6 +159,4 @@ def _scan(
     )
     del found, intake  # a large library's wheel needs the memory
     update_derived(home, progress)
-    if library.revision != revision:
-        library.back_up()
     return report

@@ -71,6 +71,9 @@ class Analyses(Database):
         """Differs after any change, so that derived data can tell that it is stale."""
         return int(self.value("SELECT value FROM revision"))
 
+    def is_empty(self) -> bool:
+        return not self.value("SELECT 1 FROM descriptors")
+
     def put(self, track: int, analysis: Analysis) -> None:
         """Replaces what the track had under the same measures."""
         with self.transaction():

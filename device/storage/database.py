@@ -1,69 +1,95 @@
-"""SQLite with a format version, transactions that roll back, and errors that name the file."""
+"""SQLite stores that carry a format version, back themselves up, and replace a damaged file."""
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import wraps
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeVar
 
-from tonewheel.device.errors import NewerFormat, TonewheelError
+from tonewheel.device.errors import NewerFormat, TonewheelError, explain
 from tonewheel.device.home import Home
+from tonewheel.device.storage import recovery
 from tonewheel.device.storage.files import replacing
 
 if TYPE_CHECKING:
     import sqlite_utils
 
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
 _BUSY_SECONDS = 60
 _NO_ROOM = sqlite3.SQLITE_IOERR_SHMSIZE
+_MOST_RETRIES = 8
+"""One for each store that a sync opens, at home and on the card."""
+_UNCHANGING = "mode=ro&immutable=1"
+_COMMITS = "application_id"
+"""The field of SQLite's header in which a kept store counts its commits."""
 
 
 class DamagedDatabase(TonewheelError):
-    def __init__(self, path: Path, home: Home) -> None:
-        cure = (
-            f"Move it and its -wal and -shm files away, and copy it back from {home.backups}."
-            if path.parent == home.kept
-            else "It was set aside. Run 'tonewheel scan' to rebuild the analysis."
-        )
-        super().__init__(f"{path} is damaged. {cure}")
-        self.path = path
+    """Damage showed in the middle of a job. The file is replaced by now, so the job can rerun."""
+
+
+def retry_after_damage(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Decorate a job that is safe to run again from its start."""
+
+    @wraps(job)
+    def retrying(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        for _ in range(_MOST_RETRIES):
+            with suppress(DamagedDatabase):
+                return job(*args, **kwargs)
+        return job(*args, **kwargs)
+
+    return retrying
 
 
 class Database:
     """One file of a home. A subclass names it, lists its migrations and owns its SQL.
 
-    An instance belongs to the thread that opened it.
+    A store in kept/ is backed up when a writer closes it, and restored by whoever finds it missing,
+    empty, damaged or older than its backup. An instance belongs to the thread that opened it.
     """
 
     FILE: ClassVar[str]
-    """Relative to the home: under kept/ or derived/."""
+    """Relative to the home."""
     MIGRATIONS: ClassVar[Sequence[str]]
     """SQL scripts. The format version is the number applied, so a released one never changes."""
+    MODE: ClassVar[int] = 0o666
+    """The permissions of the file and its backup, before the umask."""
+    COUNTS_COMMITS: ClassVar[bool] = True
+    """False for a store that keeps its backup up to date by itself."""
 
     def __init__(self, home: Home, *, write: bool = False) -> None:
-        """Without `write`, nothing is created, and a file that isn't there reads as empty."""
-        self.home = home
-        self.path = home.path / self.FILE
-        if write:
-            home.make_folder(self.path.parent)
+        """Without `write`, a store that never existed reads as empty and is not created."""
+        self.home, self.path, self._write = home, home.path / self.FILE, write
+        self._is_kept = self.path.parent == home.kept
+        self._backup = home.backups / self.path.name
+        self.connection = _connect(None)
         with self._explained():
-            self.connection = self._connect(write)
-            self._migrate(write)
-            # Derived data may lose its last commits to a power cut. Kept data may not.
-            durability = "FULL" if self.path.parent == home.kept else "NORMAL"
-            self.connection.execute(f"PRAGMA synchronous = {durability}")
+            self._open()
+
+    @classmethod
+    def exists(cls, home: Home) -> bool:
+        """Whether the home has this store, or a backup to restore it from."""
+        return any(map(os.path.exists, (home.path / cls.FILE, home.backups / Path(cls.FILE).name)))
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, failure: object, *_: object) -> None:
+        # After a failure the disk may be gone. The next writer sees that a backup is due.
+        self.connection.close() if failure else self.close()
 
     def close(self) -> None:
-        self.connection.close()
+        with closing(self.connection), self._explained():
+            if self._write and self._is_kept and self.COUNTS_COMMITS:
+                self.back_up()
 
-    @cached_property
+    @property
     def tables(self) -> "sqlite_utils.Database":
         """For inserts and upserts. Loaded on first use, since it doubles the time to start."""
         import sqlite_utils
@@ -71,93 +97,261 @@ class Database:
         return sqlite_utils.Database(self.connection, execute_plugins=False)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
-        """Stream a query's rows as tuples."""
-        with self._explained():
-            # `yield from` would close a half-read cursor, which fails once the database is closed.
-            for row in self.connection.execute(sql, parameters):  # noqa: UP028
-                yield row
+        """Stream a query's rows as tuples. A reader that meets damage goes on in the backup."""
+        done = 0
+        try:
+            with self._explained():
+                for row in self.connection.execute(sql, parameters):
+                    done += 1
+                    yield row
+        except DamagedDatabase:
+            if self._write or not self._is_kept:
+                raise
+            with self._explained():
+                yield from islice(self.connection.execute(sql, parameters), done, None)
 
     def value(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         """The first column of the first row, or None."""
-        with self._explained():
-            row = self.connection.execute(sql, parameters).fetchone()
-        return row[0] if row else None
+        return next(self.rows(sql, parameters), [None])[0]
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         """Returns the number of rows changed."""
-        with self._explained():
+        with self.transaction(), self._explained():
             return self.connection.execute(sql, parameters).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
-        with self.transaction():
+        with self.transaction(), self._explained():
             return self.connection.executemany(sql, rows).rowcount
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All of the block's writes or none. A nested block joins the outer one."""
-        if self.connection.in_transaction:
+        connection = self.connection
+        if connection.in_transaction:
             yield
             return
-        with self._explained(), self.connection:
-            self.connection.execute("BEGIN IMMEDIATE")
+        with self._explained(), connection:
+            connection.execute("BEGIN IMMEDIATE")
+            changes = connection.total_changes
             yield
+            if self._is_kept and self.COUNTS_COMMITS and connection.total_changes > changes:
+                connection.execute(f"PRAGMA {_COMMITS} = {_pragma(connection, _COMMITS) + 1}")
+
+    def use_small_cache(self) -> None:
+        """For a reader that takes a row now and then. The system caches the file anyway."""
+        self.connection.execute("PRAGMA cache_size = 32")
 
     def back_up(self) -> None:
-        """A damaged database fails here, and so never replaces its good copy."""
-        with replacing(self.home.backups / self.path.name) as copy:
-            self.execute("VACUUM INTO CAST(? AS TEXT)", [os.fsencode(copy)])
+        """Replace the backup if it is behind. A damaged store fails here, and never replaces it."""
+        try:
+            with recovery.locked(self.home, self.home.backups):
+                ahead = _pragma(self.connection, _COMMITS) - _saved_commits(self._backup)
+                if ahead > 0 or (ahead < 0 and not is_sound(self._backup)):
+                    self._copy(self.connection, self._backup)
+        except (OSError, sqlite3.OperationalError) as error:
+            cause = explain(error) if isinstance(error, OSError) else error
+            recovery.warn(f"{self.path} is saved, but could not be backed up: {cause}")
 
-    def _connect(self, write: bool) -> sqlite3.Connection:
-        connect = partial(sqlite3.connect, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
-        if not write and not self.path.exists():
-            return connect(":memory:")
-        if os.access(self.path.parent, os.W_OK):
-            connection = connect(self.path.as_uri())
-            if write or _has_room(connection):
-                return connection
-            connection.close()
-        elif write:
+    def _open(self) -> None:
+        self._inode = _inode(self.path)
+        if not self._inode and not self._write and not (self._is_kept and self._backup.exists()):
+            self._migrate()
+        elif fault := self._open_file():
+            self.connection.close()
+            self._replace(fault)
+
+    def _open_file(self) -> str:
+        """Returns what is wrong with the file, or nothing if it is now open."""
+        if not self.path.exists() or not self.path.stat().st_size:
+            return recovery.fault_of(self.path)
+        # Read first, so that a writer beside us can't make the store seem to be behind.
+        saved = _saved_commits(self._backup) if self._is_kept else 0
+        writable = not self.home.read_only and os.access(self.path.parent, os.W_OK)
+        if self._write and not writable:
             raise TonewheelError(f"{self.path.parent} is read-only. Choose another with --home.")
-        # A read-only or full disk has no room for a log's index, and with no log nobody is writing.
-        log = Path(f"{self.path}-wal")
-        has_log = log.exists() and log.stat().st_size
-        return connect(self.path.as_uri() + ("?mode=ro" if has_log else "?immutable=1"))
+        self.connection = _connect(self.path) if writable else _connect_read_only(self.path)
+        try:
+            if not self._write and not _has_room(self.connection):
+                self.connection.close()
+                self.connection, writable = _connect_read_only(self.path), False
+            if not (found := _pragma(self.connection, "user_version")):
+                return "empty"
+            if found > len(self.MIGRATIONS):
+                raise NewerFormat(self.path, found, len(self.MIGRATIONS))
+            if _pragma(self.connection, _COMMITS) < saved and is_sound(self._backup):
+                return "older than its backup"
+            self._configure()
+            if found < len(self.MIGRATIONS) and not writable:
+                self.connection = _in_memory(self.connection)
+            self._migrate()
+        except sqlite3.DatabaseError as error:
+            if not _is_damage(error):
+                raise
+            return "damaged"
+        return ""
 
-    def _migrate(self, write: bool) -> None:
-        known = len(self.MIGRATIONS)
-        if (found := self.value("PRAGMA user_version")) > known:
-            raise NewerFormat(self.path, found, known)
-        if write:
-            self.value("PRAGMA journal_mode = WAL")  # every time, since a backup comes without it
-        if found == known:
-            return
-        with self.transaction():
-            # Asked again under the lock: another process may have got here first.
-            for script in self.MIGRATIONS[self.value("PRAGMA user_version") :]:
-                for statement in script.split(";"):
-                    self.execute(statement)
-            self.execute(f"PRAGMA user_version = {known}")
+    def _configure(self) -> None:
+        # Derived data may lose its last commits to a power cut. Kept data may not.
+        if self.path.parent == self.home.derived:
+            self.connection.execute("PRAGMA synchronous = NORMAL")
+        else:
+            self.connection.execute("PRAGMA synchronous = EXTRA")
+            self.connection.execute("PRAGMA fullfsync = ON")  # macOS's fsync stops at the drive
+        # A backup stays one file, which can be copied.
+        if self._write and self.path != self._backup and _wal_is_safe(self.path):
+            _pragma(self.connection, "journal_mode = WAL")
+
+    def _migrate(self) -> None:
+        if _pragma(self.connection, "user_version") < len(self.MIGRATIONS):
+            _apply(self.MIGRATIONS, self.connection)
+
+    def _replace(self, fault: str) -> None:
+        """Go on with the backup, or else an empty store, and put it in the file's place."""
+        has_backup = self._is_kept and is_sound(self._backup)
+        self.connection = _connect_read_only(self._backup) if has_backup else _connect(None)
+        if (found := _pragma(self.connection, "user_version")) > len(self.MIGRATIONS):
+            raise NewerFormat(self._backup, found, len(self.MIGRATIONS))
+        if found < len(self.MIGRATIONS):
+            self.connection = _in_memory(self.connection)
+            self._migrate()
+        is_lost = self._is_kept and (fault != "missing" or self._backup.exists())
+        try:
+            if not self.home.read_only:
+                self._install(fault if is_lost else "", has_backup)
+                return
+        except (OSError, sqlite3.OperationalError):
+            if self._write:
+                raise
+        if is_lost or fault == "damaged":
+            recovery.warn_unrestored(self.path, fault, has_backup=has_backup)
+
+    def _install(self, fault: str, has_backup: bool) -> None:
+        """A new file appears whole, so one that is empty has always been lost."""
+        with recovery.locked(self.home, self.path.parent):
+            if _inode(self.path) == self._inode:  # or another process got here first
+                if fault:
+                    recovery.leave_notice(self.home, self.path, fault, has_backup=has_backup)
+                if fault and not has_backup:
+                    recovery.set_aside(self.home, self._backup)
+                self._copy(self.connection, self.path)
+        self.connection.close()
+        self._inode = _inode(self.path)
+        if fault := self._open_file():
+            raise TonewheelError(f"{self.path} is {fault} right after writing. Check the disk.")
+
+    def _copy(self, source: sqlite3.Connection, path: Path) -> None:
+        with replacing(path) as partial:
+            partial.touch(self.MODE)
+            source.execute("VACUUM INTO CAST(? AS TEXT)", [os.fsencode(partial)])
+            if path == self.path:
+                recovery.set_aside(self.home, path)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Name the file in SQLite's errors. Whoever meets damage replaces the file."""
+        connection = self.connection
         try:
-            yield
+            try:
+                yield
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
+                # It stays open for other queries that are still reading from it.
+                connection.rollback()
+                if self.connection is connection:
+                    self._replace("damaged")
+                cure = "Run the command again" if self._is_kept else "Run 'tonewheel scan'"
+                raise DamagedDatabase(f"{self.path} was damaged. {cure}.") from error
         except sqlite3.OperationalError as error:
             is_full = getattr(error, "sqlite_errorcode", None) == _NO_ROOM
             cause = "the disk is full" if is_full else error
             raise TonewheelError(f"{self.path}: {cause}") from error
-        except sqlite3.DatabaseError as error:
-            if type(error) is not sqlite3.DatabaseError:
-                raise
-            if self.path.parent != self.home.kept:
-                self._set_aside()
-            raise DamagedDatabase(self.path, self.home) from error
 
-    def _set_aside(self) -> None:
-        """Whoever meets the damage clears the way, since a rebuild might not come across it."""
-        for suffix in ("-wal", "-shm", ""):
-            with suppress(OSError):
-                os.replace(f"{self.path}{suffix}", f"{self.path}.damaged{suffix}")
+
+def is_sound(path: Path) -> bool:
+    """Whether this is a whole store of any format. All of it is read, and nothing is written."""
+    if not path.exists():
+        return False
+    try:
+        with closing(_connect_read_only(path)) as connection:
+            is_store = _pragma(connection, "user_version") > 0
+            return bool(is_store and _pragma(connection, "quick_check(1)") == "ok")
+    except sqlite3.DatabaseError as error:
+        if not _is_damage(error):
+            raise TonewheelError(f"{path}: {error}") from error
+        return False
+
+
+def _connect(path: Path | None, options: str = "") -> sqlite3.Connection:
+    """To a file that exists, or with None to an empty database in memory."""
+    name = f"{path.as_uri()}?{options or 'mode=rw'}" if path else ":memory:"
+    connection = sqlite3.connect(name, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+    if path and not options and not _wal_is_safe(path):
+        # Under an exclusive lock, SQLite folds the log in without mapping its index.
+        with suppress(sqlite3.DatabaseError):  # a fault shows again at the next statement
+            for setting in ("locking_mode = EXCLUSIVE", "journal_mode = DELETE"):
+                _pragma(connection, setting)
+            _pragma(connection, "locking_mode = NORMAL")
+            _pragma(connection, "user_version")  # lets go of the lock
+    return connection
+
+
+def _connect_read_only(path: Path) -> sqlite3.Connection:
+    # A read-only or full disk has no room for a log's index, and with no log nobody is writing.
+    if not any(_size(Path(f"{path}{suffix}")) for suffix in ("-wal", "-journal")):
+        return _connect(path, _UNCHANGING)
+    # Only a writer can roll a journal back, or read a log without its index.
+    return _connect(path, "mode=ro" if _wal_is_safe(path) and _size(Path(f"{path}-wal")) else "")
+
+
+def _wal_is_safe(path: Path) -> bool:
+    """WAL maps its index into memory, and on macOS that crashes SQLite on an exFAT card.
+
+    FAT is treated alike. See github.com/mattn/go-sqlite3/issues/1355.
+    """
+    return sys.platform != "darwin" or file_system(path.parent) not in ("msdos", "exfat")
+
+
+def file_system(folder: Path) -> str:
+    """The kind that a folder lies on, as `mount` names it."""
+    import psutil
+
+    # Reversed, since a later mount hides an earlier one at the same place.
+    mounts = reversed(psutil.disk_partitions(all=True))
+    above = [mount for mount in mounts if folder.is_relative_to(mount.mountpoint)]
+    return max(above, key=lambda mount: len(mount.mountpoint)).fstype if above else "unknown"
+
+
+def _in_memory(source: sqlite3.Connection) -> sqlite3.Connection:
+    copy = _connect(None)
+    with closing(source):
+        source.backup(copy)
+    return copy
+
+
+def _apply(migrations: Sequence[str], connection: sqlite3.Connection) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        # Asked again under the lock: another process may have got here first.
+        for script in migrations[_pragma(connection, "user_version") :]:
+            for statement in script.split(";"):
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _saved_commits(backup: Path) -> int:
+    """How many commits a backup holds. -1 if it is missing or its header is damaged."""
+    with suppress(sqlite3.DatabaseError), closing(_connect(backup, _UNCHANGING)) as connection:
+        return int(_pragma(connection, _COMMITS)) if _pragma(connection, "user_version") else -1
+    return -1
+
+
+def _pragma(connection: sqlite3.Connection, text: str) -> Any:
+    return connection.execute(f"PRAGMA {text}").fetchall()[0][0]
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return type(error) is sqlite3.DatabaseError
 
 
 def _has_room(connection: sqlite3.Connection) -> bool:
@@ -167,3 +361,11 @@ def _has_room(connection: sqlite3.Connection) -> bool:
     except sqlite3.DatabaseError as error:
         return error.sqlite_errorcode != _NO_ROOM
     return True
+
+
+def _inode(path: Path) -> int | None:
+    return path.stat().st_ino if path.exists() else None
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

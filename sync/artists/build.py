@@ -54,7 +54,6 @@ def _stamp(store: PageStore, settings: ArtistSettings) -> int:
 def _rebuild(home: Home, store: PageStore, settings: ArtistSettings, progress: Progress) -> None:
     # Taken first: a page that arrives meanwhile then leaves the result marked as stale.
     stamp = _stamp(store, settings)
-    store.back_up()
     if not (subjects := list_subjects(store)):
         knowledge_file(home).unlink(missing_ok=True)
         share_file(home).unlink(missing_ok=True)

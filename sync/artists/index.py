@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tonewheel.device.home import Home
 from tonewheel.device.progress import Progress
-from tonewheel.device.storage.database import DamagedDatabase, Database
+from tonewheel.device.storage.database import Database, retry_after_damage
 from tonewheel.device.text import printable
 from tonewheel.sync.artists.dictionary import spellings
 from tonewheel.sync.artists.store import PageStore
@@ -52,15 +52,10 @@ class PageIndex(Database):
         return {row[0] for row in self.rows(sql, [_query(term), *span, json.dumps(list(pages))])}
 
 
+@retry_after_damage
 def update_index(home: Home, store: PageStore, progress: Progress) -> None:
-    def update() -> None:
-        with PageIndex(home, write=True) as index:
-            index.update(store, progress)
-
-    try:
-        update()
-    except DamagedDatabase:
-        update()  # a damaged index has been set aside by now
+    with PageIndex(home, write=True) as index:
+        index.update(store, progress)
 
 
 def _query(term: str) -> str:

@@ -13,7 +13,6 @@ from tonewheel.device.delivery.protocol import (
     proof,
     proves,
 )
-from tonewheel.device.home import Home
 from tonewheel.device.storage.database import Database
 
 CODE_MINUTES = 10
@@ -21,21 +20,14 @@ _GUESSES = 5
 
 
 class Access(Database):
-    """It has no backup, since restoring one would bring revoked tokens back."""
-
     FILE = "kept/access.db"
+    MODE = 0o600  # the key in it is as good as the code
     MIGRATIONS = (
         """
         CREATE TABLE code (key BLOB NOT NULL, made REAL NOT NULL, guesses INTEGER NOT NULL);
         CREATE TABLE tokens (player TEXT PRIMARY KEY, digest BLOB NOT NULL UNIQUE)
         """,
     )
-
-    def __init__(self, home: Home, *, write: bool = False) -> None:
-        if write:  # the key in it is as good as the code
-            home.kept.mkdir(parents=True, exist_ok=True)
-            (home.path / self.FILE).touch(0o600)
-        super().__init__(home, write=write)
 
     def new_code(self, fingerprint: str) -> str:
         """Good for one player, and in place of any earlier code."""

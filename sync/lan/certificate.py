@@ -9,30 +9,31 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tonewheel.device.delivery.protocol import fingerprint
-from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.storage.files import replacing
+from tonewheel.device.storage.recovery import read_kept, write_kept
+
+_FILE = "lan.pem"
 
 
 def certificate_file(home: Home) -> Path:
     """With its key, and made on first use."""
-    path = home.kept / "lan.pem"
     with home.lock("certificate", wait=True):
-        if not path.exists():
-            with replacing(path) as partial:
-                partial.touch(0o600)
-                partial.write_bytes(_new_pem())
-    return path
+        if not read_kept(home, _FILE, _is_usable):
+            write_kept(home, _FILE, _new_pem())
+    return home.kept / _FILE
 
 
 def home_fingerprint(home: Home) -> str:
-    path = certificate_file(home)
+    certificate = x509.load_pem_x509_certificate(certificate_file(home).read_bytes())
+    return fingerprint(certificate.public_bytes(serialization.Encoding.DER))
+
+
+def _is_usable(path: Path) -> bool:
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(path)
     except ssl.SSLError:
-        raise TonewheelError(f"{path} is damaged. Delete it, and pair the players again.") from None
-    certificate = x509.load_pem_x509_certificate(path.read_bytes())
-    return fingerprint(certificate.public_bytes(serialization.Encoding.DER))
+        return False
+    return True
 
 
 def _new_pem() -> bytes:

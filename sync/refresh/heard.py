@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tonewheel.device.history.event import OUTCOMES, VERDICTS, Event
@@ -12,6 +12,8 @@ from tonewheel.sync.refresh.players import Player, Players
 
 _IN_MEMORY = Home.at(os.devnull)
 """A home with no files, whose databases live in memory."""
+_STAND_IN = 1 << 40
+"""Added to a like's sequence number, for the unban that stands for it on other players."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Heard:
 
 
 def collect_history(home: Home, player: Player, events: Sequence[Event]) -> None:
-    """Twice is as once."""
+    """Idempotent: events already stored are ignored."""
+    events = [event for event in events if event.sequence < _STAND_IN]
     with Players(home, write=True) as players, History(home, write=True) as history:
         # A player's log also holds the verdicts that home sent it.
         sent = {event.run for event in history.everything() if event.kind in VERDICTS}
@@ -36,12 +39,12 @@ def collect_history(home: Home, player: Player, events: Sequence[Event]) -> None
             runs = {e.run for e in events if e.kind in OUTCOMES or e.run not in sent}
             players.claim_runs(player.id, runs)
         history.merge(events)
-        history.back_up_if_due()
 
 
 def read_heard(home: Home, other_runs: set[int], uncollected: Sequence[Event] = ()) -> Heard:
     with History(home) as history:
         merged = {event[:2]: event for event in history.everything()}
+    uncollected = [event for event in uncollected if event.sequence < _STAND_IN]
     new = {event[:2]: event for event in uncollected if event.undone or event[:2] not in merged}
 
     def when(event: Event) -> tuple[float, int]:
@@ -49,14 +52,22 @@ def read_heard(home: Home, other_runs: set[int], uncollected: Sequence[Event] = 
         return event.time or (math.inf if event[:2] in new else event.rank / 1000), event.rank
 
     events = sorted((merged | new).values(), key=when)
-    ever_banned = {event.track for event in events if event.kind == "ban"}
-    verdicts = [
-        event
-        for event in events
-        if event.kind in VERDICTS and (event.run not in other_runs or event.track in ever_banned)
-    ]
+    verdicts = list(_verdicts_for_player(events, other_runs))
     with History(_IN_MEMORY) as judge:
         judge.merge(verdicts)
         liked, banned = judge.liked(), judge.banned()
     counted = [event for event in events if not event.undone and event.run not in other_runs]
     return Heard(counted, liked, banned, verdicts)
+
+
+def _verdicts_for_player(events: Sequence[Event], other_runs: set[int]) -> Iterator[Event]:
+    """Another player's like stays its own. If it may have lifted a ban, it goes as an unban."""
+    verdicts = (event for event in events if event.kind in VERDICTS)
+    once_banned = set()
+    for event in sorted(verdicts, key=lambda event: (event.rank, event.run, event.sequence)):
+        if event.kind == "ban":
+            once_banned.add(event.track)
+        if event.kind != "like" or event.run not in other_runs:
+            yield event
+        elif event.track in once_banned:
+            yield event._replace(sequence=event.sequence + _STAND_IN, kind="unban")

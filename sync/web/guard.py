@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 import flask
 from werkzeug.wrappers import Response
 
-from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.storage.files import replacing
+from tonewheel.device.storage.recovery import fault_of, leave_notice, set_aside
 from tonewheel.sync.listener import local_name
 
 _SHORTEST_TOKEN = 16
@@ -102,13 +102,17 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _stored_token(home: Home) -> str:
-    """It lasts until its file is deleted, so that a phone stays admitted."""
+    """It lasts until its file is deleted, so that a phone stays admitted.
+
+    It has no backup, since deleting it is how a user shuts a lost phone out.
+    """
     path = home.kept / "web-token"
-    if not path.exists():
+    token = path.read_text(errors="replace").strip() if path.exists() else ""
+    if len(token) < _SHORTEST_TOKEN or not token.isascii():
+        if path.exists():
+            leave_notice(home, path, fault_of(path), has_backup=False)
+            set_aside(home, path)
         with replacing(path) as partial:
             partial.touch(0o600)
-            partial.write_text(secrets.token_urlsafe(24))
-    token = path.read_text(errors="replace").strip()
-    if len(token) < _SHORTEST_TOKEN or not token.isascii():
-        raise TonewheelError(f"{path} is damaged. Delete it to get a new token.")
+            partial.write_text(token := secrets.token_urlsafe(24))
     return token

@@ -8,7 +8,6 @@ from tests.collections.users import scanned, starting_with
 from tests.playback.players import script
 from tests.support.audio import set_tags, write_song
 from tests.support.commands import records, run
-from tonewheel.device.history.log import History
 from tonewheel.device.scan.run import scan
 
 
@@ -102,8 +101,6 @@ def test_files_that_arrive_or_grow_during_a_scan_are_whole_after_the_next(home, 
 def test_a_history_that_a_power_cut_emptied_returns_from_its_backup(home, music):
     script("like", music)
     before = liked()
-    with History(home) as history:
-        history.back_up()
     (home.kept / "history.db").write_bytes(b"")
     script("wait 1")
     assert liked() == before != []

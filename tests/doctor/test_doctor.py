@@ -18,6 +18,7 @@ from tonewheel.device.doctor.examination import CHECKS, examine
 from tonewheel.device.history.event import Event
 from tonewheel.device.history.log import History
 from tonewheel.device.similarity.store import Analyses
+from tonewheel.sync.refresh.players import Players
 
 ROOT = Path(__file__).parents[2]
 
@@ -59,15 +60,26 @@ def test_wrong_settings_of_every_section_are_named(home):
 def test_damage_deep_in_a_database_is_found_and_its_cure_works(home):
     with History(home, write=True) as history:
         history.merge(Event(1, n, n, n, "finished") for n in range(2000))
-        history.back_up()
     assert troubles(home, "databases") == []
     with open(history.path, "r+b") as file:
         file.seek(10 * 4096)
         file.write(b"\xff" * 4096)
     (trouble,) = troubles(home, "databases")
-    shutil.copy(re.search(r"copy (\S+) to its place", trouble)[1], history.path)
-    assert troubles(home, "databases") == []
+    assert "Deleting it" in trouble
+    history.path.unlink()
     assert History(home).count() == 2000
+    (note,) = troubles(home, "databases")
+    assert "was restored" in note
+
+
+@pytest.mark.parametrize("fault", ["empty", "missing"])
+def test_a_store_that_fsck_emptied_or_removed_is_a_problem_and_stays_as_it_is(home, fault):
+    with Players(home, write=True) as players:
+        pass
+    players.path.unlink() if fault == "missing" else players.path.write_bytes(b"")
+    for _ in range(2):
+        (trouble,) = troubles(home, "databases")
+        assert f"players.db is {fault}" in trouble
 
 
 def test_damaged_analysis_is_left_in_place_and_a_newer_format_is_named(home):

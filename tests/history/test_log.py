@@ -6,12 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tonewheel.device.history import clock
-from tonewheel.device.history.clock import stamp_sync
+from tonewheel.device.history.clock import current_month, stamp_sync
 from tonewheel.device.history.event import Event
 from tonewheel.device.history.log import History
-from tonewheel.device.history.season import current_month
 from tonewheel.device.home import Home
-from tonewheel.device.storage.database import DamagedDatabase
 
 DAY = 86_400
 JUNE = 1_781_500_000.0  # 15 June 2026
@@ -45,7 +43,7 @@ def exchange(one, other):
 def test_an_event_is_committed_with_full_sync_when_record_returns(home, log):
     event = log.record(7, "skipped", 3.5)
     assert list(History(home).events()) == [event]
-    assert (log.value("PRAGMA journal_mode"), log.value("PRAGMA synchronous")) == ("wal", 2)
+    assert (log.value("PRAGMA journal_mode"), log.value("PRAGMA synchronous")) == ("wal", 3)
 
 
 def test_recent_lists_listens_newest_first_without_undone_ones(log):
@@ -62,6 +60,8 @@ def test_recent_lists_listens_newest_first_without_undone_ones(log):
     [
         ("like", True, False),
         ("like ban", False, True),
+        ("like ban unban", True, False),
+        ("like ban unban undo", False, True),
         ("ban like", True, False),
         ("ban unban", False, False),
         ("like unban", True, False),
@@ -120,7 +120,7 @@ copies = st.lists(
         ),
         st.integers(0, 6),
         st.integers(0, 3),
-        st.none() | st.sampled_from([JUNE, DECEMBER]),
+        st.none() | st.sampled_from([JUNE, JUNE + 9000 * DAY]),
         st.booleans(),
     )
 )
@@ -166,26 +166,45 @@ def test_the_season_comes_from_the_last_sync_or_else_a_sound_clock(home, set_clo
     assert current_month(home) == 12
 
 
-def test_a_lost_log_comes_back_from_its_backup(home):
-    with History(home, write=True) as log:
-        event = log.record(1, "ban")
-        log.back_up_if_due()
-    log.path.write_bytes(b"ruined" * 1000)
-    with pytest.raises(DamagedDatabase):
-        History(home, write=True)
-    log.path.unlink()
-    with History(home, write=True) as log:
-        assert list(log.events()) == [event]
+def test_a_date_never_changes(log):
+    event = Event(1, 1, 1, 1, "finished", 9.0, DECEMBER)
+    for when in (DECEMBER, JUNE, JUNE - 2400 * DAY, DECEMBER + DAY, None):
+        log.merge([event._replace(time=when)])
+    assert list(log.events()) == [event]
 
 
-def test_the_backup_is_renewed_only_after_growth_or_damage(home, log):
-    backup = home.backups / "history.db"
-    log.merge(Event(1, n, n, n, "finished") for n in range(300))
-    log.back_up_if_due()
-    first = backup.read_bytes()
-    log.record(1, "like")
-    log.back_up_if_due()
-    assert backup.read_bytes() == first
-    backup.write_bytes(b"ruined" * 1000)
-    log.back_up_if_due()
-    assert backup.read_bytes().startswith(b"SQLite")
+@pytest.mark.parametrize("wrong", [JUNE - 2400 * DAY, JUNE - 100 * DAY, JUNE + 9000 * DAY])
+def test_a_home_with_a_wrong_clock_dates_nothing(player, set_clock, wrong):
+    stamp_sync(player.home, JUNE)
+    set_clock(JUNE + DAY)
+    player.record(1, "finished", 200)
+    set_clock(0.0)
+    player.record(2, "finished", 200)
+
+    for now, dated in ((wrong, None), (JUNE + 3 * DAY, JUNE + 3 * DAY)):
+        player.date_undated(now)
+        stamp_sync(player.home, now)
+        assert [event.time for event in player.events()] == [JUNE + DAY, dated]
+        assert current_month(player.home) == 6
+
+
+def test_two_syncs_that_agree_overrule_a_wrong_first_one(player, set_clock):
+    stamp_sync(player.home, JUNE + 9000 * DAY)
+    set_clock(0.0)
+    player.record(1, "finished", 200)
+    assert player.date_undated(DECEMBER) == 0
+    stamp_sync(player.home, DECEMBER)
+    assert player.date_undated(DECEMBER + DAY) == 1
+    stamp_sync(player.home, DECEMBER + DAY)
+    assert current_month(player.home) == 12
+
+
+def test_a_clock_in_the_far_future_does_not_outrank_later_events(log, player, set_clock):
+    stamp_sync(player.home, JUNE)
+    set_clock(JUNE + 9000 * DAY)
+    player.record(1, "ban")
+    set_clock(JUNE + 2 * DAY)
+    log.record(1, "unban")
+    player.date_undated(JUNE + 3 * DAY)
+    exchange(log, player)
+    assert log.banned() == player.banned() == set()

@@ -102,7 +102,8 @@ def test_a_damaged_file_does_not_stop_the_music(card, name):
     (card.kept / name).write_bytes(damage := os.urandom(5000))
     assert len(played(script(f"wait {LENGTH + 1}"))) == 2
     if name == "history.db":
-        assert (card.kept / name).read_bytes() == damage
+        assert (card.kept / "history.db.damaged").read_bytes() == damage
+        assert log(card)[0][0] == "finished"
 
 
 def test_kills_lose_nothing_that_was_logged(card):

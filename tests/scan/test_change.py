@@ -165,8 +165,7 @@ def test_damaged_derived_files_are_rebuilt_with_the_history_untouched(home, musi
 def test_a_damaged_library_comes_back_from_its_backup(home, music):
     scan(home, music)
     (home.kept / "library.db").write_bytes(b"\xa5" * 8192)
-    assert str(home.backups) in run("scan", status=1).stderr
-    shutil.copy(home.backups / "library.db", home.kept)
+    assert "kept/library.db was damaged, and was restored" in run("status").stderr
     assert counts(scan(home)) == (4, 0, 0, 0)
 
 

@@ -7,7 +7,6 @@ import urllib3
 from tests.support.commands import TONEWHEEL_SYNC, run
 from tests.web.serving import served
 from tests.web.world import track_named
-from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.sync.web.app import create_app
 from tonewheel.sync.web.guard import Guard
@@ -70,8 +69,8 @@ def test_a_token_is_demanded_wherever_another_machine_could_ask(home):
     assert tokens == {Guard.for_host(home, "127.0.0.1", ["proxy.lan"]).token} != {None}
     assert stat.S_IMODE((home.kept / "web-token").stat().st_mode) == 0o600
     (home.kept / "web-token").write_text("")
-    with pytest.raises(TonewheelError, match="damaged"):
-        Guard.for_host(home, "0.0.0.0")
+    renewed = Guard.for_host(home, "0.0.0.0").token
+    assert renewed not in tokens and len(renewed) >= 32
 
 
 def test_off_loopback_every_route_needs_the_token(full):

@@ -1,0 +1,194 @@
+import os
+import shutil
+import sqlite3
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from tests.support.damage import FAULTS, damage
+from tonewheel.device.errors import NewerFormat
+from tonewheel.device.history.clock import last_sync, stamp_sync
+from tonewheel.device.history.event import Event
+from tonewheel.device.history.log import History
+from tonewheel.device.home import Home
+from tonewheel.device.storage import database
+from tonewheel.device.storage.database import Database, retry_after_damage
+from tonewheel.device.storage.recovery import take_notices
+
+NOTES = [f"note {number:04} " * 10 for number in range(1000)]
+
+
+class Notes(Database):
+    FILE = "kept/notes.db"
+    MIGRATIONS = ("CREATE TABLE notes (text TEXT)",)
+
+
+class StarredNotes(Notes):
+    MIGRATIONS = (*Notes.MIGRATIONS, "ALTER TABLE notes ADD stars INTEGER DEFAULT 3")
+
+
+@retry_after_damage
+def add(home, texts):
+    with Notes(home, write=True) as notes:
+        notes.execute_many("INSERT INTO notes VALUES (?)", ([text] for text in texts))
+
+
+def read(home, kind=Notes):
+    with kind(home) as notes:
+        return [text for (text,) in notes.rows("SELECT text FROM notes")]
+
+
+def files(home):
+    return {path: path.read_bytes() for path in home.path.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def path(home):
+    add(home, NOTES)
+    return home.path / Notes.FILE
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_reader_restores_a_store_and_a_sync_is_told_once(home, path, fault, caplog):
+    damage(path, fault)
+    lost = path.read_bytes() if path.exists() else None
+
+    assert read(home) == NOTES
+    assert "kept/notes.db was" in caplog.text
+    assert database.is_sound(path)
+    assert lost is None or path.with_suffix(".db.damaged").read_bytes() == lost
+    (notice,) = take_notices(home)
+    assert "restored from its backup" in notice
+    assert take_notices(home) == []
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_writer_never_puts_less_in_the_backup(home, path, fault):
+    damage(path, fault)
+    add(home, ["new"])
+    path.unlink()
+    assert read(home) == [*NOTES, "new"]
+
+
+def test_a_store_that_is_older_than_its_backup_gives_way_to_it(home, path):
+    older = path.read_bytes()
+    add(home, ["second"])
+    path.write_bytes(older)
+    add(home, ["third"])
+    assert read(home) == [*NOTES, "second", "third"]
+
+
+def test_a_backup_that_a_kill_prevented_is_made_by_the_next_writer(home, path):
+    with pytest.raises(KeyboardInterrupt), Notes(home, write=True) as notes:
+        notes.execute("INSERT INTO notes VALUES ('last')")
+        raise KeyboardInterrupt
+    add(home, [])
+    path.unlink()
+    assert read(home)[-1] == "last"
+
+
+@pytest.mark.parametrize("fault", ["empty", "noise", "cut short"])
+def test_with_no_sound_backup_a_store_starts_anew_and_nothing_is_deleted(home, path, fault):
+    for round in ("", "-2"):
+        for file in (path, home.backups / path.name):
+            damage(file, fault)
+        lost = path.read_bytes()
+        assert read(home) == []
+        assert path.with_suffix(f".db.damaged{round}").read_bytes() == lost
+        assert "no sound backup" in take_notices(home)[0]
+        add(home, NOTES)
+
+
+def test_a_new_store_is_no_loss(home, path):
+    assert take_notices(home) == []
+
+
+def test_a_backup_from_a_newer_release_is_refused_and_kept(home, path):
+    with StarredNotes(home, write=True) as notes:
+        notes.execute("UPDATE notes SET stars = 4")
+    damage(path, "empty")
+    before = files(home)
+    with pytest.raises(NewerFormat):
+        add(home, ["new"])
+    assert files(home) == before
+
+
+@pytest.mark.parametrize("fault", [*FAULTS, None])
+def test_a_read_only_home_is_read_whole_and_left_as_it_is(home, path, fault):
+    if fault:
+        damage(path, fault)
+    before = files(home)
+    assert read(replace(home, read_only=True), StarredNotes) == NOTES
+    assert files(home) == before
+
+
+def test_many_readers_at_once_restore_a_store_once(home, path):
+    damage(path, "empty")
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(read, [home] * 8)) == [NOTES] * 8
+    assert [file.name for file in home.kept.glob("*.damaged*")] == ["notes.db.damaged"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_log_loses_no_event_to_a_pulled_plug_and_fsck(home, tmp_path, fault):
+    card = Home(tmp_path / "card")
+    with History(home, write=True) as history:
+        history.merge(Event(1, n, n, n, "finished") for n in range(2000))
+    with History(home, write=True) as history:
+        history.undo(history.record(1, "like"))
+        history.record(2, "ban")
+        events = list(history.everything())
+        shutil.copytree(home.path, card.path)  # with SQLite's log, as a power cut leaves it
+    damage(card.path / History.FILE, fault)
+
+    with History(card) as history:
+        assert list(history.everything()) == events
+        assert (history.liked(), history.banned()) == (set(), {2})
+    assert database.is_sound(card.path / History.FILE)
+
+
+def test_a_log_gets_back_the_events_of_a_lost_write_ahead_log(home, tmp_path):
+    card = Home(tmp_path / "card")
+    with History(home, write=True) as history:
+        history.record(2, "ban")
+        shutil.copytree(home.path, card.path, ignore=shutil.ignore_patterns("*-wal", "*-shm"))
+    with History(card) as history:
+        assert history.banned() == {2}
+
+
+@pytest.mark.parametrize("fault", ["missing", "empty", "noise", "cut short"])
+def test_the_log_rebuilds_its_backup(home, fault):
+    with History(home, write=True) as history:
+        first = history.record(1, "like")
+        damage(home.backups / "history.db", fault)
+        second = history.record(2, "ban")
+    history.path.unlink()
+    assert list(History(home).events()) == [first, second]
+
+
+@pytest.mark.parametrize("fault", ["missing", "empty", "noise", "cut short"])
+def test_a_small_file_is_restored_in_the_same_way(home, fault):
+    stamp_sync(home, 1.8e9, 77)
+    damage(home.kept / "last-sync.json", fault)
+    assert last_sync(home) == (1.8e9, None, 77)
+    assert "kept/last-sync.json was" in take_notices(home)[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"), [("exfat", "delete"), ("msdos", "delete"), ("apfs", "wal")]
+)
+def test_macos_maps_no_log_index_on_a_fat_card(home, tmp_path, monkeypatch, kind, mode):
+    card = Home(tmp_path / "card")
+    with Notes(home, write=True) as notes:
+        notes.execute("INSERT INTO notes VALUES ('only in the log')")
+        shutil.copytree(home.path, card.path, ignore=shutil.ignore_patterns("*-shm"))
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(database, "file_system", lambda folder: kind)
+
+    with Notes(card) as reader, Notes(card, write=True) as writer:
+        assert reader.value("SELECT text FROM notes") == "only in the log"
+        writer.execute("INSERT INTO notes VALUES ('new')")
+        assert os.path.exists(f"{writer.path}-shm") == (mode == "wal")
+    assert sqlite3.connect(writer.path).execute("PRAGMA journal_mode").fetchone() == (mode,)
