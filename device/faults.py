@@ -54,6 +54,11 @@ def diagnose(error: Exception) -> tuple[str, bool]:
     return own_fault(error), False
 
 
+def is_passing(error: Exception) -> bool:
+    """Whether a library's error wraps one of the system's that another try may not meet."""
+    return isinstance(error.__context__, OSError) and error.__context__.errno in _PASSING
+
+
 def own_fault(error: Exception) -> str:
     """One line on an exception that nothing expected, with what a bug report needs."""
     if isinstance(error, MemoryError):

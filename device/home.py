@@ -58,14 +58,10 @@ class Home:
     def settings_file(self) -> Path:
         return self.path / "settings.toml"
 
-    def make_folder(self, folder: Path) -> None:
-        """Create a folder of this home, and the home itself if it is new and not held."""
-        make_folder(folder)
-
     @contextmanager
     def lock(self, job: str, *, wait: bool = False) -> Iterator[None]:
         """Be the only one doing `job` here. The kernel lets go when the process dies."""
-        self.make_folder(self.derived)
+        make_folder(self.derived)
         with open(self.derived / f"{job}.lock", "a") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -5,6 +5,7 @@ from collections import Counter
 from tonewheel.device.cli._output import Output
 from tonewheel.device.delivery.reasons import REASONS
 from tonewheel.device.delivery.receive import SyncReport
+from tonewheel.device.storage.recovery import warn
 
 
 def show_sync(output: Output, report: SyncReport, *, dry_run: bool = False) -> None:
@@ -18,7 +19,7 @@ def show_sync(output: Output, report: SyncReport, *, dry_run: bool = False) -> N
     reasons = Counter(each.why for each in report.added)
     shares = f" ({reasons['taste']:,} for your taste, {reasons['explore']:,} to explore)"
     for problem in report.problems:
-        output.note(problem)
+        warn(problem)  # one that was said as it happened is not repeated
     output.result(
         *lines,
         f"{'A dry run, so nothing changed. ' if dry_run else ''}"

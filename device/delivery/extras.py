@@ -68,7 +68,7 @@ def _playlists(library: Library, chosen: Mapping[str, Sequence[int]]) -> Iterato
     draft = library.home.derived / "draft.m3u8"  # as deep as the playlists, so the paths hold
     for name, ids in lists.items():
         if listed := [tracks[track] for track in ids if track in tracks]:
-            write_m3u(draft, listed)
+            write_m3u(draft, listed, library.home)
             data = draft.read_bytes()
             path = library.home.path / "playlists" / safe_name(name, ".m3u8")
             yield _Extra(path, digest_of(data), partial(bytes, data))

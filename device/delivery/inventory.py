@@ -24,7 +24,7 @@ from tonewheel.device.scan.walk import Walk
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.card import CardGone, check_card, holding
-from tonewheel.device.storage.database import DamagedDatabase
+from tonewheel.device.storage.recovery import notices
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
@@ -94,11 +94,9 @@ def history_rescued(player: Home, hand_over: Callable[[Sequence[Event]], None]) 
 
 
 def check_formats(player: Home) -> None:
-    """Raises NewerFormat, having written nothing."""
-    for database in (Ledger, Library, History):
+    """Raises NewerFormat before a sync writes. A newer release always raises the library's."""
+    for database in (Library, Ledger, History, Analyses):
         database(player).close()
-    with suppress(DamagedDatabase):  # it is set aside, and home sends the analysis again
-        Analyses(player).close()
     for load in (last_sync, load_space, load_wheel, load_listing, load_share):
         load(player)
 
@@ -139,6 +137,7 @@ def take_inventory(player: Home) -> Inventory:
         own=sorted(present - {copy.track for copy in copies}),
         free=disk.free + staged,
         capacity=disk.total,
+        is_ledger_lost=ledger.path.name in notices(player),
     )
 
 
@@ -150,5 +149,5 @@ def _music_folders(player: Home) -> list[Path]:
     return sorted(
         folder
         for folder in folders
-        if folder == player.music or not (folder.is_symlink() or (folder / Ledger.FILE).exists())
+        if folder == player.music or not (folder.is_symlink() or Ledger.exists(Home(folder)))
     )

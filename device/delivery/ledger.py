@@ -42,6 +42,7 @@ class Ledger(Database):
 
     def enter(self, copies: Iterable[Copy]) -> None:
         self.execute_many("INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?)", copies)
+        self.back_up()  # now, since a copy that a restored ledger lacks would stay for good
 
     def strike(self, tracks: Iterable[int]) -> None:
         self.execute_many("DELETE FROM copies WHERE track = ?", ((track,) for track in tracks))

@@ -51,6 +51,8 @@ class Inventory:
     free: int
     capacity: int
     """With `free`, the card's bytes."""
+    is_ledger_lost: bool = False
+    """Whether the record of its copies, which also names the player, was lately restored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +91,8 @@ class Cover:
 @dataclass(frozen=True)
 class Manifest:
     time: float
+    rank: int
+    """Above every event so far. The player ranks its next events above it."""
     measure: str
     parcels: list[Parcel]
     """New tracks and new editions."""

@@ -3,6 +3,7 @@
 import json
 import socket
 from pathlib import Path
+from typing import Any
 
 from tonewheel.device.delivery.ledger import Ledger
 from tonewheel.device.delivery.link import Link
@@ -16,9 +17,10 @@ from tonewheel.device.delivery.protocol import (
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.storage.card import PUT_BACK
-from tonewheel.device.storage.files import read_versioned, replacing
+from tonewheel.device.storage.files import read_versioned
+from tonewheel.device.storage.recovery import read_kept, write_kept
 
-_VERSION = 1
+_FILE, _VERSION = "pairing.json", 1
 
 
 def pair(player: Home, url: str, code: str) -> None:
@@ -37,18 +39,13 @@ def pair(player: Home, url: str, code: str) -> None:
 
 def remember(player: Home, link: Link) -> None:
     facts = {"version": _VERSION, "url": link.url, "pinned": link.pinned, "token": link.token}
-    if read_versioned(_file(player), _VERSION) != facts:
-        with replacing(_file(player)) as partial:
-            partial.touch(0o600)
-            partial.write_text(json.dumps(facts))
+    if read_kept(player, _FILE, _parse) != facts:
+        write_kept(player, _FILE, json.dumps(facts).encode())
 
 
 def paired_link(player: Home, url: str | None = None) -> Link:
     """To `url`, or to where home last was."""
-    facts = read_versioned(_file(player), _VERSION)
-    if not all(
-        isinstance(facts.get(name), str) and facts[name] for name in ("url", "pinned", "token")
-    ):
+    if not (facts := read_kept(player, _FILE, _parse)):
         raise TonewheelError(
             "This player is not paired. Run 'tonewheel-sync pair' at home, "
             "and then 'tonewheel pull URL --code CODE' here."
@@ -57,5 +54,7 @@ def paired_link(player: Home, url: str | None = None) -> Link:
     return Link(url or facts["url"], facts["pinned"], facts["token"])
 
 
-def _file(player: Home) -> Path:
-    return player.kept / "pairing.json"
+def _parse(path: Path) -> dict[str, Any] | None:
+    facts = read_versioned(path, _VERSION)
+    texts = (facts.get(name) for name in ("url", "pinned", "token"))
+    return facts if all(text and isinstance(text, str) for text in texts) else None

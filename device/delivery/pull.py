@@ -22,10 +22,13 @@ from tonewheel.device.home import Home
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.space import Space, load_space
 from tonewheel.device.storage.card import CardGone, make_folder
+from tonewheel.device.storage.database import retry_after_damage
+from tonewheel.device.storage.recovery import notices, take_notices
 
 _EVENTS_A_MESSAGE = 20_000
 
 
+@retry_after_damage
 def pull(
     player: Home,
     url: str | None = None,
@@ -60,8 +63,9 @@ def _pull(player: Home, link: Link, asked: Asked, progress: Progress) -> SyncRep
             request = PlanRequest(take_inventory(player), asked)
             manifest = link.call("plan", request, Manifest)
             report = receive(player, manifest, _Downloads(link, manifest.measure), progress)
+            link.call("notices", list(notices(player).values()), bool)
             link.call("done", report.unfinished, bool)
-    report.problems[:0] = problems
+    report.problems[:0] = take_notices(player) + problems
     return report
 
 

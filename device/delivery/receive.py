@@ -8,6 +8,7 @@ make way for another stays if that one can't come.
 import math
 import shutil
 import stat
+import time
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,7 +26,7 @@ from tonewheel.device.delivery.manifest import Choice, Manifest, Parcel, Sender
 from tonewheel.device.delivery.reasons import UNWANTED
 from tonewheel.device.delivery.shelf import Shelf
 from tonewheel.device.errors import UnreadableAudio
-from tonewheel.device.history.clock import stamp_sync
+from tonewheel.device.history.clock import last_sync, stamp_sync
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
@@ -84,7 +85,8 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
     ]
     with History(player, write=True) as history:
         history.merge(manifest.verdicts)
-    stamp_sync(player, manifest.time)
+    is_clock_believed = last_sync(player).believes(manifest.time)
+    stamp_sync(player, manifest.time, manifest.rank)
     with (
         player.lock("scan", wait=True),
         Library(player, write=True) as library,
@@ -92,19 +94,22 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
     ):
         make_folder(player.music)
         library.add_root(player.music)
-        revision, shelf = library.revision, Shelf(library, ledger)
+        shelf = Shelf(library, ledger)
         report = _Delivery(shelf, manifest, sender, progress).run()
         progress("Writing covers and playlists", 0, 0)
         report.problems += place_extras(shelf, manifest, sender)
-        if library.revision != revision:
-            library.back_up()
-            ledger.back_up()
     for partial in litter:  # by now, one that a running player was writing has its real name
         check_card(partial)
         partial.unlink(missing_ok=True)
     for folder in (player.music, player.derived, player.kept):
         flush_to_disk(folder)  # the card may be pulled as soon as the command ends
     check_card(player.path)
+    if not is_clock_believed:
+        shown = time.strftime("%Y-%m-%d", time.localtime(manifest.time))
+        report.problems.append(
+            f"The home computer's clock says {shown}, which can't be right or doesn't fit the last "
+            "sync. Undated listens wait for the next one."
+        )
     return report
 
 

@@ -9,6 +9,7 @@ from mutagen import aiff, flac, id3, mp4, oggflac, oggopus, oggvorbis, wave
 
 from tonewheel.device.audio.container import Container
 from tonewheel.device.errors import UnreadableAudio
+from tonewheel.device.faults import is_passing
 
 # Our name: its keys in ID3, in Vorbis comments and in MP4, all in lower case.
 _KEYS = {
@@ -41,7 +42,9 @@ def read_tags(container: Container) -> dict[str, str]:
     """Several values are joined by semicolons. Damaged tags count as none."""
     try:
         file = open_tagged(container)
-    except (mutagen.MutagenError, ValueError, IndexError):
+    except (mutagen.MutagenError, ValueError, IndexError) as error:
+        if is_passing(error):
+            raise
         return {}
     tags = file and file.tags
     # User-defined keys come after a prefix, such as "TXXX:" or "----:com.apple.iTunes:".

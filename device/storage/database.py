@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeVar
 from tonewheel.device.errors import NewerFormat, TonewheelError, explain
 from tonewheel.device.home import Home
 from tonewheel.device.storage import recovery
+from tonewheel.device.storage.card import check_card
 from tonewheel.device.storage.files import replacing
 
 if TYPE_CHECKING:
@@ -130,6 +131,7 @@ class Database:
         if connection.in_transaction:
             yield
             return
+        check_card(self.path)
         with self._explained(), connection:
             connection.execute("BEGIN IMMEDIATE")
             changes = connection.total_changes
@@ -144,7 +146,7 @@ class Database:
     def back_up(self) -> None:
         """Replace the backup if it is behind. A damaged store fails here, and never replaces it."""
         try:
-            with recovery.locked(self.home, self.home.backups):
+            with recovery.locked(self.home.backups):
                 ahead = _pragma(self.connection, _COMMITS) - _saved_commits(self._backup)
                 if ahead > 0 or (ahead < 0 and not is_sound(self._backup)):
                     self._copy(self.connection, self._backup)
@@ -152,7 +154,11 @@ class Database:
             cause = explain(error) if isinstance(error, OSError) else error
             recovery.warn(f"{self.path} is saved, but could not be backed up: {cause}")
 
+    def _before_writing_new_format(self) -> None:
+        """A store whose format has changed since 0.1.0 upgrades the library here."""
+
     def _open(self) -> None:
+        check_card(self.path)
         self._inode = _inode(self.path)
         if not self._inode and not self._write and not (self._is_kept and self._backup.exists()):
             self._migrate()
@@ -183,6 +189,8 @@ class Database:
             self._configure()
             if found < len(self.MIGRATIONS) and not writable:
                 self.connection = _in_memory(self.connection)
+            elif found < len(self.MIGRATIONS):
+                self._before_writing_new_format()
             self._migrate()
         except sqlite3.DatabaseError as error:
             if not _is_damage(error):
@@ -227,7 +235,8 @@ class Database:
 
     def _install(self, fault: str, has_backup: bool) -> None:
         """A new file appears whole, so one that is empty has always been lost."""
-        with recovery.locked(self.home, self.path.parent):
+        self._before_writing_new_format()
+        with recovery.locked(self.path.parent):
             if _inode(self.path) == self._inode:  # or another process got here first
                 if fault:
                     recovery.leave_notice(self.home, self.path, fault, has_backup=has_backup)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tonewheel.device.home import Home
+from tonewheel.device.storage.card import check_card, make_folder
 from tonewheel.device.storage.files import read_versioned, replacing, write_atomically
 from tonewheel.device.text import printable
 
@@ -29,7 +30,6 @@ def read_kept(home: Home, name: str, parse: Callable[[Path], Content | None]) ->
     if path.exists() and (content := parse(path)):
         if not backup.exists() and can_write(home):  # the first release made none
             with suppress(OSError):
-                home.make_folder(home.backups)
                 _write_private(backup, path.read_bytes())
         return content
     content = parse(backup) if backup.exists() else None
@@ -39,7 +39,7 @@ def read_kept(home: Home, name: str, parse: Callable[[Path], Content | None]) ->
     if not can_write(home):
         warn_unrestored(path, fault, has_backup=bool(content))
         return content
-    with suppress(OSError), locked(home, home.kept):  # on a full disk, the backup serves as it is
+    with suppress(OSError), locked(home.kept):  # on a full disk, the backup serves as it is
         if path.exists() and (restored := parse(path)):
             return restored
         leave_notice(home, path, fault, has_backup=bool(content))
@@ -52,7 +52,6 @@ def read_kept(home: Home, name: str, parse: Callable[[Path], Content | None]) ->
 def write_kept(home: Home, name: str, data: bytes) -> None:
     """Write a small file in kept/, and its backup. Only the user can read them."""
     for folder in (home.kept, home.backups):
-        home.make_folder(folder)
         _write_private(folder / name, data)
 
 
@@ -67,9 +66,9 @@ def fault_of(path: Path) -> str:
 
 
 @contextmanager
-def locked(home: Home, folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Be the only one who replaces files in this folder."""
-    home.make_folder(folder)
+    make_folder(folder)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -117,19 +116,20 @@ def notices(home: Home) -> dict[str, str]:
 def take_notices(home: Home) -> list[str]:
     """The notices for a sync's report. They are not given again."""
     pending = notices(home)
+    check_card(home.kept)
     for subject in pending:
         (home.kept / f"{subject}.notice").unlink(missing_ok=True)
     return [f"In {home.path}: {text}" for text in pending.values()]
 
 
-@cache
 def warn_unrestored(path: Path, fault: str, *, has_backup: bool) -> None:
     instead = "its backup is read instead" if has_backup else "it has no sound backup"
     warn(f"{path} is {fault}, and {instead}.")
 
 
+@cache
 def warn(text: str) -> None:
-    """To standard error, unless the program has set up logging."""
+    """Say it once, on standard error unless the program has set up logging."""
     import logging
 
     logging.getLogger("tonewheel").warning(printable(text))

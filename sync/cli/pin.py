@@ -54,7 +54,6 @@ def command(
                 output.note(f"{label}: {problem}.")
             line = f"Pinned {label}. Tracks: {count:,}."
             output.result(line, kind=pinned.pin.kind, label=label, tracks=count)
-        players.back_up()
 
 
 def _to_remove(library: Library, pins: dict[Pin, Pinned], text: str, album: bool) -> Pinned:

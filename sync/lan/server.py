@@ -20,6 +20,7 @@ from tonewheel.device.delivery.protocol import (
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.event import Event
 from tonewheel.device.home import Home
+from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.text import printable
 from tonewheel.sync.lan.access import Access
 from tonewheel.sync.lan.certificate import certificate_file, home_fingerprint
@@ -36,6 +37,7 @@ _MESSAGES: dict[str, tuple[Any, Callable[[Visit, Any], object]]] = {
     "prepare": (list[int], Visit.offer_tracks),
     "cover": (int, Visit.cover),
     "holding": (dict[int, int], Visit.confirm),
+    "notices": (list[str], Visit.tell),
     "done": (bool, Visit.finish),
 }
 
@@ -81,7 +83,7 @@ class _Routes:
         kind, answer = _MESSAGES.get(name) or flask.abort(404)
         message = _message(kind, LARGEST_MESSAGE)
         with visit.lock:
-            reply = answer(visit, message)
+            reply = retry_after_damage(answer)(visit, message)
         return _reply(True if reply is None else reply)
 
     def _download(self, name: str) -> flask.Response:

@@ -14,12 +14,15 @@ from tonewheel.device.history.event import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.similarity.space import save_space
+from tonewheel.device.storage.recovery import take_notices, warn
 from tonewheel.device.text import printable
 from tonewheel.sync.refresh.heard import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import Player, Players
 from tonewheel.sync.refresh.run import freshen
 from tonewheel.sync.refresh.sending import Outbox
+
+_MOST_NOTICES, _LONGEST_NOTICE = 20, 200
 
 
 class Visit:
@@ -31,17 +34,18 @@ class Visit:
         self._offered: dict[str, Path] = {}
 
     def collect(self, events: Sequence[Event]) -> None:
-        collect_history(self._home, self._player(), events)
+        collect_history(self._home, self._player_id, events)
 
     def plan(self, request: PlanRequest) -> Manifest:
         self.close()
         problems = freshen(self._home)
         with Players(self._home) as players:
             player = players.changed(self._player(), request.asked)
-        plan = make_plan(self._home, player, request.inventory, prune=request.asked.prune)
+        plan = make_plan(self._home, player, request.inventory, asked=request.asked)
         commit_plan(self._home, plan, request.inventory)
         self._outbox = Outbox(self._home, plan, request.inventory)
-        return replace(self._outbox.manifest, notes=list(map(printable, problems + plan.notes)))
+        notes = take_notices(self._home) + problems + plan.notes
+        return replace(self._outbox.manifest, notes=list(map(printable, notes)))
 
     def offer_knowledge(self, tracks: Sequence[int]) -> dict[str, Offer]:
         outbox = self._planned()
@@ -76,6 +80,11 @@ class Visit:
 
     def confirm(self, sizes: Mapping[int, int]) -> None:
         self._planned().confirm(sizes)
+
+    def tell(self, notices: Sequence[str]) -> None:
+        """The player has no screen, so what it has mended is said here."""
+        for text in notices[:_MOST_NOTICES]:
+            warn(f"On {self._player().name}: {text[:_LONGEST_NOTICE]}")
 
     def finish(self, unfinished: bool) -> None:
         self._planned().finish(unfinished)

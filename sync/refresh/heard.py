@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tonewheel.device.history.event import OUTCOMES, VERDICTS, Event
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
-from tonewheel.sync.refresh.players import Player, Players
+from tonewheel.sync.refresh.players import Players
 
 _IN_MEMORY = Home.at(os.devnull)
 """A home with no files, whose databases live in memory."""
@@ -27,17 +27,14 @@ class Heard:
     """What the player needs in order to agree on both."""
 
 
-def collect_history(home: Home, player: Player, events: Sequence[Event]) -> None:
+def collect_history(home: Home, player_id: str, events: Sequence[Event]) -> None:
     """Idempotent: events already stored are ignored."""
     events = [event for event in events if event.sequence < _STAND_IN]
     with Players(home, write=True) as players, History(home, write=True) as history:
         # A player's log also holds the verdicts that home sent it.
         sent = {event.run for event in history.everything() if event.kind in VERDICTS}
-        with players.transaction():
-            # A known player's new wishes wait for a plan that can meet them.
-            players.save(players.get(player.id) or player)
-            runs = {e.run for e in events if e.kind in OUTCOMES or e.run not in sent}
-            players.claim_runs(player.id, runs)
+        runs = {event.run for event in events if event.kind in OUTCOMES or event.run not in sent}
+        players.claim_runs(player_id, runs)
         history.merge(events)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from tonewheel.device.delivery.manifest import Choice, Inventory
+from tonewheel.device.delivery.manifest import Asked, Choice, Inventory
 from tonewheel.device.delivery.reasons import UNWANTED
 from tonewheel.device.delivery.receive import spare_bytes
 from tonewheel.device.errors import TonewheelError
@@ -50,7 +50,7 @@ def make_plan(
     player: Player,
     inventory: Inventory | None = None,
     *,
-    prune: bool = False,
+    asked: Asked = Asked(),  # noqa: B008
     uncollected: Sequence[Event] = (),
     absent_roots: Container[int] = (),
 ) -> Plan:
@@ -76,12 +76,14 @@ def make_plan(
         pinned = [track for pin in pins for track in pin.tracks]
         notes = []
         orphans = copies.keys() - set(collection.ids[collection.rows(copies)].tolist())
+        if inventory and asked.size is None:
+            _check_budget_known(player, inventory.is_ledger_lost or len(orphans) < len(copies))
         protected = set(pinned) - heard.banned
         if folder := _absent_source(library, orphans, absent_roots):
             notes.append(f"{folder} is not there, so nothing is removed.")
-        elif (unpinned := orphans - protected) and not prune:
+        elif (unpinned := orphans - protected) and not asked.prune:
             notes += _orphan_notes(library, unpinned)
-        staying = set(copies) if folder else orphans & protected if prune else orphans
+        staying = set(copies) if folder else orphans & protected if asked.prune else orphans
 
     # The copies have the room that they take, however full the card is otherwise.
     rows = collection.rows(copies)
@@ -144,20 +146,17 @@ def commit_plan(home: Home, plan: Plan, inventory: Inventory | None = None) -> N
 
     The player holds its `inventory` until it confirms more. With none, the plan counts as done.
     """
-    with Players(home, write=True) as players:
-        with players.transaction():
-            players.save_stays(plan.player.id, plan.stays)
-            players.save_own_tracks(plan.player.id, plan.own)
-            if inventory:
-                player = replace(plan.player, unfinished=True)
-                sizes = {copy.track: copy.size for copy in inventory.copies}
-            else:
-                player = replace(plan.player, synced=time.time(), unfinished=False)
-                sizes = {s.track: s.size for s in players.stays(player.id).values() if s.held}
-            players.save(player)
-            players.save_copies(player.id, sizes)
-        if plan.stays:
-            players.back_up()
+    with Players(home, write=True) as players, players.transaction():
+        players.save_stays(plan.player.id, plan.stays)
+        players.save_own_tracks(plan.player.id, plan.own)
+        if inventory:
+            player = replace(plan.player, unfinished=True)
+            sizes = {copy.track: copy.size for copy in inventory.copies}
+        else:
+            player = replace(plan.player, synced=time.time(), unfinished=False)
+            sizes = {s.track: s.size for s in players.stays(player.id).values() if s.held}
+        players.save(player)
+        players.save_copies(player.id, sizes)
 
 
 def _next_stays(situation: Situation) -> dict[int, Stay]:
@@ -204,6 +203,16 @@ def _orphan_notes(library: Library, orphans: set[int]) -> list[str]:
     if unknown := len(orphans) - len(lost):
         notes.append(f"Copies from another home, or from a folder that was given up: {unknown:,}.")
     return [*notes, f"Copies with no source here: {len(orphans):,}. --prune removes them."]
+
+
+def _check_budget_known(player: Player, has_synced: bool) -> None:
+    """A card that has synced before, and that home has no record of, must not be filled up."""
+    is_known = player.synced or player.unfinished or player.wishes.size or player.wishes.tracks
+    if has_synced and not is_known:
+        raise TonewheelError(
+            f"'{player.name}' has synced before, but its budget is not on record here. "
+            "Give --size or --tracks, or --size auto to fill the card."
+        )
 
 
 def _check_budget(situation: Situation) -> None:

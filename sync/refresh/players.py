@@ -96,6 +96,9 @@ class Players(Database):
         """,
     )
 
+    def _before_writing_new_format(self) -> None:
+        Library(self.home).close()
+
     def all(self) -> list[Player]:
         return [_player(row) for row in self.rows("SELECT * FROM players ORDER BY name")]
 
@@ -219,7 +222,6 @@ class Players(Database):
             for pinned in changed.values():
                 self._save_members(pinned)
             self._drop_unpinned_members()
-        self.back_up()
 
     def pin(self, pin: Pin, player_id: str = EVERY_PLAYER) -> None:
         with Library(self.home) as library, self.transaction():

@@ -1,10 +1,9 @@
 """One whole sync with a player whose home is mounted here."""
 
-import sqlite3
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from tonewheel.device.delivery.inventory import (
 from tonewheel.device.delivery.ledger import Ledger
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.receive import SyncReport, changes, receive
-from tonewheel.device.errors import TonewheelError
+from tonewheel.device.errors import NewerFormat, TonewheelError
 from tonewheel.device.history.event import Event
 from tonewheel.device.history.importing import import_history
 from tonewheel.device.history.log import History
@@ -30,6 +29,8 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.run import scan
 from tonewheel.device.storage.card import check_card, holding, make_folder
+from tonewheel.device.storage.database import retry_after_damage
+from tonewheel.device.storage.recovery import take_notices
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
 from tonewheel.sync.refresh.heard import collect_history
@@ -42,6 +43,7 @@ _LOGS = (".scrobbler.log", ".scrobbler-timeless.log")
 """Rockbox writes the second on a player with no clock."""
 
 
+@retry_after_damage
 def sync_card(
     home: Home,
     target: Path,
@@ -53,8 +55,8 @@ def sync_card(
 ) -> SyncReport:
     asked = asked or Asked()
     if dry_run:
-        with _logs_left_alone(home, Home.at(target)):
-            return _rehearse(home, _checked(home, target, adopt), asked)
+        home = replace(home, read_only=True)
+        return _rehearse(home, replace(_checked(home, target, adopt), read_only=True), asked)
     path = Home.at(target).path
     # Held before it is checked, so that the card which passes is the one that is written to.
     with holding(next(folder for folder in (path, *path.parents) if folder.is_dir())):
@@ -65,17 +67,17 @@ def sync_card(
 
 
 def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncReport:
-    with history_rescued(card, partial(_merge_history, home)):
+    with history_rescued(card, partial(_rescue_history, home, card)):
         check_formats(card)
         with card.lock("sync"):
             Ledger(card, write=True).close()
             player = _recognise(home, card, asked)
             _remember_place(home, card, player)
             problems = _import_scrobbles(card, into=card)
-            collect_history(home, player, dated_history(card, time.time()))
+            collect_history(home, player.id, dated_history(card, time.time()))
             problems += freshen(home, progress) + settle(card, progress)
-            report = _refresh(home, card, player, asked.prune, progress)
-    report.problems[:0] = problems
+            report = _refresh(home, card, player, asked, progress)
+    report.problems[:0] = take_notices(home) + take_notices(card) + problems
     return report
 
 
@@ -120,10 +122,12 @@ def _remember_place(home: Home, card: Home, player: Player) -> None:
         players.save(replace(known, target=player.target, mount=player.mount))
 
 
-def _refresh(home: Home, card: Home, player: Player, prune: bool, progress: Progress) -> SyncReport:
+def _refresh(
+    home: Home, card: Home, player: Player, asked: Asked, progress: Progress
+) -> SyncReport:
     progress("Choosing", 0, 0)
     inventory = take_inventory(card)
-    plan = make_plan(home, player, inventory, prune=prune)
+    plan = make_plan(home, player, inventory, asked=asked)
     commit_plan(home, plan, inventory)
     with Library(card) as library:
         own = list(library.tracks(inventory.own))
@@ -147,29 +151,19 @@ def _import_scrobbles(card: Home, into: Home) -> list[str]:
     return problems
 
 
-def _merge_history(home: Home, events: Sequence[Event]) -> None:
-    with History(home, write=True) as history:
-        history.merge(events)
-
-
-@contextmanager
-def _logs_left_alone(*homes: Home) -> Iterator[None]:
-    """A power cut leaves SQLite logs, which the last reader to close folds into their databases.
-
-    These connections close last, and can't write.
-    """
-    with ExitStack() as stack:
-        for log in (log for home in homes for log in home.path.glob("*/*.db-wal")):
-            with suppress(sqlite3.Error):  # whoever needs the database names the fault
-                reader = sqlite3.connect(f"{log.with_suffix('.db').as_uri()}?mode=ro", uri=True)
-                stack.enter_context(closing(reader)).execute("PRAGMA user_version")
-        yield
+def _rescue_history(home: Home, card: Home, events: Sequence[Event]) -> None:
+    try:
+        with Ledger(replace(card, read_only=True)) as ledger:
+            collect_history(home, ledger.player, events)
+    except NewerFormat:  # so the player can't be told, and its listening counts for all
+        with History(home, write=True) as history:
+            history.merge(events)
 
 
 def _rehearse(home: Home, card: Home, asked: Asked) -> SyncReport:
     """From the home's last scan, less the drives that have gone since."""
     check_formats(card)
-    player, prune = _recognise(home, card, asked), asked.prune
+    player = _recognise(home, card, asked)
     with tempfile.TemporaryDirectory() as folder:
         problems = _import_scrobbles(card, into=Home.at(folder))
         uncollected = read_history(card) + read_history(Home.at(folder))
@@ -177,7 +171,7 @@ def _rehearse(home: Home, card: Home, asked: Asked) -> SyncReport:
     with Library(home) as library, Library(card) as theirs:
         absent = {root for root, folder in library.roots.items() if _is_absent(folder)}
         plan = make_plan(
-            home, player, inventory, prune=prune, uncollected=uncollected, absent_roots=absent
+            home, player, inventory, asked=asked, uncollected=uncollected, absent_roots=absent
         )
         kept = library.tracks(choice.track for choice in plan.kept)
         return SyncReport(

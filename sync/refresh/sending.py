@@ -11,6 +11,7 @@ from pathlib import Path
 from tonewheel.device.delivery.extras import digest_of
 from tonewheel.device.delivery.manifest import Cover, Inventory, Manifest, Parcel
 from tonewheel.device.delivery.protocol import file_digest
+from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
@@ -37,13 +38,16 @@ class Outbox:
         self.folder = home.derived / "outbox" / plan.player.id.encode().hex()
         self._workers = Workers(affordable_workers(None), _SECONDS_TO_ENCODE)
         held = [choice.track for choice in (*plan.added, *plan.kept)]
+        with History(home, write=True) as history:
+            rank = history.rank_sync(now := time.time())
         with Library(home) as library:
             # With the missing ones, whose copies keep their covers.
             self.tracks = {track.id: track for track in library.tracks(held)}
             space = load_space(home, library.measure) or Space.empty(library.measure)
             self.space = space.subset([*held, *(c.track for c in plan.removed), *plan.own])
             self.manifest = Manifest(
-                time=time.time(),
+                time=now,
+                rank=rank,
                 measure=library.measure,
                 parcels=parcels_to_send(library, self.tracks.values(), plan, inventory),
                 leaving=plan.removed,
@@ -67,8 +71,6 @@ class Outbox:
         with Players(self.home, write=True) as players:
             if player := players.get(self.plan.player.id):
                 players.save(replace(player, synced=time.time(), unfinished=unfinished))
-            if self.manifest.parcels or self.manifest.leaving:
-                players.back_up()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def file(self, parcel: Parcel) -> Path:

@@ -10,6 +10,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.storage.card import PUT_BACK
+from tonewheel.device.storage.files import PARTIAL_PREFIX
 from tonewheel.sync.refresh.players import Players
 
 # What formatting or mounting leaves on a card, and settings made ahead of a first sync.
@@ -24,8 +25,7 @@ def check_target(home: Home, target: Path, *, adopt: bool) -> Home:
     card = Home.at(target)
     if card.path.exists() and not card.path.is_dir():
         raise TonewheelError(f"{target} is not a folder.")
-    # A player whose ledger is lost gets it back from the backup.
-    is_player = any((top / "delivery.db").exists() for top in (card.kept, card.backups))
+    is_player = Ledger.exists(card)
     if not is_player and not adopt:
         _check_absent_players(home, card)
     if not card.path.parent.is_dir():
@@ -47,7 +47,7 @@ def check_target(home: Home, target: Path, *, adopt: bool) -> Home:
         if library.path.exists():  # a player that was switched on before its first sync
             return card
     for folder in card.path.parents:
-        if os.path.exists(folder / Ledger.FILE):
+        if Ledger.exists(Home(folder)):
             raise TonewheelError(f"{target} is inside a player. Give its top folder, {folder}.")
     if card.path.exists() and not all(_is_nothing(card, path) for path in card.path.iterdir()):
         raise TonewheelError(
@@ -81,15 +81,17 @@ def _check_direction(home: Home, card: Home, adopt: bool) -> None:
             raise TonewheelError(
                 f"{home.path} is a player of {card.path}. Exchange --home and the target."
             )
-    if not adopt and not (card.path / Ledger.FILE).exists():
+    if not adopt and not Ledger.exists(card):
         raise TonewheelError(
             f"{card.path} is a home with players of its own. To make it a player too, add --adopt."
         )
 
 
 def _is_nothing(card: Home, path: Path) -> bool:
-    if path in (card.kept, card.derived) and path.is_dir():  # as a first sync begins
-        return all(name.endswith(".lock") for name in os.listdir(path))
+    if path in (card.kept, card.derived, card.backups) and path.is_dir():  # as a first sync begins
+        return all(
+            name.endswith(".lock") or name.startswith(PARTIAL_PREFIX) for name in os.listdir(path)
+        )
     return bool(_NOTHING.fullmatch(path.name))
 
 

@@ -105,7 +105,6 @@ def set_pin(collection: Collection, player: Player, pin: Pin, pinned: bool) -> N
             players.pin(Pin("track", str(collection.track(int(pin.key[:18])).id)), player.id)
         else:
             players.unpin(pin, player.id)
-        players.back_up()
 
 
 class Syncs:

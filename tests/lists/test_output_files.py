@@ -37,7 +37,6 @@ def pinned(home, tmp_path):
     (path := tmp_path / "mine.m3u").write_text("mine")
     with Players(home, write=True) as players:
         players.pin(Pin("playlist", str(path)), EVERY_PLAYER)
-        players.back_up()
     return path
 
 

@@ -1,4 +1,5 @@
 import http.client
+import re
 import time
 from dataclasses import replace
 
@@ -6,6 +7,7 @@ import pytest
 
 from tests.refresh.helpers import assert_settled, counts, events, listen, sync, tracks
 from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tests.support.damage import damage
 from tonewheel.device.delivery.link import Link, Refused, Unreachable
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.pairing import pair, paired_link
@@ -158,3 +160,30 @@ def test_another_version_hands_over_its_history_and_no_more(stocked, player, mon
     with pytest.raises(TonewheelError, match="another version"):
         pull(player)
     assert (tracks(player), len(events(stocked))) == (before, 2)
+
+
+def test_both_ends_stay_paired_when_their_stores_are_lost(stocked, player, caplog):
+    pull(player, asked=Asked(tracks=3))
+    fingerprint = home_fingerprint(stocked)
+    for store in (
+        player.kept / "pairing.json",
+        stocked.kept / "access.db",
+        stocked.kept / "lan.pem",
+    ):
+        damage(store, "empty")
+    assert home_fingerprint(stocked) == fingerprint
+
+    report = pull(player)
+    assert counts(report) == (0, 0, 3)
+    assert sum("restored" in problem for problem in report.problems) == 3
+    assert re.search("On .*: kept/pairing.json was empty", caplog.text)
+    for secret in (player.backups / "pairing.json", stocked.backups / "access.db"):
+        assert secret.stat().st_mode & 0o077 == 0
+
+
+def test_a_restore_brings_no_revoked_token_back(stocked, player):
+    (known,) = records("players", program=TONEWHEEL_SYNC)
+    run("players", "revoke", known["id"], program=TONEWHEEL_SYNC)
+    damage(stocked.kept / "access.db", "empty")
+    with pytest.raises(Refused, match="not paired"):
+        pull(player)

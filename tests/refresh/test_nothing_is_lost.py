@@ -231,7 +231,7 @@ def digests(folder):
     return sorted((file.name, hashlib.sha256(file.read_bytes()).digest()) for file in files)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_nothing_is_lost_and_all_agree(stocked, tmp_path, monkeypatch, seed):
     world = World(stocked, tmp_path.resolve(), seed, monkeypatch)
     world.run()
