@@ -14,7 +14,7 @@ from tonewheel.device.delivery.shelf import Shelf
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.playlist import write_m3u
 from tonewheel.device.storage.card import check_card
-from tonewheel.device.storage.files import write_atomically
+from tonewheel.device.storage.files import flush_to_disk, write_atomically
 from tonewheel.device.wheel.model import load_wheel
 
 
@@ -47,6 +47,7 @@ def place_extras(shelf: Shelf, manifest: Manifest, sender: Sender) -> list[str]:
         if inside and path.is_file() and digest_of(path.read_bytes()) == digest:
             check_card(path)
             path.unlink()
+            flush_to_disk(path.parent)  # or it could come back after it is struck out
             shelf.remove_empty_folders(path)
     check_card(home.path)
     ledger.strike_extras(entered - wanted.keys())

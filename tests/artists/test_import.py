@@ -31,7 +31,7 @@ def import_bytes(home, tmp_path, data):
     "data",
     [
         LINE,
-        gzip.compress(LINE),
+        gzip.compress(LINE, mtime=0),
         LINE + b",\n",
         b"\xef\xbb\xbf" + LINE + b"\r\n\r\n",
         b"\n" + LINE.replace(b"artist", b"Artist ") + b"\r" + LINE,
@@ -66,8 +66,8 @@ def test_a_bad_line_costs_only_itself(home, tmp_path, line, cause):
     [
         (b"", "it is empty"),
         (LINE.decode().encode("utf-16"), "not UTF-8"),
-        (gzip.compress((LINE + b"\n") * 2000)[:-9], "incomplete gzip"),
-        (gzip.compress(LINE + b"\n" + b"x" * 6_000_000), "line 2: longer than the limit"),
+        (gzip.compress((LINE + b"\n") * 2000, mtime=0)[:-9], "incomplete gzip"),
+        (gzip.compress(LINE + b"\n" + b"x" * 6_000_000, mtime=0), "line 2: longer than the limit"),
     ],
     ids=range(4),
 )

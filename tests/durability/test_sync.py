@@ -185,14 +185,7 @@ def test_music_is_on_record_for_as_long_as_it_is_on_the_card(disk):
     assert len(music) == 4
 
 
-STRUCK_EARLY = pytest.mark.xfail(
-    reason="Sync strikes a cover or playlist from its record before the removal is saved.",
-    raises=AssertionError,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize("number", [0, pytest.param(1, marks=STRUCK_EARLY)], ids=SYNCS)
+@pytest.mark.parametrize("number", [0, 1], ids=SYNCS)
 def test_covers_and_playlists_are_on_record_for_as_long_as_they_are_on_the_card(disks, number):
     """Or the next sync would take them for the user's own, and never renew them."""
     disk = disks[number]
