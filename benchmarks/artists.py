@@ -17,11 +17,16 @@ from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import command_cost, cpu_seconds, numpy_import_cost, report, run_cost
 from tests.support.commands import TONEWHEEL_SYNC
 from tests.support.needs import SHARED
-from tonewheel.device.artists.related import RelatedArtists
-from tonewheel.device.artists.share import ArtistShare, load_share, save_share, share_file
-from tonewheel.device.artists.texts import pack_texts
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.similarity.artists import (
+    ArtistShare,
+    load_share,
+    pack_texts,
+    save_share,
+    share_file,
+)
+from tonewheel.device.similarity.related import RelatedArtists
 from tonewheel.device.text import fold
 from tonewheel.sync.artists.knowledge import load_knowledge
 from tonewheel.sync.artists.pages import pages_of, search_pages
@@ -113,7 +118,7 @@ def report_player(home, share):
         keys = sorted({key for (key,) in library.columns("artist_key")})
         track = next(library.present())
     part = share.subset(list(share.keys)[: len(keys)])
-    save_share(home, ArtistShare(part.arrays | pack_texts("keys", keys), part.stamp))
+    save_share(home, ArtistShare(part.arrays | pack_texts("keys", keys), part.revision))
     numpy = numpy_import_cost().cpu
     cost = command_cost(home, "similar", track.path, repeat=5)
     report("100,000 tracks: `similar` over importing numpy", cost.cpu / numpy, "x", at_most=2.5)

@@ -13,14 +13,14 @@ from itertools import pairwise
 import numpy as np
 
 from benchmarks.support.timing import report
+from tests.support.derived import update_wheel
 from tests.support.needs import SHARED
-from tonewheel.device.artists.related import RelatedArtists
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
+from tonewheel.device.similarity.related import RelatedArtists
 from tonewheel.device.similarity.similar import searching
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.device.wheel.update import update_wheel
 from tonewheel.sync.artists.build import update_knowledge
 from tonewheel.sync.artists.importing import import_pages
 from tonewheel.sync.artists.store import PageStore

@@ -13,11 +13,11 @@ import soundfile
 from benchmarks.support.described import described_home, update_cost
 from benchmarks.support.music import CACHE, debian_music
 from benchmarks.support.timing import cpu_seconds, report
+from tests.support.derived import update_duplicates, update_space
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
-from tonewheel.device.similarity.duplicates import load_duplicates, update_duplicates
-from tonewheel.device.similarity.update import update_space
+from tonewheel.device.similarity.duplicates import load_duplicates
 
 COPIES = 100
 ENCODERS = (

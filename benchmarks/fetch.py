@@ -37,7 +37,7 @@ def fill(world, artists):
                 track = Track(len(entries) + 1, root / path, 0, None, 200, 1, False, tags)
                 entries.append(Entry(track, 0, track.id))
     with Library(world.home, write=True) as library:
-        library.add_root(root)
+        library.folders.add(root)
         library.put(entries)
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import command_cost, cpu_seconds, report
-from tonewheel.device.history.event import Event
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.library.catalogue import Library
 
 EVENTS = 365_000

@@ -14,10 +14,9 @@ from pathlib import Path
 
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import report
-from tonewheel.device.controls.bindings import KnobSettings
-from tonewheel.device.controls.gestures import Gestures
-from tonewheel.device.controls.signals import Rotation
 from tonewheel.device.playback.commands import Sweep
+from tonewheel.device.playback.inputs.bindings import KnobSettings
+from tonewheel.device.playback.inputs.gestures import Gestures, Rotation
 from tonewheel.device.playback.scrubbing import sweep_zoom, turned
 from tonewheel.device.wheel.model import load_wheel
 

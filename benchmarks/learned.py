@@ -20,24 +20,21 @@ import numpy as np
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.music import debian_music, four_minute_tracks
 from benchmarks.support.timing import command_cost, cpu_seconds, report
+from tests.support.derived import update_wheel
 from tests.support.models import musicnn_archive
 from tests.support.needs import SHARED
 from tests.support.wheels import mixing, smoothness, wheel_of
-from tonewheel.device.evaluation.scoring import Truth
-from tonewheel.device.evaluation.statistics import clustered_mean
-from tonewheel.device.history.event import Event
+from tonewheel.device.history.log import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.workers import Workers, affordable_workers
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.learned.estimate import estimate, fit_regression
-from tonewheel.device.similarity.learned.measure import LEARNED
+from tonewheel.device.similarity.learned import LEARNED, estimate, fit_regression
 from tonewheel.device.similarity.space import load_space, save_space
-from tonewheel.device.wheel.update import update_wheel
+from tonewheel.device.taste import Likeness, Listening, estimate_taste
+from tonewheel.device.tools.scoring import Truth, clustered_mean
 from tonewheel.sync.learned.install import install_model
 from tonewheel.sync.learned.network import Network, analyse_in_worker
-from tonewheel.sync.taste.listening import Listening
-from tonewheel.sync.taste.regression import Likeness, estimate_taste
 
 DEALS, FOLDS, SUBSETS, LISTENERS = 2, 5, 10, 1000
 

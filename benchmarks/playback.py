@@ -32,10 +32,10 @@ from tonewheel import device
 from tonewheel.device.audio.stream import open_stream
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.home import Home
-from tonewheel.device.playback.mixer import SILENCE, Mixer
+from tonewheel.device.playback.outputs.mixer import SILENCE, Mixer
+from tonewheel.device.playback.outputs.speaker import SoundDevice
 from tonewheel.device.playback.session import play
-from tonewheel.device.playback.settings import PlaySettings
-from tonewheel.device.playback.sound_device import SoundDevice
+from tonewheel.device.playback.state import PlaySettings
 
 TRACKS = 100_000
 FORMATS = ("mp3", "flac", "m4a", "ogg", "opus")

@@ -16,11 +16,10 @@ from benchmarks.support.music import debian_music
 from benchmarks.support.musly import musly_distances, musly_track
 from benchmarks.support.timing import cpu_seconds, report
 from tests.support.needs import SHARED
-from tonewheel.device.evaluation.labels import read_labels
-from tonewheel.device.evaluation.run import evaluate
-from tonewheel.device.evaluation.statistics import friedman
 from tonewheel.device.home import Home
 from tonewheel.device.similarity.measures import MEASURES, analyse, measure_named
+from tonewheel.device.tools.evaluate import evaluate, read_labels
+from tonewheel.device.tools.scoring import friedman
 
 EMOTIFY = SHARED / "data" / "emotify" / "labels.csv"
 COMPARED = [name for name in MEASURES if measure_named(name).made_by_scan]

@@ -9,8 +9,8 @@ from benchmarks.support.described import described_home, update_cost
 from benchmarks.support.music import four_minute_tracks
 from benchmarks.support.musly import musly_distances, musly_track
 from benchmarks.support.timing import cpu_seconds, report
+from tests.support.derived import update_space
 from tonewheel.device.similarity.space import load_space
-from tonewheel.device.similarity.update import update_space
 from tonewheel.native.kernels import VARIANTS, forced
 
 TRACKS = 100_000

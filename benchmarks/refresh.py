@@ -27,20 +27,18 @@ from tests.support.commands import run
 from tests.support.needs import SHARED
 from tests.support.wheels import degrees_moved
 from tonewheel.device.delivery.manifest import Held, Inventory
-from tonewheel.device.history.event import Event
 from tonewheel.device.history.importing import import_history
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
+from tonewheel.device.taste import Listening, estimate_taste
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.refresh.collection import read_collection
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import Player, Wishes
 from tonewheel.sync.refresh.run import sync_card
 from tonewheel.sync.refresh.sending import Outbox
-from tonewheel.sync.taste.listening import Listening
-from tonewheel.sync.taste.regression import estimate_taste
 
 
 class Listener:

@@ -21,8 +21,7 @@ from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import report
 from tests.support.audio import write_song
 from tests.web.serving import chromium, served
-from tonewheel.device.history.event import Event
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.sync.refresh.plan import commit_plan, make_plan

@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.music import debian_music
 from benchmarks.support.timing import command_cost, cpu_seconds, report
+from tests.support.derived import update_wheel
 from tests.support.needs import SHARED
 from tests.support.wheels import clustered, degrees_moved, mixing, smoothness, wheel_of
 from tonewheel.device.home import Home
@@ -27,7 +28,6 @@ from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.wheel.held_back import held_back_counts
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.device.wheel.onward import Along, Rules
-from tonewheel.device.wheel.update import update_wheel
 
 TRIALS = 20
 

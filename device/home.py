@@ -1,14 +1,85 @@
-"""A home: the one folder that holds a library's state."""
+"""A home is the folder that holds one library's state. A sync holds on to it while it writes.
 
+SQLite and the decoders open files by path, so the open folder can't be written through. It serves
+to recognise the card instead: whoever writes or deletes by path calls `check_card` first.
+"""
+
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.storage.card import make_folder
+
+PUT_BACK = "put the card back and sync again"
+_NO_DEVICE = (errno.EIO, errno.ENODEV, errno.ENXIO, errno.ENOTCONN, errno.ESTALE)
+_held: dict[int, Path] = {}
+"""The open folders by descriptor. It is global, since most writers know only their path."""
+
+
+class CardGone(TonewheelError):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"The card at {folder} is gone: {PUT_BACK}.")
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """If `folder` is unmounted, moved or replaced, the block ends in CardGone."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except FileNotFoundError:
+        raise CardGone(folder) from None
+    _held[descriptor] = folder
+    try:
+        yield
+        check_card(folder)
+    except Exception as error:
+        # A lost card fails in many ways, few of which name the cause.
+        if not _is_in_place(descriptor, folder) or not _responds(descriptor):
+            raise CardGone(folder) from error
+        raise
+    finally:
+        del _held[descriptor]
+        with suppress(OSError):
+            os.close(descriptor)
+
+
+def check_card(path: Path) -> None:
+    """Raises CardGone if `path` lies in a held folder that is no longer in its place."""
+    for descriptor, folder in _held.copy().items():
+        is_lost = path.is_relative_to(folder) and not _is_in_place(descriptor, folder)
+        if is_lost and descriptor in _held:  # another thread may just have closed it
+            raise CardGone(folder)
+
+
+def make_folder(folder: Path) -> None:
+    """With its parents, but never in the place of a held card."""
+    check_card(folder)
+    if not folder.is_dir():
+        if folder not in _held.copy().values():
+            make_folder(folder.parent)
+            folder.mkdir(exist_ok=True)
+        check_card(folder)
+
+
+def _is_in_place(descriptor: int, folder: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), folder.stat())
+    except OSError:
+        return False
+
+
+def _responds(descriptor: int) -> bool:
+    """A pulled card may stay mounted, and `stat` then answers from the cache."""
+    try:
+        os.listdir(descriptor)
+        os.fsync(descriptor)
+    except OSError as error:
+        return error.errno not in _NO_DEVICE
+    return True
 
 
 class Busy(TonewheelError):

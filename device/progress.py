@@ -1,10 +1,20 @@
-"""How long jobs report, without knowing who listens."""
+"""Long jobs work in batches, and report their progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, how much of it is done, and how much there is."""
 
+Item = TypeVar("Item")
+
 
 def no_progress(stage: str, done: int, total: int) -> None:
     pass
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch

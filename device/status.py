@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Failure, Library
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.folders import Failure
 from tonewheel.device.library.track import Track
-from tonewheel.device.playback.resume import load_resume
+from tonewheel.device.playback.state import load_resume
 from tonewheel.device.wheel.held_back import held_back_counts
 
 
@@ -29,11 +30,11 @@ def read_status(home: Home) -> Status:
         resume = load_resume(home)
         track = next(library.tracks([resume.track]), None) if resume else None
         return Status(
-            folders=list(library.roots.values()),
+            folders=list(library.folders.roots.values()),
             measure=library.measure,
             tracks=library.count(),
             missing=library.count(missing=True),
-            failures=library.failures(),
+            failures=library.files.failures(),
             held_back=held_back_counts(home),
             track=track,
             seconds=resume.seconds if resume and track else 0.0,

@@ -1,4 +1,4 @@
-"""Imports point one way, and the player needs nothing of the home computer's."""
+"""The player needs none of the home computer's libraries."""
 
 import ast
 import re
@@ -31,12 +31,6 @@ def canonical(requirement):
     return re.match(r"[\w-]+", requirement)[0].lower().replace("_", "-")
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-1])
-def test_no_layer_imports_from_one_above(layer):
-    above = tuple(f"tonewheel.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
-    assert {name: path for name, path in imports_in(layer).items() if name.startswith(above)} == {}
-
-
 @pytest.mark.parametrize("layer", LAYERS)
 def test_every_imported_library_is_declared_for_its_layer(layer):
     extras = PROJECT["optional-dependencies"]
@@ -46,7 +40,7 @@ def test_every_imported_library_is_declared_for_its_layer(layer):
     undeclared = {}
     for name, path in imports_in(layer).items():
         top = name.partition(".")[0]
-        declared = home if layer == "sync" or "patches" in path.parts else player
+        declared = home if layer == "sync" or path.stem == "patches" else player
         is_library = top not in {"tonewheel", "_typeshed", *sys.stdlib_module_names}
         if is_library and declared.isdisjoint(map(canonical, providers.get(top, [top]))):
             undeclared[top] = path

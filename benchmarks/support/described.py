@@ -10,9 +10,8 @@ from benchmarks.support.timing import run_cost
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.library.track import Tags, Track
-from tonewheel.device.similarity.compact.descriptor import BLOCKS, STARTS, pack, unpack
+from tonewheel.device.similarity.compact.descriptor import BLOCKS, STARTS, fingerprint, pack, unpack
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.fingerprint import fingerprint
 from tonewheel.device.similarity.measures import analyse
 from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
 
@@ -25,7 +24,7 @@ def described_home(path, tracks):
     lengths = random.lognormal(np.log(240), 0.35, tracks).tolist()
     levels = random.standard_normal((40, 6, 128), np.float32)
     with Library(home, write=True) as library:
-        library.add_root(Path("/music"))
+        library.folders.add(Path("/music"))
         library.put(Entry(_track(number, lengths[number]), 0, number) for number in range(tracks))
     with Analyses(home, write=True) as analyses, analyses.transaction():
         for number, seconds in enumerate(lengths):

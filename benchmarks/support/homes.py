@@ -5,14 +5,15 @@ from pathlib import PurePath
 
 import numpy as np
 
+from tests.support.derived import update_wheel
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.library.labelling import make_tags
 from tonewheel.device.library.track import Track
-from tonewheel.device.scan.walk import stamp_of
-from tonewheel.device.similarity.space import Space, save_space
+from tonewheel.device.library.walk import stamp_of
+from tonewheel.device.similarity.model import Space
+from tonewheel.device.similarity.space import save_space
 from tonewheel.device.similarity.store import Analyses, Analysis, Traits
-from tonewheel.device.wheel.update import update_wheel
 
 GENRES = ("Rock", "Jazz", "Folk", "Metal", "Techno", "Soul", "Pop", "Reggae", "Baroque", "Blues")
 _SYLLABLES = [a + b for a in "bdfgklmnprstvz" for b in ("a", "e", "i", "o", "u", "an", "ö", "el")]
@@ -28,7 +29,7 @@ def synthetic_home(path, tracks, audio=(), seed=0, dimensions=64):
     artists = np.arange(tracks) // _ARTIST_TRACKS
     styles = random.integers(_STYLES, size=tracks // _ARTIST_TRACKS + 1)[artists]
     with Library(home, write=True) as library:
-        library.add_root(home.music)
+        library.folders.add(home.music)
         library.put(_entries(home, ids.tolist(), styles.tolist(), audio, random))
     with Analyses(home, write=True) as analyses, analyses.transaction():
         for track, (tempo, h2a) in zip(ids.tolist(), random.random((tracks, 2)), strict=True):

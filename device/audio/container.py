@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tonewheel.device.errors import UnreadableAudio
 
 Format = Literal["mp3", "flac", "ogg", "wav", "aiff", "mp4"]
@@ -145,3 +148,6 @@ def _media_atom(file: BinaryIO, offset: int, size: int) -> tuple[int, int]:
             return file.tell(), stop
         offset = stop
     raise UnreadableAudio("the MP4 header is damaged")
+
+
+Samples = NDArray[np.float32]

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from tonewheel.device.audio.channels import mono
-from tonewheel.device.audio.container import inspect
-from tonewheel.device.audio.decoders import Decoder, Samples, open_for_excerpts
+from tonewheel.device.audio.container import Samples, inspect
+from tonewheel.device.audio.decoders import Decoder, mono, open_for_excerpts
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.native.features import halve
 

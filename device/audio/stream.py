@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from tonewheel.device.audio.channels import stereo
-from tonewheel.device.audio.container import inspect
-from tonewheel.device.audio.decoders import Decoder, Samples, open_decoder
+from tonewheel.device.audio.container import Samples, inspect
+from tonewheel.device.audio.decoders import Decoder, open_decoder, stereo
 from tonewheel.device.errors import UnreadableAudio
 
 _BLOCK_FRAMES = 16_384

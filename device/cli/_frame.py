@@ -10,8 +10,7 @@ from typing import Any
 import click
 
 from tonewheel.device.cli._output import Output, flush_or_drop, prepare_streams
-from tonewheel.device.errors import TonewheelError, explain
-from tonewheel.device.faults import missing_extra
+from tonewheel.device.errors import TonewheelError, explain, missing_extra
 from tonewheel.device.home import Home
 from tonewheel.device.text import printable
 

@@ -50,8 +50,7 @@ def run_player(
     first_commands: Sequence["Command"] = (),
 ) -> None:
     """With the full-screen face if someone is at the keys, else with a line for each event."""
-    from tonewheel.device.face.lines import describe
-    from tonewheel.device.playback.events import Notice
+    from tonewheel.device.playback.events import Notice, describe
     from tonewheel.device.playback.session import play
 
     def print_event(event: "Event") -> None:
@@ -63,7 +62,7 @@ def run_player(
     with ExitStack() as stack:
         listener: Callable[[Event], None] = print_event
         if input == "keys" and not output.json and sys.stdout.isatty():
-            from tonewheel.device.face.screen import screen
+            from tonewheel.device.playback.outputs.terminal import screen
 
             listener = stack.enter_context(screen())
         play(home, folder, out, input, first_commands, listener=listener, progress=output.progress)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tonewheel.device.cli._output import Output
-from tonewheel.device.delivery.reasons import REASONS
+from tonewheel.device.delivery.manifest import REASONS
 from tonewheel.device.delivery.receive import SyncReport
 from tonewheel.device.storage.recovery import warn
 

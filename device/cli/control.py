@@ -6,9 +6,9 @@ import click
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
 from tonewheel.device.controls.remote import Record, events, send_command
-from tonewheel.device.controls.socket import socket_path
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import WORDS, BadCommand, parse_command
+from tonewheel.device.playback.inputs.socket import socket_path
 from tonewheel.device.text import minutes_and_seconds, track_label
 
 

@@ -4,8 +4,8 @@ from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
 from tonewheel.device.cli._playing import playing_options, run_player
 from tonewheel.device.cli._scanning import scan_and_report
-from tonewheel.device.demo.collection import write_demo
 from tonewheel.device.home import Home
+from tonewheel.device.tools.demo import write_demo
 
 
 @click.command()

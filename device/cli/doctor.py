@@ -4,9 +4,9 @@ import click
 
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
-from tonewheel.device.doctor.examination import examine
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
+from tonewheel.device.tools.doctor import examine
 
 
 @click.command()

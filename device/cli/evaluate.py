@@ -11,8 +11,8 @@ from tonewheel.device.home import Home
 from tonewheel.device.similarity.measures import MEASURES
 
 if TYPE_CHECKING:
-    from tonewheel.device.evaluation.run import Evaluation
-    from tonewheel.device.evaluation.statistics import Friedman
+    from tonewheel.device.tools.evaluate import Evaluation
+    from tonewheel.device.tools.scoring import Friedman
 
 _ROW = "{:<9} {:<24} {:<24} {:>7} {:>8}"
 
@@ -37,7 +37,7 @@ def command(
     LABELS is a CSV file with the columns path, genre and optionally artist. Its files need not be
     in the library, which stays as it is.
     """
-    from tonewheel.device.evaluation.run import evaluate  # SciPy would slow down `--help`
+    from tonewheel.device.tools.evaluate import evaluate
 
     with output.progress() as progress:
         result = evaluate(home, labels, measures, k, jobs=jobs, progress=progress)

@@ -6,9 +6,8 @@ import click
 
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
-from tonewheel.device.history.event import OUTCOMES, VERDICTS, Event
 from tonewheel.device.history.listing import Names, exported, with_names
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.text import track_label

@@ -6,7 +6,7 @@ from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
 from tonewheel.device.cli._synced import show_sync
 from tonewheel.device.cli._wishes import asked_for, wish_options
-from tonewheel.device.delivery.pairing import pair
+from tonewheel.device.delivery.link import pair
 from tonewheel.device.delivery.pull import pull
 from tonewheel.device.home import Home
 

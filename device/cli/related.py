@@ -1,9 +1,9 @@
 import click
 
-from tonewheel.device.artists.related import RelatedArtists
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
 from tonewheel.device.home import Home
+from tonewheel.device.similarity.related import RelatedArtists
 
 
 @click.command()

@@ -15,8 +15,8 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback import commands
 from tonewheel.device.wheel.model import require_wheel
-from tonewheel.device.wheel.narrowing import Narrowing, parse_decade, parse_tempo
 from tonewheel.device.wheel.onward import Rules, Shuffle
+from tonewheel.device.wheel.track_filter import Narrowing, parse_decade, parse_tempo
 
 
 @click.command()

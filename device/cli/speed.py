@@ -2,8 +2,8 @@ import click
 
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
-from tonewheel.device.doctor.speed import measure_speed
 from tonewheel.device.home import Home
+from tonewheel.device.tools.speed import measure_speed
 
 
 @click.command()

@@ -22,10 +22,10 @@ def command(home: Home, output: Output, m3u: Path | None, svg: Path | None, rebu
     """List the circle in order, or write it as a playlist or a picture."""
     wheel = require_wheel(home)
     if rebuild:
-        from tonewheel.device.wheel.update import update_wheel
+        from tonewheel.device.derived import update_derived
 
         with output.progress() as progress:
-            wheel = update_wheel(home, progress, rebuild=True)
+            wheel = update_derived(home, progress, rebuild=True)
     with Library(home) as library:
         with ExitStack() as stack:  # so that the picture stays away if the playlist fails
             if svg:

@@ -1,1 +1,1 @@
-"""Ways to tell the player what to do. Each one only sends commands."""
+"""Steer a running player from another process."""

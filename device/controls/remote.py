@@ -7,10 +7,10 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
-from tonewheel.device.controls.socket import socket_path
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import BadCommand, Quit, Shutdown, parse_command
+from tonewheel.device.playback.inputs.socket import socket_path
 
 Record = dict[str, Any]
 """An event's fields, with its kind under "event"."""

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tonewheel.device.delivery.manifest import Cover, Manifest, Sender
-from tonewheel.device.delivery.names import safe_name
-from tonewheel.device.delivery.shelf import Shelf
+from tonewheel.device.delivery.shelf import Shelf, safe_name
+from tonewheel.device.home import check_card
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.playlist import write_m3u
-from tonewheel.device.storage.card import check_card
 from tonewheel.device.storage.files import flush_to_disk, write_atomically
 from tonewheel.device.wheel.model import load_wheel
 

@@ -7,23 +7,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from tonewheel.device.artists.share import load_share
 from tonewheel.device.delivery.knowledge import unanalysed
 from tonewheel.device.delivery.ledger import Ledger
 from tonewheel.device.delivery.manifest import Held, Inventory
 from tonewheel.device.delivery.shelf import Shelf
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.clock import last_sync
-from tonewheel.device.history.event import Event
-from tonewheel.device.history.log import History
-from tonewheel.device.home import Home
+from tonewheel.device.history.log import Event, History
+from tonewheel.device.home import CardGone, Home, check_card, holding
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.walk import Walk
 from tonewheel.device.progress import Progress
-from tonewheel.device.scan.run import scan
-from tonewheel.device.scan.walk import Walk
+from tonewheel.device.similarity.artists import load_share
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.storage.card import CardGone, check_card, holding
 from tonewheel.device.storage.recovery import notices
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
@@ -101,23 +98,26 @@ def check_formats(player: Home) -> None:
         load(player)
 
 
-def settle(player: Home, progress: Progress) -> list[str]:
-    """Take in what the user did by hand, and finish what a sync left. Returns the problems."""
+def prepare_scan(player: Home) -> bool:
+    """Add the folders that the user copied to the player. Returns whether it may be scanned."""
     with Library(player, write=True) as library, Ledger(player) as ledger:
         for folder in _music_folders(player):
-            library.add_root(folder)
+            library.folders.add(folder)
         # A folder on the player's other disk would seem gone, and home has lost analysis to send.
-        folders = library.roots.values()
+        folders = library.folders.roots.values()
         elsewhere = any(not f.is_dir() and not f.is_relative_to(player.path) for f in folders)
-        can_scan = not elsewhere and not unanalysed(player, library.measure, ledger.copies())
-    failures = scan(player, progress=progress).failures if can_scan and folders else []
+        lacking = unanalysed(player, library.measure, ledger.copies())
+        return bool(folders) and not elsewhere and not lacking
+
+
+def tidy_copies(player: Home) -> None:
+    """Finish what an interrupted sync left, and let go of the copies that the user changed."""
     with (
         player.lock("scan", wait=True),
         Library(player, write=True) as library,
         Ledger(player, write=True) as ledger,
     ):
         Shelf(library, ledger).tidy()
-    return [f"{failure.path}: {failure.reason}" for failure in failures]
 
 
 def take_inventory(player: Home) -> Inventory:

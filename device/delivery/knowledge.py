@@ -2,15 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
-from tonewheel.device.artists.share import load_share, save_share, share_file
-from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.home import Home, check_card
+from tonewheel.device.similarity.artists import load_share, save_share, share_file
 from tonewheel.device.similarity.measures import analysed_tracks, scanned_measures
-from tonewheel.device.similarity.space import Space, load_space, save_space
 from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
-from tonewheel.device.storage.card import check_card
 
 
 def unanalysed(player: Home, measure: str, tracks: Iterable[int]) -> list[int]:
@@ -32,24 +27,10 @@ def copy_analysis(origin: Home, destination: Home, measure: str, tracks: Sequenc
             copy.put(track, Analysis(descriptors, source.traits(track)))
 
 
-def adopt_space(library: Library, space: Space) -> None:
-    """Give the library's tracks these vectors. The player places the others itself."""
-    part = space.subset(library.present_ids())
-    with library.home.lock("space", wait=True):
-        stored = load_space(library.home, space.measure)
-        if (
-            stored is None
-            or (stored.version, stored.fit) != (part.version, part.fit)
-            or not np.array_equal(stored.subset(part.ids).vectors(), part.vectors())
-        ):
-            save_space(library.home, part)
-    library.use_measure(space.measure)
-
-
 def copy_artists(origin: Home, destination: Home, artist_keys: Iterable[str]) -> None:
     share, old = load_share(origin), load_share(destination)
     if not (part := share and share.subset(artist_keys)):
         check_card(destination.path)
         share_file(destination).unlink(missing_ok=True)
-    elif not old or (old.stamp, list(old.keys)) != (part.stamp, list(part.keys)):
+    elif not old or (old.revision, list(old.keys)) != (part.revision, list(part.keys)):
         save_share(destination, part)

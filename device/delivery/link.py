@@ -1,19 +1,34 @@
-"""HTTPS to the home computer, which is known by its certificate alone: no dates, no names."""
+"""Pair with the home computer, and talk to it over HTTPS. Only its certificate identifies it."""
 
 import http.client
+import json
 import os
+import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
-from tonewheel.device.delivery.protocol import LARGEST_MESSAGE, Offer, file_digest, fingerprint
+from tonewheel.device.delivery.ledger import Ledger
+from tonewheel.device.delivery.protocol import (
+    LARGEST_MESSAGE,
+    Offer,
+    PairingReply,
+    PairingRequest,
+    file_digest,
+    fingerprint,
+    pairing_key,
+    proof,
+    proves,
+)
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.storage.card import check_card, make_folder
+from tonewheel.device.home import PUT_BACK, Home, check_card, make_folder
+from tonewheel.device.storage.files import read_versioned
+from tonewheel.device.storage.recovery import read_kept, write_kept
 
 Reply = TypeVar("Reply")
 
@@ -23,6 +38,8 @@ _SECONDS_TO_THINK = 3600
 _SECONDS_OF_SILENCE = 60
 _BLOCK = 1 << 18
 _TRIES = 3
+
+_FILE, _VERSION = "pairing.json", 1
 
 
 class Unreachable(TonewheelError):
@@ -135,3 +152,40 @@ class Link:
         except (OSError, UnicodeError, http.client.HTTPException) as error:
             reason = getattr(error, "strerror", None) or error
             raise Unreachable(f"Can't reach {self.url}: {reason}") from None
+
+
+def pair(player: Home, url: str, code: str) -> None:
+    link = Link(url)
+    link.meet()
+    key = pairing_key(code, link.pinned)
+    with Ledger(player, write=True) as ledger:
+        identity = ledger.player
+    request = PairingRequest(identity, socket.gethostname(), proof(key, "player", identity))
+    reply = link.call("pair", request, PairingReply)
+    if not proves(reply.proof, key, "home", reply.token):
+        raise TonewheelError(f"{url} doesn't know the code, so it is not your home computer.")
+    link.token = reply.token
+    remember(player, link)
+
+
+def remember(player: Home, link: Link) -> None:
+    facts = {"version": _VERSION, "url": link.url, "pinned": link.pinned, "token": link.token}
+    if read_kept(player, _FILE, _parse) != facts:
+        write_kept(player, _FILE, json.dumps(facts).encode())
+
+
+def paired_link(player: Home, url: str | None = None) -> Link:
+    """To `url`, or to where home last was."""
+    if not (facts := read_kept(player, _FILE, _parse)):
+        raise TonewheelError(
+            "This player is not paired. Run 'tonewheel-sync pair' at home, "
+            "and then 'tonewheel pull URL --code CODE' here."
+            + ("" if player.kept.exists() else f" If its card is away, {PUT_BACK}.")
+        )
+    return Link(url or facts["url"], facts["pinned"], facts["token"])
+
+
+def _parse(path: Path) -> dict[str, Any] | None:
+    facts = read_versioned(path, _VERSION)
+    texts = (facts.get(name) for name in ("url", "pinned", "token"))
+    return facts if all(text and isinstance(text, str) for text in texts) else None

@@ -11,10 +11,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tonewheel.device.artists.share import share_file
 from tonewheel.device.delivery.manifest import Asked, Inventory
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
+from tonewheel.device.similarity.artists import share_file
 from tonewheel.device.similarity.measures import measure_named
 from tonewheel.device.similarity.space import space_file
 from tonewheel.device.similarity.store import Analyses

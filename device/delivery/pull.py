@@ -8,20 +8,21 @@ from tonewheel.device.delivery.inventory import (
     dated_history,
     history_rescued,
     holding_player,
-    settle,
+    prepare_scan,
     take_inventory,
+    tidy_copies,
 )
-from tonewheel.device.delivery.link import Link
+from tonewheel.device.delivery.link import Link, paired_link, remember
 from tonewheel.device.delivery.manifest import Asked, Manifest, Parcel
-from tonewheel.device.delivery.pairing import paired_link, remember
 from tonewheel.device.delivery.protocol import Hello, Offer, PlanRequest, formats, knowledge_files
 from tonewheel.device.delivery.receive import SyncReport, receive
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.history.event import Event
-from tonewheel.device.home import Home
+from tonewheel.device.history.log import Event
+from tonewheel.device.home import CardGone, Home, make_folder
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.similarity.space import Space, load_space
-from tonewheel.device.storage.card import CardGone, make_folder
+from tonewheel.device.scan.run import scan
+from tonewheel.device.similarity.model import Space
+from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.storage.recovery import notices, take_notices
 
@@ -42,6 +43,18 @@ def pull(
         return _pull(player, link, asked or Asked(), progress)
 
 
+def scan_player(player: Home, progress: Progress) -> list[str]:
+    """Take in what the user did by hand, before a sync plans. Returns the problems.
+
+    The wheel waits until the sync has brought its music.
+    """
+    failures = (
+        scan(player, progress=progress, derive=False).failures if prepare_scan(player) else []
+    )
+    tidy_copies(player)
+    return [f"{failure.path}: {failure.reason}" for failure in failures]
+
+
 def _pull(player: Home, link: Link, asked: Asked, progress: Progress) -> SyncReport:
     hello = link.call("hello", None, Hello)
 
@@ -58,7 +71,7 @@ def _pull(player: Home, link: Link, asked: Asked, progress: Progress) -> SyncRep
         with player.lock("sync"):
             remember(player, link)
             hand_over(dated_history(player, hello.time))
-            problems = settle(player, progress)
+            problems = scan_player(player, progress)
             progress("Waiting for home to choose", 0, 0)
             request = PlanRequest(take_inventory(player), asked)
             manifest = link.call("plan", request, Manifest)

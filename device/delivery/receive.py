@@ -20,25 +20,21 @@ from pathlib import Path
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.delivery.extras import place_extras
 from tonewheel.device.delivery.inventory import STAGING
-from tonewheel.device.delivery.knowledge import adopt_space, copy_analysis, copy_artists, unanalysed
+from tonewheel.device.delivery.knowledge import copy_analysis, copy_artists, unanalysed
 from tonewheel.device.delivery.ledger import Ledger
-from tonewheel.device.delivery.manifest import Choice, Manifest, Parcel, Sender
-from tonewheel.device.delivery.reasons import UNWANTED
+from tonewheel.device.delivery.manifest import UNWANTED, Choice, Manifest, Parcel, Sender
 from tonewheel.device.delivery.shelf import Shelf
+from tonewheel.device.derived import adopt_space, update_derived
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.history.clock import last_sync, stamp_sync
 from tonewheel.device.history.log import History
-from tonewheel.device.home import Home
+from tonewheel.device.home import Home, check_card, make_folder
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.progress import Progress
-from tonewheel.device.scan.run import update_derived
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.similarity.update import update_space
-from tonewheel.device.storage.card import check_card, make_folder
 from tonewheel.device.storage.files import PARTIAL_PREFIX, flush_to_disk
-from tonewheel.device.wheel.model import load_wheel
-from tonewheel.device.wheel.update import update_wheel
+from tonewheel.device.wheel.model import Wheel, load_wheel
 
 _BATCH_FILES, _BATCH_BYTES = 64, 512_000_000
 _CARD_SHARES = 20
@@ -93,7 +89,7 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
         Ledger(player, write=True) as ledger,
     ):
         make_folder(player.music)
-        library.add_root(player.music)
+        library.folders.add(player.music)
         shelf = Shelf(library, ledger)
         report = _Delivery(shelf, manifest, sender, progress).run()
         progress("Writing covers and playlists", 0, 0)
@@ -147,13 +143,18 @@ class _Delivery:
             if self._library.count() > 2 * self._published and self._done < len(self._parcels):
                 self._publish()
         self._progress("Updating the player's wheel", 0, 0)
-        self._retire(len(self._leaving) - self._stand_ins(), final=True)
+        if count := len(self._leaving) - self._stand_ins():
+            self._retire(count, final=True)
+        else:
+            self._adopt_knowledge()
         _remove(self._staging)
         with Analyses(self._player, write=True) as analyses:
-            known = {place[3] for place in self._library.places()}
-            if gone := {track for (track, _) in analyses.trait_columns("silent")} - known:
+            known = {place[3] for place in self._library.files.tracks()}
+            if gone := analyses.h2a_ratios().keys() - known:
                 analyses.forget(gone)
-        update_derived(self._player, self._progress)
+        update_derived(
+            self._player, self._progress, previous=None if count else self._starting_wheel
+        )
         self._report.kept = len(self._shelf.copies) - len(self._report.added)
         return self._report
 
@@ -292,15 +293,22 @@ class _Delivery:
         self._publish(final=final)
         self._shelf.discard(each.track for each in going)
 
-    def _publish(self, *, final: bool = False) -> None:
+    @property
+    def _starting_wheel(self) -> Wheel | None:
+        """The last wheel grows from the one that the listener knows, not from an interim one."""
+        return self._old_wheel if self._has_published else None
+
+    def _adopt_knowledge(self) -> None:
         adopt_space(self._library, self._space)
         keys = (key for (key,) in self._library.columns("artist_key"))
         copy_artists(self._origin, self._player, keys)
-        update_space(self._player)
-        # From the wheel that the listener knows, so that the steps between leave no mark on it.
-        previous = self._old_wheel if final and self._has_published else None
-        self._published = len(update_wheel(self._player, self._progress, previous=previous))
-        self._has_published = True
+
+    def _publish(self, *, final: bool = False) -> None:
+        """Make the music so far playable."""
+        self._adopt_knowledge()
+        previous = self._starting_wheel if final else None
+        wheel = update_derived(self._player, self._progress, duplicates=False, previous=previous)
+        self._published, self._has_published = len(wheel), True
 
 
 def _remove(path: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.history.event import OUTCOMES, VERDICTS, Kind
+from tonewheel.device.history.log import OUTCOMES, VERDICTS, Kind
 from tonewheel.device.history.matching import Reference
 from tonewheel.device.text import open_input
 

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.clock import EARLIEST, LEAP, SLACK, last_sync, trusted_time
-from tonewheel.device.history.event import Event
 from tonewheel.device.history.formats import BadRow, Row, read_log
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.history.matching import Matcher
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from tonewheel.device.batches import batched
-from tonewheel.device.history.event import OUTCOMES, Event
+from tonewheel.device.history.log import OUTCOMES, Event
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.progress import batched
 
 _BATCH = 1000
 
@@ -24,13 +24,13 @@ class Names(NamedTuple):
 
 
 def with_names(library: Library, events: Iterable[Event]) -> Iterator[tuple[Event, Names]]:
-    folder = cache(lambda root: os.path.join(library.absolute(root, b""), ""))
+    folder = cache(lambda root: os.path.join(library.folders.absolute(root, b""), ""))
     unknown = Names()
     for batch in batched(events, _BATCH):
         ids = sorted({event.track for event in batch})
         known = {
             track: Names(folder(root) + os.fsdecode(path), *rest)
-            for track, root, path, *rest in library.columns_of(ids, "id", "root", *Names._fields)
+            for track, root, path, *rest in library.columns("id", "root", *Names._fields, ids=ids)
         }
         yield from ((event, known.get(event.track, unknown)) for event in batch)
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.names import artist_key
-from tonewheel.device.library.titles import title_key
+from tonewheel.device.library.names import artist_key, title_key
 from tonewheel.device.library.track import Track
 from tonewheel.device.text import fold
 

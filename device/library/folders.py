@@ -1,36 +1,38 @@
-"""The library's music folders, called roots, and how a path is stored under one."""
+"""The library's music folders, and the state of their files at the last scan."""
 
 import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.home import Home
-from tonewheel.device.library import schema
 from tonewheel.device.storage.database import Database
+from tonewheel.device.text import printable
 
 
-class MusicFolders(Database):
-    """The part of `Library` that its tracks rest on.
+@dataclass(frozen=True, slots=True)
+class Failure:
+    path: Path
+    reason: str
 
-    Paths are bytes, relative to their root. A root inside the home is relative to the home.
+
+class MusicFolders:
+    """Each folder is a root with a number. A path is stored as bytes, relative to its root.
+
+    A root inside the home is stored relative to the home, so a card can be mounted anywhere.
     """
 
-    FILE = "kept/library.db"
-    MIGRATIONS = schema.MIGRATIONS
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.reload()
 
-    def __init__(self, home: Home, *, write: bool = False) -> None:
-        super().__init__(home, write=write)
-        self._read_roots()
-
-    @property
-    def revision(self) -> int:
-        """Differs after any change to the tracks, so derived data can tell that it is stale."""
-        return int(self._fact("revision") or 0)
+    def reload(self) -> None:
+        rows = self._database.rows("SELECT id, path FROM roots")
+        self.roots = {root: self._database.home.path / os.fsdecode(path) for root, path in rows}
 
     def absolute(self, root: int, path: bytes) -> Path:
         if root not in self.roots:
-            self._read_roots()  # a scan beside us added it
+            self.reload()  # a scan beside us added it
         return self.roots[root] / os.fsdecode(path)
 
     def locate(self, path: Path) -> tuple[int, bytes] | None:
@@ -42,60 +44,65 @@ class MusicFolders(Database):
                 return root, name[len(prefix) :]
         return None
 
-    def add_root(self, folder: Path) -> None:
+    def relative(self, path: Path) -> tuple[int, bytes]:
+        """As `locate`, for a path that must lie under a root."""
+        if not (located := self.locate(path)):
+            raise TonewheelError(f"{path} is in none of the library's folders.")
+        return located
+
+    def add(self, folder: Path) -> None:
         """Roots never nest: one inside another adds nothing, and one around others absorbs them."""
-        folder = folder.resolve()
+        database, folder = self._database, folder.resolve()
         if any(folder.is_relative_to(known) for known in self.roots.values()):
             return
-        stored = (
-            folder.relative_to(self.home.path) if folder.is_relative_to(self.home.path) else folder
-        )
-        with self.transaction():
-            new = self.tables.table("roots").insert({"path": os.fsencode(stored)}).last_pk
+        home = database.home.path
+        stored = os.fsencode(folder.relative_to(home) if folder.is_relative_to(home) else folder)
+        with database.transaction():
+            new = database.tables.table("roots").insert({"path": stored}).last_pk
             for old, inner in self.roots.items():
                 if inner.is_relative_to(folder):
                     prefix = os.fsencode(inner.relative_to(folder)) + b"/"
+                    change = "SET root = ?, path = CAST(? || path AS BLOB) WHERE root = ?"
                     for table in ("tracks", "failures"):
-                        self.execute(
-                            f"UPDATE {table} SET root = ?, path = CAST(? || path AS BLOB) "
-                            "WHERE root = ?",
-                            [new, prefix, old],
-                        )
-                    self.execute("DELETE FROM roots WHERE id = ?", [old])
-            self.execute("UPDATE tracks SET edition = random() WHERE root = ?", [new])
-        self._read_roots()
+                        database.execute(f"UPDATE {table} {change}", [new, prefix, old])
+                    database.execute("DELETE FROM roots WHERE id = ?", [old])
+            database.execute("UPDATE tracks SET edition = random() WHERE root = ?", [new])
+        self.reload()
 
-    def forget_root(self, root: int) -> None:
-        """With its tracks. History is kept, and IDs come from the audio, so nothing is lost."""
-        with self.transaction():
-            for table, column in (("tracks", "root"), ("failures", "root"), ("roots", "id")):
-                self.execute(f"DELETE FROM {table} WHERE {column} = ?", [root])
-            self._changed()
-        self._read_roots()
+    def has_tracks(self, root: int, *, missing_too: bool = False) -> bool:
+        sql = "SELECT 1 FROM tracks WHERE root = ? AND missing <= ?"
+        return bool(self._database.value(sql, [root, missing_too]))
 
-    def forget_deserted_roots(self) -> None:
-        """Folders that are gone, and whose tracks have all turned up elsewhere."""
-        for root, folder in list(self.roots.items()):
-            if not folder.is_dir() and not self.value(
-                "SELECT 1 FROM tracks WHERE root = ?", [root]
-            ):
-                self.forget_root(root)
 
-    def _read_roots(self) -> None:
-        rows = self.rows("SELECT id, path FROM roots")
-        self.roots = {root: self.home.path / os.fsdecode(path) for root, path in rows}
+class ScannedFiles:
+    """What lets a scan pass over unchanged files: each one's stamp, and its problem if any.
 
-    def _place(self, path: Path) -> tuple[int, bytes]:
-        if not (place := self.locate(path)):
-            raise TonewheelError(f"{path} is in none of the library's folders.")
-        return place
+    A file is named by its root and its path. Its stamp changes whenever the file does.
+    """
 
-    def _fact(self, name: str) -> Any:
-        return self.value("SELECT value FROM facts WHERE name = ?", [name])
+    def __init__(self, database: Database, folders: MusicFolders) -> None:
+        self._database, self._folders = database, folders
 
-    def _set_fact(self, name: str, value: object) -> None:
-        self.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
+    def tracks(self) -> Iterator[tuple[int, bytes, int, int, int]]:
+        """Root, path, stamp, ID and whether it is missing, for every track."""
+        return self._database.rows("SELECT root, path, stamp, id, missing FROM tracks")
 
-    def _changed(self) -> None:
-        # Random, since a counter would repeat after a backup is restored.
-        self._set_fact("revision", int.from_bytes(os.urandom(6)))
+    def forget_stamps(self, files: Iterable[tuple[int, bytes]]) -> None:
+        """Stop counting the tracks that these files held as unchanged."""
+        sql = "UPDATE tracks SET stamp = 0 WHERE root = ? AND path = ?"
+        self._database.execute_many(sql, files)
+
+    def failures(self) -> list[Failure]:
+        rows = self._database.rows("SELECT root, path, reason FROM failures ORDER BY root, path")
+        return [Failure(self._folders.absolute(root, path), reason) for root, path, reason in rows]
+
+    def failed(self) -> set[tuple[int, bytes, int]]:
+        """Root, path and stamp of each problem file."""
+        return set(self._database.rows("SELECT root, path, stamp FROM failures"))
+
+    def put_failures(self, reasons: Mapping[tuple[int, bytes, int], str]) -> None:
+        rows = ((*file, printable(reason)) for file, reason in reasons.items())
+        self._database.execute_many("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?)", rows)
+
+    def forget_failures(self, files: Iterable[tuple[int, bytes]]) -> None:
+        self._database.execute_many("DELETE FROM failures WHERE root = ? AND path = ?", files)

@@ -1,20 +1,41 @@
-"""Tidy Tags from raw tag text, with the folder and file names filling the gaps."""
+"""Make a track's `Tags` from raw tag text. Folder and file names fill the gaps.
+
+It names its value, so that it can't be mistaken for a track number and is found again anywhere.
+"""
 
 import re
 import unicodedata
 from collections.abc import Mapping
 from pathlib import PurePath
 
-from tonewheel.device.library.names import artist_key, main_artist, mbid_in
-from tonewheel.device.library.titles import DISC
+from tonewheel.device.library.names import DISC, artist_key, main_artist, mbid_in
 from tonewheel.device.library.track import Tags
-from tonewheel.device.tagging.label import without_label
 from tonewheel.device.text import fold, printable
+
+_LABEL = re.compile(r"\A[0-9]{3,} \((?:h2a|wheel)\)(?: |\Z)")
 
 _LONGEST = 300
 _NUMBERED = re.compile(r"(?:(\d)-(?=\d\d))?(\d{1,3})(?:\s*[.-]\s*|\s+|$)(.*)", re.DOTALL)
 _NUMERIC_ARTIST = re.compile(r"[1-9]\d* [^-]+ - ")
 _R128_TO_REPLAYGAIN_DB = 5
+
+
+def make_label(value: str, number: int, highest: int) -> str:
+    return f"{number:0{max(3, len(str(highest)))}} ({value})"
+
+
+def label_of(text: str) -> str:
+    found = _LABEL.match(text)
+    return found[0].rstrip() if found else ""
+
+
+def without_label(text: str) -> str:
+    return _LABEL.sub("", text)
+
+
+def with_label(text: str, label: str) -> str:
+    """In place of any that it has. An empty label leaves it with none."""
+    return " ".join(filter(None, [label, without_label(text)]))
 
 
 def make_tags(raw: Mapping[str, str], relative: PurePath) -> Tags:

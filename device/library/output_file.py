@@ -1,24 +1,50 @@
 """Write a file that the user has named: a recording, a playlist or a picture.
 
+The store belongs to `sync`, which a player can't import. Every format of it has these columns, so
+this view reads any version, and never creates, migrates or restores the file.
+
 It appears by rename, on success only, and never over music, a pinned playlist or a home's stores.
 """
 
 import os
 import shutil
+import sqlite3
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.folders import MusicFolders
-from tonewheel.device.library.pinned_playlists import pinned_playlists
+from tonewheel.device.library.catalogue import Library
 from tonewheel.device.storage.files import replacing
+
+_FILE = "players.db"
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+"""The last is what an emptied file gives: no such table."""
 
 _DOCUMENTS = (".m3u", ".m3u8", ".svg")
 """Files that are neither music nor a store, wherever they lie."""
+
+
+def pinned_playlists(home: Home) -> list[Path]:
+    """For any player. If the store is lost or damaged, its backup has the pins that will return."""
+    for store in filter(Path.exists, (home.kept / _FILE, home.backups / _FILE)):
+        try:
+            return _read(store)
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF not in _DAMAGED:
+                raise TonewheelError(f"The pins in {store} can't be read: {error}.") from error
+    return []
+
+
+def _read(store: Path) -> list[Path]:
+    # Even a read-only connection would leave a write-ahead log behind, unless it is immutable.
+    mode = "mode=ro" if os.path.exists(f"{store}-wal") and store.stat().st_size else "immutable=1"
+    with closing(sqlite3.connect(f"{store.as_uri()}?{mode}", uri=True)) as connection:
+        rows = connection.execute("SELECT key FROM pins WHERE kind = 'playlist'")
+        return [Path(os.fsdecode(key)) for (key,) in rows]
 
 
 @contextmanager
@@ -85,15 +111,15 @@ def _homes_around(*paths: Path) -> list[Home]:
     return [
         Home(folder, read_only=True)
         for folder in sorted(folders)
-        if os.path.isfile(folder / MusicFolders.FILE)
+        if os.path.isfile(folder / Library.FILE)
     ]
 
 
 def _music_folders(homes: Iterable[Home], new_music: Path | None) -> list[Path]:
     folders = [new_music] if new_music else []
     for home in homes:
-        with MusicFolders(home) as library:
-            folders += [*library.roots.values(), home.music, home.demo]
+        with Library(home) as library:
+            folders += [*library.folders.roots.values(), home.music, home.demo]
     return folders
 
 

@@ -8,8 +8,7 @@ import mutagen
 from mutagen import aiff, flac, id3, mp4, oggflac, oggopus, oggvorbis, wave
 
 from tonewheel.device.audio.container import Container
-from tonewheel.device.errors import UnreadableAudio
-from tonewheel.device.faults import is_passing
+from tonewheel.device.errors import UnreadableAudio, is_passing
 
 # Our name: its keys in ID3, in Vorbis comments and in MP4, all in lower case.
 _KEYS = {

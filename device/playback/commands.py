@@ -9,7 +9,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.settings import check_known
 
 if TYPE_CHECKING:
-    from tonewheel.device.wheel.narrowing import Narrowing
+    from tonewheel.device.wheel.track_filter import Narrowing
 
 LONGEST_LINE = 8192
 LARGEST_NUMBER = 1e9
@@ -195,7 +195,7 @@ def _shuffle(text: str) -> Shuffle:
     region, marked, decade = text.rpartition("decade:")
     if not marked:
         return Shuffle(text)
-    from tonewheel.device.wheel.narrowing import Narrowing, parse_decade
+    from tonewheel.device.wheel.track_filter import Narrowing, parse_decade
 
     return Shuffle(region.strip(), Narrowing(decades=(parse_decade(decade),)))
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from tonewheel.device.history.event import Kind, Verdict
+from tonewheel.device.history.log import Kind, Verdict
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback import commands
 from tonewheel.device.playback.commands import BadCommand, Command
-from tonewheel.device.playback.course import AlbumMode, ShuffleMode
+from tonewheel.device.playback.play_order import AlbumMode, ShuffleMode
 from tonewheel.device.playback.player import Player
 from tonewheel.device.playback.scrubbing import Scrubber, region_at, sweep_zoom
 from tonewheel.device.playback.state import Listen, Motion

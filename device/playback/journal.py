@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from queue import Queue, SimpleQueue
 
 from tonewheel.device.errors import TonewheelError, explain
-from tonewheel.device.history.event import Event as LogEvent
-from tonewheel.device.history.event import Kind
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event as LogEvent
+from tonewheel.device.history.log import History, Kind
 from tonewheel.device.home import Home
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback.events import Event, Logged, Notice
-from tonewheel.device.playback.resume import Resume, save_resume
+from tonewheel.device.playback.state import Resume, save_resume
 
 _UNDO_REACH = 200
 _MOST_UNSAVED = 10_000

@@ -11,9 +11,9 @@ from itertools import takewhile
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Command, Quit, Shutdown, Wait
 from tonewheel.device.playback.controller import Controller
-from tonewheel.device.playback.deck import OutputLost
 from tonewheel.device.playback.events import Notice, Refused
 from tonewheel.device.playback.inbox import Inbox, Letter
+from tonewheel.device.playback.outputs.deck import OutputLost
 from tonewheel.device.playback.player import MOMENT, NothingPlays, Player
 from tonewheel.device.playback.state import Motion
 

@@ -1,21 +1,27 @@
-"""The transport: starts and leaves tracks, lets time pass, and keeps the log."""
+"""The transport: it starts and leaves tracks, lets time pass, and reports its state."""
 
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
 from tonewheel.device.library.track import Track
-from tonewheel.device.playback.course import AlbumMode, Course, ShuffleMode
-from tonewheel.device.playback.deck import Cue, Deck, End
-from tonewheel.device.playback.events import Notice
+from tonewheel.device.playback.events import Controls, Layout, Listener, Notice, Playing, Pointing
 from tonewheel.device.playback.inbox import Inbox
 from tonewheel.device.playback.journal import Journal
-from tonewheel.device.playback.loudness import even_gain
-from tonewheel.device.playback.report import Report
-from tonewheel.device.playback.resume import Resume
-from tonewheel.device.playback.settings import PlaySettings
-from tonewheel.device.playback.state import BROWSING_SECONDS, Exit, Listen, Motion, State
+from tonewheel.device.playback.outputs.deck import Cue, Deck, End
+from tonewheel.device.playback.outputs.mixer import even_gain
+from tonewheel.device.playback.play_order import AlbumMode, Course, ShuffleMode
+from tonewheel.device.playback.state import (
+    BROWSING_SECONDS,
+    Exit,
+    Listen,
+    Motion,
+    PlaySettings,
+    Resume,
+    State,
+)
 from tonewheel.device.similarity.store import Analyses
 
 MOMENT = 1e-4
@@ -25,6 +31,58 @@ _SLEEP_FADE_SECONDS = 10.0
 _SLEEP_FADE_STEP = 0.25
 _NAMED_FAILURES = 10
 _EXITS: dict[End, Exit] = {"finished": "ran out", "skipped": "next", "failed": "other"}
+
+
+class Report:
+    def __init__(self, state: State, course: Course, emit: Listener) -> None:
+        self.emit = emit
+        self._state, self._course = state, course
+        self._controls: Controls | None = None
+
+    def everything(self) -> None:
+        self.layout()
+        self.playing()
+        self.controls()
+
+    def layout(self) -> None:
+        wheel = self._course.wheel
+        self.emit(Layout(len(wheel), tuple((r.name, r.start, r.stop) for r in wheel.regions())))
+
+    def playing(self) -> None:
+        listen = self._state.listen
+        self.emit(Playing(**self._place(listen.track), seconds=round(listen.seconds, 2)))
+
+    def pointing(self, track: Track) -> None:
+        self.emit(Pointing(**self._place(track)))
+
+    def controls(self, *, if_changed: bool = False) -> None:
+        state = self._state
+        controls = Controls(
+            paused=state.motion is not Motion.PLAYING,
+            volume=state.volume,
+            zoom=state.zoom,
+            mode=self._course.mode_name,
+            sleep=None if state.sleep is None else math.ceil(state.sleep / 60),
+        )
+        if not if_changed or controls != self._controls:
+            self._controls = controls
+            self.emit(controls)
+
+    def _place(self, track: Track) -> dict[str, Any]:
+        course = self._course
+        position = course.position(track)
+        return {
+            "track": track.id,
+            "path": str(track.path),
+            "artist": track.tags.artist,
+            "title": track.tags.title,
+            "album": track.tags.album,
+            "length": track.seconds,
+            "position": position,
+            "regions": tuple(region.name for region in course.wheel.regions_at(position)),
+            "liked": course.is_liked(track),
+            "banned": track.id in course.banned,
+        }
 
 
 class NothingPlays(TonewheelError):

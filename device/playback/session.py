@@ -3,40 +3,180 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from pathlib import Path
 
-from tonewheel.device.controls.script import start_script
-from tonewheel.device.controls.socket import serving
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.output_file import output_file
+from tonewheel.device.library.track import Track
 from tonewheel.device.playback.commands import Command, Quit, Send, Shutdown
-from tonewheel.device.playback.course import Course
-from tonewheel.device.playback.deck import Deck
 from tonewheel.device.playback.events import Ended, Event, Listener, Notice
 from tonewheel.device.playback.inbox import Inbox
+from tonewheel.device.playback.inputs.socket import serving
+from tonewheel.device.playback.inputs.stdin import start_script
 from tonewheel.device.playback.journal import Journal
 from tonewheel.device.playback.loop import Loop
-from tonewheel.device.playback.opening import (
-    ProgressDisplay,
-    first_listen,
-    needs_scan,
-    scan_first,
-    scanning_behind,
-)
-from tonewheel.device.playback.outputs import open_deck
-from tonewheel.device.playback.player import Player
-from tonewheel.device.playback.report import Report
-from tonewheel.device.playback.resume import load_resume
-from tonewheel.device.playback.settings import PlaySettings
-from tonewheel.device.playback.state import State
-from tonewheel.device.progress import no_progress
+from tonewheel.device.playback.outputs.deck import Deck, OutputLost
+from tonewheel.device.playback.outputs.local import LocalDeck
+from tonewheel.device.playback.outputs.mixer import RecordingFull, Sink, WavFile
+from tonewheel.device.playback.play_order import Course
+from tonewheel.device.playback.player import Player, Report
+from tonewheel.device.playback.state import Listen, PlaySettings, Resume, State, load_resume
+from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.wheel.listing import load_listing
+from tonewheel.device.wheel.model import load_wheel
+
+_OTHERS = "null, a .wav file or mpd://HOST:PORT"
+
+ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
+
+_LOOK_SECONDS = 0.05
+_SAMPLE = 2000
 
 _STDIN = 0
+
+
+@contextmanager
+def open_deck(
+    output: str, settings: PlaySettings, home: Home, folder: Path | None
+) -> Iterator[Deck]:
+    """A recording appears only if the block succeeds. `folder` is about to join the library."""
+    if output.startswith("mpd://") or not output.lower().endswith(".wav"):
+        with closing(_deck(output, settings, home)) as deck:
+            yield deck
+        return
+    path = Path(output).expanduser()
+    if path.is_symlink() and (path.is_file() or not path.exists()):
+        path = path.resolve()  # the link may lead to a disk with more room
+    full = None
+    with (
+        output_file(path, home, folder) as file,
+        closing(LocalDeck(WavFile(file, settings.rate))) as deck,
+    ):
+        try:
+            yield deck
+        except RecordingFull as error:
+            full = error  # hours of recording are worth keeping
+    if full:
+        raise full
+
+
+def _deck(output: str, settings: PlaySettings, home: Home) -> Deck:
+    if output.startswith("mpd://"):
+        from tonewheel.device.playback.outputs.mpd import MpdDeck
+
+        return MpdDeck(output, home)
+    if output == "speaker":
+        from tonewheel.device.playback.outputs.speaker import Speaker
+
+        try:
+            return LocalDeck(Speaker(settings.rate, settings.device))
+        except OutputLost as error:
+            raise TonewheelError(f"{error} Connect one, or give --output {_OTHERS}.") from None
+    if output == "null":
+        return LocalDeck(Sink(settings.rate))
+    raise TonewheelError(f"The output is speaker, {_OTHERS}, not '{output}'.")
+
+
+def needs_scan(home: Home, folder: Path | None) -> bool:
+    """Given a folder, always. Else only if there is music, and no wheel to play it from."""
+    with Library(home) as library:
+        has_music = bool(library.folders.roots) or home.music.is_dir()
+    return bool(folder) or (has_music and not _can_play(home, None))
+
+
+def scan_first(home: Home, folder: Path | None, display: ProgressDisplay, tell: Listener) -> None:
+    from tonewheel.device.scan.run import scan
+
+    with display() as progress:
+        report = scan(home, folder, progress=progress)
+    for line in report.problems():
+        tell(Notice(line))
+
+
+@contextmanager
+def scanning_behind(
+    home: Home, folder: Path | None, display: ProgressDisplay, inbox: Inbox
+) -> Iterator[None]:
+    """Enters once there is something to play. A scan cut short goes on next time."""
+    from tonewheel.device.scan.background import scan_in_background
+
+    scan = scan_in_background(home, folder)
+    reason = ""
+
+    def watch() -> None:
+        nonlocal reason
+        complaints = scan.communicate()[1].decode(errors="replace").splitlines()
+        if scan.returncode:
+            reason = complaints[-1] if complaints else "It was killed."
+            inbox.send(Notice(f"The scan has stopped. {reason}"))
+            return
+        with Library(home) as library:
+            if count := len(library.files.failures()):
+                inbox.send(Notice(f"Files with problems: {count}. 'tonewheel status' names them."))
+
+    watcher = threading.Thread(target=watch, name="scan", daemon=True)
+    watcher.start()
+    try:
+        if not _can_play(home, folder):
+            with display() as progress:
+                progress("Listening to the first tracks", 0, 0)
+                while watcher.is_alive() and not inbox.closing and not _can_play(home, folder):
+                    watcher.join(_LOOK_SECONDS)
+            if reason and not inbox.closing:
+                raise TonewheelError(reason)
+        yield
+    finally:
+        scan.terminate()
+        watcher.join()
+
+
+def first_listen(course: Course, resume: Resume | None, folder: Path | None) -> Listen:
+    """Where the last run stopped, unless that lies outside the folder that was asked for."""
+    track = None
+    if resume and resume.track in course.wheel and resume.track not in course.banned:
+        track = course.track_at(course.wheel.position(resume.track))
+    if resume and track and (not folder or track.path.is_relative_to(folder.resolve())):
+        if resume.mode == "album":
+            course.enter_album(track)
+        elif resume.mode == "shuffle":
+            course.resume_shuffle(resume.region)
+        seconds = resume.seconds if 0 <= resume.seconds < track.seconds else 0.0
+        return Listen(track, seconds, earlier=seconds)
+    first = _first_in(course.home, folder) if folder else None
+    return Listen(course.opening(course.position(first) if first else 0))
+
+
+def _can_play(home: Home, folder: Path | None) -> bool:
+    with Analyses(home) as analyses:
+        if analyses.is_empty():  # as after damage
+            return False
+    if not load_wheel(home) or not len(load_listing(home)["id"]):
+        return False
+    return not folder or bool(_first_in(home, folder))
+
+
+def _first_in(home: Home, folder: Path) -> Track | None:
+    """The folder's earliest track on the wheel, among the first few by name."""
+    if not (wheel := load_wheel(home)):
+        return None
+    with Library(home) as library:
+        positions = wheel.positions(library.ids_under(folder.resolve(), _SAMPLE))
+        ids = wheel.ids[sorted(positions[positions >= 0])].tolist()
+        tracks = map(library.track, ids)
+        return next((track for track in tracks if track.path.exists()), None)
 
 
 class _QuitBeforePlaying(Exception):
@@ -131,11 +271,11 @@ def _assembled(
 
 def _attach_controls(name: str, home: Home, inbox: Inbox, stack: ExitStack, emit: Listener) -> None:
     if name == "encoder":
-        from tonewheel.device.controls.encoder import encoder_input
+        from tonewheel.device.playback.inputs.encoder import encoder_input
 
         stack.enter_context(encoder_input(home, inbox.send))
     elif name == "keys" and os.isatty(_STDIN):
-        from tonewheel.device.controls.keys import keys_input
+        from tonewheel.device.playback.inputs.stdin import keys_input
 
         stack.enter_context(keys_input(inbox.send))
     elif name == "keys":

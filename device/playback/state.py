@@ -1,11 +1,25 @@
-"""The playback state, and the rules by which a listen enters the log."""
+"""The playback state and settings, what a restart resumes, and when a listen enters the log."""
 
+import json
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from tonewheel.device.history.event import Outcome
+from tonewheel.device.history.log import Outcome
+from tonewheel.device.home import Home
 from tonewheel.device.library.track import Track
+from tonewheel.device.settings import check_known
+from tonewheel.device.storage.files import read_versioned, write_atomically
+
+_RANGES = {
+    "start_volume": (0, 100),
+    "rate": (8000, 192_000),
+    "settle_ms": (0, 2000),
+    "sleep_minutes": (1, 1440),
+}
+
+_FORMAT = 1
 
 Exit = Literal["ran out", "next", "other"]
 
@@ -14,6 +28,56 @@ _LAST_SHARE = 0.2
 _EARLY_SECONDS = 240.0
 _EARLY_SHARE = 0.5
 BROWSING_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class PlaySettings:
+    start_volume: float = 70
+    """The loudest that the player may be when it starts, in percent."""
+    even_loudness: bool = True
+    announce: str = "speech"
+    """What is heard on entering a region. Without espeak-ng, speech is a tick."""
+    settle_ms: int = 150
+    """How long the knob must be still to count as resting."""
+    sleep_minutes: float = 30
+    device: str = ""
+    """Part of a sound device's name. Empty is the system's default."""
+    rate: int = 44100
+    shutdown_command: tuple[str, ...] = ()
+    """What `shutdown` runs after quitting. Nothing by default, since this may be a laptop."""
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            if not least <= getattr(self, name) <= most:
+                raise ValueError(f"'{name}' must be from {least} to {most}.")
+        check_known(self.announce, ("speech", "tick", "off"), "value of 'announce'")
+
+
+class Resume(NamedTuple):
+    track: int
+    seconds: float
+    volume: float
+    mode: str = "wheel"
+    region: str = ""
+    """The one being shuffled."""
+
+
+def load_resume(home: Home) -> Resume | None:
+    """None before the first play, or if the file is damaged."""
+    stored = read_versioned(_file(home), _FORMAT)
+    try:
+        kinds = Resume.__annotations__
+        return Resume(*(kind(stored[name]) for name, kind in kinds.items()))
+    except (ValueError, KeyError, TypeError, OverflowError):
+        return None
+
+
+def save_resume(home: Home, resume: Resume) -> None:
+    write_atomically(_file(home), json.dumps({"version": _FORMAT, **resume._asdict()}).encode())
+
+
+def _file(home: Home) -> Path:
+    return home.kept / "resume.json"
 
 
 @dataclass

@@ -8,8 +8,7 @@ from pathlib import Path, PurePath
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_for_excerpts
 from tonewheel.device.audio.excerpts import length_in_frames
-from tonewheel.device.errors import TonewheelError, UnreadableAudio
-from tonewheel.device.faults import diagnose
+from tonewheel.device.errors import TonewheelError, UnreadableAudio, diagnose
 from tonewheel.device.library import cue
 from tonewheel.device.library.labelling import make_tags
 from tonewheel.device.library.tags import read_tags

@@ -1,30 +1,78 @@
-"""A scan: from the music folders to the library, the analysis and the wheel."""
+"""A scan: compare the music folders with the library, and take in what has changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from tonewheel.device.derived import update_derived
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Failure, Library
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.folders import Failure
+from tonewheel.device.library.walk import Found, Place, Walk, files_read_for, judged
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.scan.identity import mark_gone
-from tonewheel.device.scan.intake import FIRST_BATCH, Intake
-from tonewheel.device.scan.survey import survey
-from tonewheel.device.scan.walk import Walk
+from tonewheel.device.scan.intake import FIRST_BATCH, Intake, mark_gone
 from tonewheel.device.scan.workers import Workers, affordable_workers
-from tonewheel.device.similarity.duplicates import update_duplicates
-from tonewheel.device.similarity.learned.measure import NOT_EMBEDDED
+from tonewheel.device.similarity.learned import NOT_EMBEDDED
 from tonewheel.device.similarity.measures import measure_named
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.similarity.update import update_space
 from tonewheel.device.storage.arrays import discard_damaged
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.storage.files import remove_abandoned
 from tonewheel.device.wheel.model import wheel_file
-from tonewheel.device.wheel.update import update_wheel
+
+
+@dataclass
+class Survey:
+    unchanged: set[int] = field(default_factory=set)
+    """Tracks whose file is as it was, and whose analysis is current."""
+    pending: list[Found] = field(default_factory=list)
+    """Files to read."""
+    was_missing: set[int] = field(default_factory=set)
+    was_present: set[int] = field(default_factory=set)
+    stale_failures: set[tuple[int, bytes]] = field(default_factory=set)
+    """The root and path of each problem file that is gone."""
+    problems: dict[Place, str] = field(default_factory=dict)
+
+
+def survey(library: Library, analysed: set[int], progress: Progress, retry: bool) -> Survey:
+    """With `retry`, files with a problem are read again although nothing has changed."""
+    failed = library.files.failed()
+    troubled = {place[:2] for place in failed}
+    result = Survey(stale_failures=set(troubled))
+    known: dict[Place, tuple[int, ...]] = {}
+    for root, path, stamp, track, missing in library.files.tracks():
+        place = root, path, stamp
+        known[place] = (*known[place], track) if place in known else (track,)
+        (result.was_missing if missing else result.was_present).add(track)
+
+    walk = Walk(library.folders.roots, library.home.path)
+    for count, found in enumerate(walk):
+        if not count % 1000:
+            progress("Looking for music", count, 0)
+        place, is_due = found[0], False
+        if troubled and (
+            (found[1].paths or place[:2] in troubled)
+            and (problems := troubled.intersection(files_read_for(found)))
+        ):
+            result.stale_failures -= problems
+            place, is_due = judged(place), retry
+        # A file can have a problem and still yield tracks, as with a faulty CUE sheet.
+        tracks = known.get(place, ())
+        if (tracks or place in failed) and not is_due and analysed.issuperset(tracks):
+            result.unchanged.update(tracks)
+            known.pop(place, None)
+        else:
+            result.pending.append(found)
+    result.problems = walk.problems
+    result.stale_failures -= {place[:2] for place in walk.problems}
+
+    # Files that changed in place go first, so that no identical new file takes their ID.
+    changed = {place[:2] for place in known}
+    result.pending.sort(key=lambda found: found[0][:2] not in changed)
+    return result
 
 
 @dataclass(frozen=True)
@@ -55,12 +103,14 @@ def scan(
     progress: Progress = no_progress,
     early: bool = False,
     retry: bool = False,
+    derive: bool = True,
 ) -> ScanReport:
     """Add `folder` to the home's music folders, and bring all of them up to date.
 
     `measure` stays in use for later scans. With `early`, a first wheel appears after
     a few tracks, and grows as the scan goes on. With `retry`, problem files are read again
-    although neither they nor Tonewheel have changed.
+    although neither they nor Tonewheel have changed. Without `derive`, the caller updates
+    the space and the wheel.
     """
     with Library(home) as library:
         _check_folder(library, folder)
@@ -77,30 +127,27 @@ def scan(
         _settle_roots(library, folder)
         if _awaits_network(home, library.measure):
             library.use_measure("compact")  # the space was lost, and only a sync can bring it back
-        return _scan(library, measure or library.measure, jobs, progress, early, retry)
+        report = _scan(library, measure or library.measure, jobs, progress, early, retry)
+        if derive:
+            update_derived(home, progress)
+    return report
 
 
 @retry_after_damage
 def forget_folder(home: Home, folder: Path) -> None:
     """Give up a music folder. Its files and history stay, and a later scan of it finds both."""
     with home.lock("scan", wait=True), Library(home, write=True) as library:
-        roots = {path: root for root, path in library.roots.items()}
+        roots = {path: root for root, path in library.folders.roots.items()}
         if folder.resolve() not in roots:
             known = ", ".join(map(str, roots)) or "none"
             raise TonewheelError(f"{folder} is not one of the music folders, which are: {known}.")
         root = roots[folder.resolve()]
         mark_gone(
-            library, [track for its_root, _, _, track, _ in library.places() if its_root == root]
+            library,
+            [track for its_root, _, _, track, _ in library.files.tracks() if its_root == root],
         )
-        library.forget_root(root)
+        library.forget_folder(root)
         update_derived(home)
-
-
-def update_derived(home: Home, progress: Progress = no_progress, provisional: bool = False) -> None:
-    """All that follows from the library and its analysis. Each step is cheap when current."""
-    update_space(home, progress=progress)
-    update_duplicates(home, progress)
-    update_wheel(home, progress, provisional=provisional)
 
 
 def _awaits_network(home: Home, measure: str) -> bool:
@@ -109,21 +156,21 @@ def _awaits_network(home: Home, measure: str) -> bool:
 
 def _check_folder(library: Library, folder: Path | None) -> None:
     if folder is None:
-        if not library.roots and not library.home.music.is_dir():
+        if not library.folders.roots and not library.home.music.is_dir():
             raise TonewheelError("There is no music yet. Give a folder: tonewheel scan FOLDER")
-    elif not folder.is_dir() and folder.resolve() not in library.roots.values():
+    elif not folder.is_dir() and folder.resolve() not in library.folders.roots.values():
         raise TonewheelError(f"{folder} is not a folder.")
 
 
 def _settle_roots(library: Library, folder: Path | None) -> None:
     home = library.home
     if home.music.is_dir():
-        library.add_root(home.music)
+        library.folders.add(home.music)
     if folder:
-        for root, path in list(library.roots.items()):
+        for root, path in list(library.folders.roots.items()):
             if path == home.demo != folder:  # the demo gives way to real music
-                library.forget_root(root)
-        library.add_root(folder)
+                library.forget_folder(root)
+        library.folders.add(folder)
 
 
 def _scan(
@@ -134,12 +181,12 @@ def _scan(
         intake = Intake(library, analyses, workers, measure)
         if early and not library.count() + library.count(missing=True):
             # Walking a large collection takes long, so don't wait for its end.
-            intake.take(list(islice(Walk(library.roots, home.path), FIRST_BATCH)))
+            intake.take(list(islice(Walk(library.folders.roots, home.path), FIRST_BATCH)))
             update_derived(home, provisional=True)
         found = survey(library, intake.analysed, progress, retry)
         library.mark_missing(found.was_missing & found.unchanged, missing=False)
-        library.forget_failures(found.stale_failures)
-        library.put_failures(found.problems)
+        library.files.forget_failures(found.stale_failures)
+        library.files.put_failures(found.problems)
         intake.accounted = found.unchanged
         published = library.count() if wheel_file(home).exists() else 0
         for _ in intake.take_in_batches(found.pending, progress):
@@ -147,16 +194,15 @@ def _scan(
                 update_derived(home, provisional=True)
                 published = library.count()
     mark_gone(library, found.was_present - intake.accounted)
-    library.forget_deserted_roots()
+    for root, folder in list(library.folders.roots.items()):
+        if not folder.is_dir() and not library.folders.has_tracks(root, missing_too=True):
+            library.forget_folder(root)  # its tracks have all turned up elsewhere
     # Only now, so that the old measure keeps playing until the new one covers the library.
     library.use_measure(measure)
-    report = ScanReport(
+    return ScanReport(
         tracks=library.count(),
         analysed=intake.newly_analysed,
         missing=library.count(missing=True),
-        failures=library.failures(),
-        absent_folders=[folder for folder in library.roots.values() if not folder.is_dir()],
+        failures=library.files.failures(),
+        absent_folders=[folder for folder in library.folders.roots.values() if not folder.is_dir()],
     )
-    del found, intake  # a large library's wheel needs the memory
-    update_derived(home, progress)
-    return report

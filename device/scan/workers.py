@@ -15,8 +15,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Self, TypeVar
 
-from tonewheel.device.errors import TonewheelError
-from tonewheel.device.faults import diagnose
+from tonewheel.device.errors import TonewheelError, diagnose
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tonewheel.device.artists.combined import WebBlend
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.similarity.duplicates import load_duplicates
+from tonewheel.device.similarity.related import WebBlend
 from tonewheel.device.similarity.space import require_space
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.similarity.variety import Recording, varied
@@ -103,6 +103,6 @@ class Search:
         return distances
 
     def _track_to_offer(self, track_id: int) -> Track | None:
-        track = next(iter(self.library.select("id = ? AND NOT missing", [track_id])), None)
+        track = next((each for each in self.library.tracks([track_id]) if not each.missing), None)
         traits = None if self.raw else self._analyses.traits(track_id)
         return None if traits and traits.silent else track

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass, fields
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -123,6 +122,6 @@ class Analyses(Database):
             return Traits(*numbers, silent=bool(silent))  # type: ignore[misc]
         return None
 
-    def trait_columns(self, *names: str) -> Iterator[tuple[Any, ...]]:
-        """Each analysed track's ID and some of its traits, by ascending ID."""
-        return self.rows(f"SELECT track, {', '.join(names)} FROM traits ORDER BY track")
+    def h2a_ratios(self) -> dict[int, float]:
+        """That trait of every analysed track, by ascending ID."""
+        return dict(self.rows("SELECT track, h2a FROM traits ORDER BY track"))

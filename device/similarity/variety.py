@@ -4,7 +4,7 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable
 
-from tonewheel.device.library.titles import song_name
+from tonewheel.device.library.names import song_name
 from tonewheel.device.library.track import Track
 
 Recording = Callable[[int], int]

@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeVar
 
 from tonewheel.device.errors import NewerFormat, TonewheelError, explain
-from tonewheel.device.home import Home
+from tonewheel.device.home import Home, check_card
 from tonewheel.device.storage import recovery
-from tonewheel.device.storage.card import check_card
 from tonewheel.device.storage.files import replacing
 
 if TYPE_CHECKING:

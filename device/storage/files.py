@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tonewheel.device.errors import NewerFormat
-from tonewheel.device.storage.card import check_card, make_folder
+from tonewheel.device.home import check_card, make_folder
 
 PARTIAL_PREFIX = ".tonewheel-partial-"
 _ABANDONED_SECONDS = 3600

@@ -13,8 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from tonewheel.device.home import Home
-from tonewheel.device.storage.card import check_card, make_folder
+from tonewheel.device.home import Home, check_card, make_folder
 from tonewheel.device.storage.files import read_versioned, replacing, write_atomically
 from tonewheel.device.text import printable
 

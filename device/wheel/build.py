@@ -4,10 +4,9 @@ import numpy as np
 
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.layout import Layout
+from tonewheel.device.wheel.layout import Habit, Layout, lay_out
 from tonewheel.device.wheel.model import Wheel
 from tonewheel.device.wheel.naming import name_regions
-from tonewheel.device.wheel.ring import Habit, lay_out
 from tonewheel.device.wheel.source import Source
 from tonewheel.device.wheel.steady import carry_over, turned_to_match
 from tonewheel.device.wheel.tree import arc_numbers, without_thin_levels

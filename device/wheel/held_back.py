@@ -12,8 +12,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.settings import check_known, read_settings
 from tonewheel.device.text import fold
-from tonewheel.device.wheel.kinds import Kind, genres_in
-from tonewheel.device.wheel.listing import Listing, load_listing
+from tonewheel.device.wheel.listing import Kind, Listing, genres_in, load_listing
 
 Mask = NDArray[np.bool_]
 
@@ -76,7 +75,9 @@ def _under(home: Home, listing: Listing, folders: list[str]) -> list[bool]:
     full = tuple(_spelt(os.path.realpath(folder)) for folder in typed if os.path.isabs(folder))
     partial = [_spelt(os.path.normpath(folder)) for folder in typed if not os.path.isabs(folder)]
     with Library(home) as library:
-        roots = {str(number): (str(root), root.name) for number, root in library.roots.items()}
+        roots = {
+            str(number): (str(root), root.name) for number, root in library.folders.roots.items()
+        }
     hits = []
     for text in listing.texts("folder"):
         number, _, within = text.partition("/")

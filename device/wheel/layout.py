@@ -1,22 +1,39 @@
-"""Lays an arc out from the top down: order it coarsely, cut it, and do the same to each part.
+"""Lay tracks around a circle from the top down: order them coarsely, cut, and repeat in each part.
+
+The shortest tour scatters a style around the circle (Pohle 7.2.2). This instead blurs the tracks
+along their present order into a curve, sorts them by their nearest point on it, and repeats with
+less and less blur. Every point of the curve stands for equally many tracks.
 
 Each step looks closely at a sample of bounded size, so the work grows with n log n.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tonewheel.device.progress import Progress, no_progress
+from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.curve import settle
-from tonewheel.device.wheel.model import Cuts
-from tonewheel.device.wheel.neighbours import leaders, styles
+from tonewheel.device.wheel.model import NO_CUT, Cuts
 from tonewheel.device.wheel.tree import divisions
-from tonewheel.native.kernels import Floats
+from tonewheel.native.kernels import Floats, floats
 from tonewheel.native.tour import shorten
+
+_BLOCK = 2_000_000
+"""Similarities held at once."""
+_VOTERS = 5
+_MOST_LINKS = 15
+_DIFFUSION_STEPS = 3
+
+_POINTS = 96
+_WIDEST, _NARROWEST = 0.12, 0.035
+"""The blur's standard deviation, as a share of the curve's length."""
+_JUDGED_AT = 0.03
+_RING_ROUNDS, _ARC_ROUNDS = 20, 6
 
 LEAF = 30
 """A region with more tracks than this is divided."""
@@ -26,6 +43,96 @@ _SAMPLE = 1500
 _KICKS_PER_TRACK = 2
 _REACH, _LEAST_REACH = 1 / 20, 8
 """The longest stretch that a tour may reverse: as a share of its tracks, and as their number."""
+
+_TOP_REGIONS = 10
+_FRESH_STARTS = 8
+_HABIT = 0.9
+"""The length of the old place, as further dimensions beside a track's unit vector."""
+_LEAST_KNOWN = 0.3
+"""The share of the tracks that must have been on the old wheel for it to guide the new one."""
+
+
+def styles(vectors: Floats) -> Floats:
+    """Each vector blended with its neighbours', so that what a group shares outweighs one's quirks.
+
+    Takes up to a few thousand rows. Links are ranked after hubs are marked down, and go both ways.
+    """
+    count = len(vectors)
+    links = min(count // 8, _MOST_LINKS)
+    if not links:
+        return vectors
+    similarities = vectors @ vectors.T
+    np.fill_diagonal(similarities, -np.inf)
+    hubness = np.partition(similarities, -links, axis=1)[:, -links:].mean(axis=1)
+    similarities -= hubness / 2
+    weights = np.zeros_like(similarities)
+    np.put_along_axis(weights, _best(similarities, links), np.arange(1, links + 1) ** -0.5, axis=1)
+    weights += weights.T
+    weights /= weights.sum(axis=1, keepdims=True)
+    for _ in range(_DIFFUSION_STEPS):
+        vectors = floats(vectors + weights @ vectors)
+    return unit(vectors)
+
+
+def leaders(vectors: Floats, rows: Ints, placed: Floats, regions: NDArray[np.integer]) -> Ints:
+    """For each of `rows`, which of the `placed` vectors to stand beside.
+
+    It is the nearest one in the region that most of its few nearest are in.
+    """
+    chosen = np.empty(len(rows), np.int64)
+    step = max(1, _BLOCK // len(placed))
+    for start in range(0, len(rows), step):
+        near = _best(vectors[rows[start : start + step]] @ placed.T, min(_VOTERS, len(placed)))
+        votes = (regions[near][:, :, None] == regions[near][:, None, :]).sum(axis=2)
+        chosen[start : start + step] = near[np.arange(len(near)), votes.argmax(axis=1)]
+    return chosen
+
+
+def _best(similarities: Floats, count: int) -> Ints:
+    """Each row's largest columns, best first, which it strikes out. For few, this beats sorting."""
+    rows = np.arange(len(similarities))
+    best = np.empty((len(rows), count), np.int64)
+    for rank in range(count):
+        best[:, rank] = similarities.argmax(axis=1)
+        similarities[rows, best[:, rank]] = -np.inf
+    return best
+
+
+def settle(styles: Floats, order: Ints, *, ring: bool) -> Ints:
+    """All rows of `styles` in a better order, starting from some or all of them in `order`."""
+    centred = styles - styles.mean(axis=0)
+    rows = np.arange(len(styles))
+    for blur in np.geomspace(_WIDEST, _NARROWEST, _RING_ROUNDS if ring else _ARC_ROUNDS).tolist():
+        fits = centred @ unit(_curve(centred[order], blur, ring)).T
+        nearest = fits.argmax(axis=1)
+        beside = nearest + np.array([[1], [-1]])
+        ahead, behind = fits[rows, beside % _POINTS if ring else beside.clip(0, _POINTS - 1)]
+        order = np.lexsort((ahead - behind, nearest))
+    return order
+
+
+def coherence(styles: Floats, order: Ints) -> float:
+    """How alike the tracks within a short stretch of the ring are. More is better."""
+    return float(np.square(_curve(styles[order] - styles.mean(axis=0), _JUDGED_AT, True)).sum())
+
+
+def _curve(ordered: Floats, blur: float, ring: bool) -> Floats:
+    # With fewer tracks than points, reduceat repeats a track, as it should.
+    bounds = np.arange(_POINTS + 1) * len(ordered) // _POINTS
+    sizes = np.maximum(np.diff(bounds), 1).astype(np.float32)
+    means = np.add.reduceat(ordered, bounds[:-1]) / sizes[:, None]
+    return floats(_gaussian(blur, ring) @ means)
+
+
+@cache
+def _gaussian(blur: float, ring: bool) -> Floats:
+    places = np.arange(_POINTS) / _POINTS
+    gaps = np.abs(places[:, None] - places)
+    if ring:
+        gaps = np.minimum(gaps, 1 - gaps)
+    # Cut off, since the far tail would be denormal numbers, which are slow.
+    weights = np.where(gaps < 5 * blur, np.exp(-0.5 * (gaps / blur) ** 2), 0)
+    return floats(weights / weights.sum(axis=1, keepdims=True))
 
 
 @dataclass
@@ -103,3 +210,63 @@ def smoothed(vectors: Floats, before: Floats, after: Floats) -> Ints:
     lengths = np.sqrt((1 - cosines).clip(0))  # Euclidean, which favours the really close pairs
     path = shorten(lengths, _KICKS_PER_TRACK * count, max(int(_REACH * count), _LEAST_REACH))
     return path[1:-1].astype(np.int64) - 1
+
+
+@dataclass(frozen=True)
+class Habit:
+    """Where each row was on the old wheel."""
+
+    turns: Floats
+    """From 0 to 1 around the circle, and NaN for a new track."""
+    regions: Ints
+    """The number of its outermost region, and -1 for a new track."""
+    trust: float
+    """The old wheel's size over the new one's, up to 1. A part says little about the whole."""
+
+
+def lay_out(vectors: Floats, habit: Habit | None, progress: Progress = no_progress) -> Layout:
+    """Of at least one unit vector, as near to its `habit` as is good for it."""
+    count = len(vectors)
+    # Sorted by sound, in a way that neither the IDs nor the directions of the axes can change.
+    typicality = np.einsum("ij,j->i", vectors, vectors.mean(axis=0, dtype=float).astype(np.float32))
+    rows = typicality.argsort(kind="stable")
+    sample = sample_of(rows)
+    order, to_tour, to_cut = _coarse_order(vectors, sample, habit)
+    if len(sample) == count:
+        first, rest = to_tour[order[:1]], order[1:]
+        rest[:] = rest[smoothed(to_tour[rest], first, first)]
+
+    # A ring has no ends, so it is opened at its clearest boundary.
+    order = np.roll(order, -divisions(to_cut[order], 2, 1)[-1])
+    starts = divisions(to_cut[order], min(_TOP_REGIONS, math.isqrt(count)), 2)
+    layout = Layout(vectors, rows, np.full(count, NO_CUT, np.int8), progress)
+    if len(sample) < count:
+        layout.deal(0, count, 0, sample[order], starts)
+        return layout
+    layout.order, layout.cuts[starts] = sample[order], 0
+    for start, stop in pairwise([*starts, count]):
+        layout.subdivide(start, stop, 1)
+    return layout
+
+
+def _coarse_order(
+    vectors: Floats, sample: Ints, habit: Habit | None
+) -> tuple[Ints, Floats, Floats]:
+    """The sample around the ring, and the vectors by which to smooth it and to cut it."""
+    sounds = vectors[sample]
+    blended = styles(sounds)
+    if not habit or (known := np.isfinite(habit.turns[sample])).mean() < _LEAST_KNOWN:
+        random = np.random.default_rng(0)
+        shuffles = (random.permutation(len(sample)) for _ in range(_FRESH_STARTS))
+        orders = (settle(blended, rows, ring=True) for rows in shuffles)
+        return max(orders, key=lambda order: coherence(blended, order)), sounds, blended
+
+    # A new track borrows the past of the nearest old one.
+    past = sample.copy()
+    past[~known] = sample[known][(sounds[~known] @ sounds[known].T).argmax(axis=1)]
+    angles, pull = 2 * np.pi * habit.turns[past], _HABIT * habit.trust
+    places = pull * np.column_stack([np.cos(angles), np.sin(angles)])
+    regions = pull * np.eye(habit.regions.max() + 1, dtype=np.float32)[habit.regions[past]]
+    old_order = habit.turns[sample].argsort(kind="stable")[: known.sum()]
+    order = settle(unit(np.hstack([blended, places])), old_order, ring=True)
+    return order, unit(np.hstack([sounds, places])), unit(np.hstack([blended, regions]))

@@ -1,7 +1,10 @@
 """What is known about each track on the wheel, as arrays that open at once whatever their size."""
 
 import os
+import re
 from dataclasses import dataclass
+from enum import IntFlag
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import Ints, load_arrays, save_arrays
-from tonewheel.device.wheel.kinds import Kind, kind_of
+from tonewheel.device.text import fold
 
 _FORMAT = 3
 _ANY_BYTES = "surrogateescape"
@@ -27,7 +30,74 @@ _ROW = np.dtype(
         ("kind", np.uint8),
     ]
 )
-_SOURCES = "id, root, path, seconds, year, genre, main_artist, artist_key, album, title"
+_SOURCES = (
+    "id",
+    "root",
+    "path",
+    "seconds",
+    "year",
+    "genre",
+    "main_artist",
+    "artist_key",
+    "album",
+    "title",
+)
+
+
+class Kind(IntFlag):
+    AUDIOBOOK = 1
+    PODCAST = 2
+    CHRISTMAS = 4
+    SILENCE = 8
+
+
+_GENRE_SEPARATOR = re.compile(r"\s*[;,/|]\s*")
+_NO_GENRE = frozenset(
+    {"", "other", "unknown", "misc", "none", "genre", "default", "unclassifiable"}
+)
+
+# A whole genre or folder name, as `fold` spells it.
+_SHELVES = {
+    Kind.AUDIOBOOK: re.compile(
+        r"(?:my)?audiobooks?|audible|spoken(?:word)?|speech|booksandspoken|spokenandaudio"
+        r"|(?:audio|radio)(?:drama|play|theat(?:re|er))s?|h(?:o|oe)r(?:buch|bucher|buecher|spiele?)"
+        r"|livres?audios?|audiolibr(?:os?|i)|luisterboek(?:en)?"
+    ),
+    Kind.PODCAST: re.compile(r"(?:my)?podcasts?"),
+    Kind.CHRISTMAS: re.compile(r"holidays?(?:music)?|carols"),
+}
+_CHRISTMAS = re.compile(
+    r"christmas|weihnacht|navidad|\b(?:x-?mas\b|(?:de|joyeux) no[eë]l\b|first no(?:e|ë|we)ll?\b"
+    r"|jingle bell|silent night|stille nacht|o holy night|santa claus|santa baby|sleigh ride"
+    r"|winter wonderland|let it snow|deck the hall|red.nosed reindeer|frosty the snowman"
+    r"|little drummer boy|o tannenbaum)"
+)
+
+
+def genres_in(tag: str) -> list[str]:
+    """'Rock; Pop' gives both, and 'Unknown' nothing."""
+    return [genre for genre in _GENRE_SEPARATOR.split(tag) if fold(genre) not in _NO_GENRE]
+
+
+def kind_of(folder: str, file_name: str, title: str, album: str, genre: str) -> int:
+    """Kind flags. `folder` runs from the music folder's own name downward."""
+    kind = _kind_of_album(folder, album, genre)
+    if file_name.lower().endswith(".m4b"):
+        kind |= Kind.AUDIOBOOK.value
+    if _CHRISTMAS.search(title.lower()):
+        kind |= Kind.CHRISTMAS.value
+    return kind
+
+
+@lru_cache(maxsize=20_000)
+def _kind_of_album(folder: str, album: str, genre: str) -> int:
+    folders, genres = list(map(fold, folder.split("/"))), list(map(fold, genres_in(genre)))
+    kind = Kind.CHRISTMAS if _CHRISTMAS.search(f"{folder}\n{album}\n{genre}".lower()) else Kind(0)
+    for shelf, name in _SHELVES.items():
+        # A folder called Holiday is as likely to hold summer music.
+        if any(map(name.fullmatch, genres if shelf is Kind.CHRISTMAS else genres + folders)):
+            kind |= shelf
+    return kind.value
 
 
 @dataclass(frozen=True)
@@ -57,9 +127,9 @@ def load_listing(home: Home) -> Listing:
     )
 
 
-def update_listing(home: Home, ids: Ints, fit: int) -> Listing:
-    """For ascending `ids`. It reads only the tracks that changed, or all under a new `fit`."""
-    old = load_listing(home)
+def update_listing(library: Library, analyses: Analyses, ids: Ints, model_revision: int) -> Listing:
+    """Describe the ascending `ids`. Only changed tracks are read, or all for a new model."""
+    old = load_listing(library.home)
     rows = np.zeros(len(ids), _ROW)
     rows["id"] = ids
     _, here, there = np.intersect1d(ids, old["id"], assume_unique=True, return_indices=True)
@@ -67,20 +137,16 @@ def update_listing(home: Home, ids: Ints, fit: int) -> Listing:
         rows[name][here] = old[name][there]
     codes = {name: {text: i for i, text in enumerate(old.texts(name))} for name in _TEXTS}
 
-    with Library(home) as library, Analyses(home) as analyses:
-        present, editions = library.editions()
-        _, here, there = np.intersect1d(ids, present, assume_unique=True, return_indices=True)
-        editions = editions[there] ^ fit
-        stale = ids[here[rows["edition"][here] != editions]]
-        for track, *sources in library.columns_of(stale.tolist(), _SOURCES):
-            rows[ids.searchsorted(track)] = (
-                track,
-                0,
-                *_describe(library, analyses, track, sources, codes),
-            )
-        rows["edition"][here] = editions
+    present, revisions = library.track_revisions()
+    _, here, there = np.intersect1d(ids, present, assume_unique=True, return_indices=True)
+    revisions = revisions[there] ^ model_revision
+    changed = ids[here[rows["edition"][here] != revisions]]
+    for track, *sources in library.columns(*_SOURCES, ids=changed.tolist()):
+        described = _describe(library, analyses, track, sources, codes)
+        rows[ids.searchsorted(track)] = (track, 0, *described)
+    rows["edition"][here] = revisions
     listing = _packed(rows, codes)
-    save_arrays(_listing_file(home), _FORMAT, listing.arrays)
+    save_arrays(_listing_file(library.home), _FORMAT, listing.arrays)
     return listing
 
 
@@ -93,7 +159,7 @@ def _describe(
 ) -> tuple[float, ...]:
     root, path, seconds, year, genre, artist, key, album, title = sources
     folder, _, file_name = os.fsdecode(path).rpartition("/")
-    kind = kind_of(f"{library.roots[root].name}/{folder}", file_name, title, album, genre)
+    kind = kind_of(f"{library.folders.roots[root].name}/{folder}", file_name, title, album, genre)
     texts = zip(codes.values(), (genre, artist, key, album, f"{root}/{folder}"), strict=True)
     coded = [table.setdefault(text, len(table)) for table, text in texts]
     sound = (np.nan,) * 3

@@ -48,8 +48,8 @@ class Wheel:
     """That of the source that it was laid out from."""
     drift: int = 0
     """How many tracks have come or gone since the last full rebuild."""
-    stamp: str = ""
-    """The state of the home that it reflects."""
+    built_from: str = ""
+    """The revisions of the library, the space and the artist data that it reflects."""
     provisional: bool = False
     """Made to have something to play during a scan. The next wheel need not keep its places."""
     estimated: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -171,11 +171,15 @@ def require_wheel(home: Home) -> Wheel:
 
 def read_wheel(path: Path) -> Wheel | None:
     stored = load_arrays(path, _FORMAT)
-    return Wheel(**{**stored.arrays, **stored.facts}) if stored else None
+    if not stored:
+        return None
+    stored.facts["built_from"] = stored.facts.pop("stamp")
+    return Wheel(**{**stored.arrays, **stored.facts})
 
 
 def write_wheel(path: Path, wheel: Wheel) -> None:
     values = {part.name: getattr(wheel, part.name) for part in fields(wheel)}
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     facts = {name: value for name, value in values.items() if name not in arrays}
+    facts["stamp"] = facts.pop("built_from")
     save_arrays(path, _FORMAT, arrays, **facts)

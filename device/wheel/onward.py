@@ -18,7 +18,7 @@ from tonewheel.device.storage.arrays import Ints
 from tonewheel.device.wheel.held_back import held_back
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import Region, Wheel
-from tonewheel.device.wheel.narrowing import Narrowing
+from tonewheel.device.wheel.track_filter import Narrowing
 
 PassOver = Callable[[int], bool]
 """Whether the track with this ID is unwanted just now."""

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.text import fold
-from tonewheel.device.wheel.kinds import genres_in
-from tonewheel.device.wheel.listing import Listing
+from tonewheel.device.wheel.listing import Listing, genres_in
 
 _GENRES_A_TRACK = 3
 SLOW, FAST = 100, 135

@@ -2,19 +2,23 @@
 
 import zlib
 
-from tonewheel.device.artists.settings import ArtistSettings, artist_settings
-from tonewheel.device.artists.share import load_share, save_share, share_file
 from tonewheel.device.home import Home
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.sync.artists.index import PageIndex, update_index
+from tonewheel.device.similarity.artists import (
+    ArtistSettings,
+    artist_settings,
+    load_share,
+    save_share,
+    share_file,
+)
 from tonewheel.sync.artists.knowledge import (
     Knowledge,
     knowledge_file,
     load_knowledge,
     save_knowledge,
 )
-from tonewheel.sync.artists.roster import list_subjects
-from tonewheel.sync.artists.store import PageStore
+from tonewheel.sync.artists.pages import PageIndex, update_index
+from tonewheel.sync.artists.store import PageStore, list_subjects
 
 
 def update_knowledge(home: Home, progress: Progress = no_progress) -> Knowledge | None:
@@ -32,28 +36,31 @@ def is_current(home: Home) -> bool:
     with PageStore(home) as store:
         if not store.path.exists():
             return True
-        stamp = _stamp(store, artist_settings(home))
+        revision = _revision(store, artist_settings(home))
     knowledge, share = load_knowledge(home), load_share(home)
     if knowledge is None or share is None:
         return False
-    return knowledge.share.stamp == share.stamp == stamp and (home.path / PageIndex.FILE).exists()
+    return (
+        knowledge.share.revision == share.revision == revision
+        and (home.path / PageIndex.FILE).exists()
+    )
 
 
 def _refresh_wheel(home: Home, progress: Progress) -> None:
+    from tonewheel.device.derived import update_derived
     from tonewheel.device.wheel.model import wheel_file
-    from tonewheel.device.wheel.update import update_wheel
 
     if wheel_file(home).exists():
-        update_wheel(home, progress)
+        update_derived(home, progress)
 
 
-def _stamp(store: PageStore, settings: ArtistSettings) -> int:
+def _revision(store: PageStore, settings: ArtistSettings) -> int:
     return store.revision ^ zlib.crc32(f"{settings.weighting} {settings.dictionary}".encode())
 
 
 def _rebuild(home: Home, store: PageStore, settings: ArtistSettings, progress: Progress) -> None:
     # Taken first: a page that arrives meanwhile then leaves the result marked as stale.
-    stamp = _stamp(store, settings)
+    revision = _revision(store, settings)
     if not (subjects := list_subjects(store)):
         knowledge_file(home).unlink(missing_ok=True)
         share_file(home).unlink(missing_ok=True)
@@ -61,6 +68,6 @@ def _rebuild(home: Home, store: PageStore, settings: ArtistSettings, progress: P
     from tonewheel.sync.artists.compute import compute
 
     update_index(home, store, progress)
-    share, arrays, facts = compute(store, subjects, settings, stamp, progress)
+    share, arrays, facts = compute(store, subjects, settings, revision, progress)
     save_knowledge(home, share, arrays, facts)
     save_share(home, share)

@@ -16,8 +16,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.text import open_input
-from tonewheel.sync.artists.records import Page
-from tonewheel.sync.artists.store import IMPORTED, PageStore
+from tonewheel.sync.artists.store import IMPORTED, Page, PageStore
 
 MOST_LINE_CHARACTERS = 5_000_000
 MOST_CHARACTERS = 4_000_000_000

@@ -10,17 +10,16 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from tonewheel.device.artists.share import ArtistShare
-from tonewheel.device.artists.texts import Texts
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.names import artist_key, has_words
-from tonewheel.device.similarity.space import unit
+from tonewheel.device.similarity.artists import ArtistShare, Texts
+from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Arrays, Ints, load_arrays, save_arrays
 from tonewheel.device.text import fold
 from tonewheel.native.kernels import Floats
 from tonewheel.sync.artists.dictionary import spellings
-from tonewheel.sync.artists.records import Member
+from tonewheel.sync.artists.store import Member
 
 _FORMAT = 2
 _LEAST_MATCH = 70
@@ -221,7 +220,7 @@ def knowledge_file(home: Home) -> Path:
 
 
 def save_knowledge(home: Home, share: ArtistShare, arrays: Arrays, facts: dict[str, Any]) -> None:
-    save_arrays(knowledge_file(home), _FORMAT, share.arrays | arrays, stamp=share.stamp, **facts)
+    save_arrays(knowledge_file(home), _FORMAT, share.arrays | arrays, stamp=share.revision, **facts)
 
 
 def load_knowledge(home: Home) -> Knowledge | None:

@@ -1,15 +1,71 @@
-"""An artist's pages, and search within all pages."""
+"""An artist's pages, and full-text search within all pages."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tonewheel.device.home import Home
-from tonewheel.sync.artists.index import PageIndex
+from tonewheel.device.progress import Progress
+from tonewheel.device.storage.database import Database, retry_after_damage
+from tonewheel.device.text import printable
+from tonewheel.sync.artists.dictionary import spellings
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
-from tonewheel.sync.artists.records import Page
-from tonewheel.sync.artists.store import PageStore
+from tonewheel.sync.artists.store import Page, PageStore
 
 _PAGES_SEARCHED = 2000
+
+
+class PageIndex(Database):
+    """Without the text it can't take a page out, so it starts anew when many have gone."""
+
+    FILE = "derived/page-index.db"
+    MIGRATIONS = (
+        # A larger buffer means fewer segments to merge.
+        """
+        CREATE VIRTUAL TABLE words USING fts5 (
+            text, content = '', tokenize = 'unicode61 remove_diacritics 2'
+        );
+        INSERT INTO words (words, rank) VALUES ('hashsize', 32000000)
+        """,
+    )
+
+    def update(self, store: PageStore, progress: Progress) -> None:
+        stored = {listing.id for listing in store.listings()}
+        with self.transaction():
+            indexed = {row[0] for row in self.rows("SELECT rowid FROM words")}
+            if len(indexed - stored) > len(stored) // 4:
+                self.execute("INSERT INTO words (words) VALUES ('delete-all')")
+                indexed = set()
+            new = sorted(stored - indexed)
+            for done, (number, page) in enumerate(store.pages_by_id(new)):
+                progress("Indexing pages", done, len(new))
+                self.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [number, page.text])
+
+    def search(self, term: str, limit: int) -> list[tuple[int, float]]:
+        """The IDs of pages with the term, and their BM25 scores, best first."""
+        sql = "SELECT rowid, -rank FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
+        return list(self.rows(sql, [_query(term), limit]))
+
+    def holding(self, term: str, pages: Sequence[int]) -> set[int]:
+        """Those of `pages` that have the term."""
+        sql = (
+            "SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? "
+            "AND +rowid IN (SELECT value FROM json_each(?))"
+        )
+        span = min(pages, default=0), max(pages, default=0)
+        return {row[0] for row in self.rows(sql, [_query(term), *span, json.dumps(list(pages))])}
+
+
+@retry_after_damage
+def update_index(home: Home, store: PageStore, progress: Progress) -> None:
+    with PageIndex(home, write=True) as index:
+        index.update(store, progress)
+
+
+def _query(term: str) -> str:
+    """Any spelling, as a phrase. Nothing in the term acts as query syntax."""
+    forms = (printable(form).replace('"', " ") for form in spellings(term))
+    return " OR ".join(f'"{form}"' for form in forms)
 
 
 class PageTerms(NamedTuple):

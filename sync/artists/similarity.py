@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from tonewheel.device.artists.settings import ArtistSettings
 from tonewheel.device.library.names import artist_key
-from tonewheel.device.similarity.space import unit
+from tonewheel.device.similarity.artists import ArtistSettings
+from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.sync.artists.members import person_key
@@ -23,7 +23,7 @@ from tonewheel.sync.artists.profiles import (
     unit_length,
 )
 from tonewheel.sync.artists.reading import Counts
-from tonewheel.sync.artists.roster import Subject
+from tonewheel.sync.artists.store import Subject
 
 NEIGHBOURS = 50
 _DIMENSIONS = 96

@@ -1,22 +1,73 @@
-"""The pages and facts that artist knowledge is drawn from.
+"""The pages and facts that artist knowledge is drawn from, and who they are about.
 
 They are kept, since an imported page can't be fetched again and the rest took hours to gather.
 """
 
 import json
 import os
+import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 
-from tonewheel.device.library.names import artist_key
+from tonewheel.device.library.names import artist_key, main_artist
 from tonewheel.device.storage.database import Database
-from tonewheel.sync.artists.records import Facts, Page
 
 IMPORTED = "import"
 _PAGE_COLUMNS = "url, text, title, credit, media"
+
+_ARTICLE = re.compile(r"https?://(\w+)\.(?:m\.)?wikipedia\.org/wiki/([^#?]+)")
+_QUALIFIER = re.compile(r"(?<=\S) \([^()]*\)$")
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    url: str
+    text: str
+    """Plain prose, a paragraph a line."""
+    title: str = ""
+    credit: str = ""
+    """Author and licence, to be shown wherever the page is."""
+    audio: tuple[str, ...] = ()
+    """Absolute addresses of the audio that the page links to. Likewise images and video."""
+    images: tuple[str, ...] = ()
+    video: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    name: str
+    instruments: tuple[str, ...] = ()
+    current: bool | None = None
+    """None if unknown."""
+    sources: tuple[str, ...] = ()
+    """Such as "musicbrainz", or "text" for a name found in the pages."""
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    title: str
+    year: int = 0
+    kind: str = ""
+    """Such as "album", "ep" or "live"."""
+    mbid: str = ""
+    """Of the release group."""
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    mbid: str = ""
+    tags: tuple[str, ...] = ()
+    """Most voted first."""
+    members: tuple[Member, ...] = ()
+    discography: tuple[Release, ...] = ()
+    similar: tuple[str, ...] = ()
+    """Artists' names from listening services, most alike first."""
 
 
 class Listing(NamedTuple):
@@ -143,3 +194,49 @@ def _page(row: Any) -> Page:
     url, text, title, credit, media = row
     audio, images, video = map(tuple, json.loads(media))
     return Page(url, text, title, credit, audio, images, video)
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    name: str
+    key: str
+    """Shared by namesakes."""
+    pages: tuple[int, ...]
+    facts: Facts
+
+
+def bare_name(name: str) -> str:
+    """'Nirvana (British band)' gives 'Nirvana'."""
+    return _QUALIFIER.sub("", name)
+
+
+def list_subjects(store: PageStore) -> list[Subject]:
+    """In order of key. Spellings with one key are one artist, unless they are namesakes."""
+    listings: dict[str, list[Listing]] = defaultdict(list)
+    for listing in sorted(store.listings()):
+        listings[listing.key].append(listing)
+    facts = {artist_key(name): (name, facts) for name, facts in store.all_facts()}
+    subjects = []
+    for key in sorted(listings.keys() | facts.keys()):
+        pages = listings[key]
+        name, known = facts.get(key) or (pages[0].name, Facts())
+        spellings = dict.fromkeys([name, *_namesakes(pages)])
+        for spelling in spellings:
+            own = [p.id for p in pages if (p.name if p.name in spellings else name) == spelling]
+            about = known if spelling == name else Facts()
+            subjects.append(Subject(main_artist(spelling) or spelling, key, tuple(own), about))
+    return subjects
+
+
+def _namesakes(pages: list[Listing]) -> list[str]:
+    """The spellings that one Wikipedia gives different articles, like Prodigy and The Prodigy."""
+    articles: dict[str, dict[str, str]] = defaultdict(dict)
+    for page in pages:
+        if match := _ARTICLE.match(page.url):
+            title = unquote(match[2]).replace("_", " ")
+            if artist_key(bare_name(title)) == page.key and page.name not in articles[match[1]]:
+                articles[match[1]][page.name] = title
+    for titles in articles.values():
+        if len(set(titles.values())) > 1:
+            return list({title: name for name, title in reversed(titles.items())}.values())[::-1]
+    return []

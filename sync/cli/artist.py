@@ -9,7 +9,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.text import fold
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.artists.pages import search_pages
-from tonewheel.sync.artists.records import Member
+from tonewheel.sync.artists.store import Member
 from tonewheel.sync.cli._knowledge import current_knowledge
 
 _SURE_MATCH = 0.8

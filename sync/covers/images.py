@@ -1,9 +1,21 @@
-"""From an image of any origin to a small JPEG."""
+"""From an image of any origin to a small JPEG, and whether it can be a cover (Schedl 3.3.5)."""
 
+import base64
 import warnings
+from collections.abc import Iterator
 from io import BytesIO
+from pathlib import Path
+from typing import Any
 
+import numpy as np
+from mutagen.flac import Picture
+from mutagen.id3 import ID3, PictureType
+from mutagen.mp4 import MP4Tags
 from PIL import Image, ImageOps
+
+from tonewheel.device.audio.container import inspect
+from tonewheel.device.errors import diagnose
+from tonewheel.device.library.tags import open_tagged
 
 SIDE = 500
 MAX_BYTES = 50_000_000
@@ -12,6 +24,16 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
 
 # It warns of bad EXIF data, which doesn't matter, and of huge images, which are refused below.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+
+_SHAPE_TOLERANCE = 0.15
+_MIN_SIDE = 150
+_GRID = 128
+_CONTRAST = 24
+"""The difference in one colour channel, of 255, that scanner and JPEG noise stay below."""
+_ANGLES = np.radians([corner + a for corner in range(0, 360, 90) for a in range(22, 69, 2)])
+"""Towards the corners, where there is room outside the disc."""
+
+_MAYBE_FRONT = (PictureType.COVER_FRONT, PictureType.OTHER)
 
 
 class UnusableImage(Exception):
@@ -44,3 +66,57 @@ def to_jpeg(image: Image.Image) -> bytes:
     file = BytesIO()
     image.save(file, "JPEG", quality=85, optimize=True)
     return file.getvalue()
+
+
+def looks_like_cover(image: Image.Image) -> bool:
+    short, long = sorted(image.size)
+    square = long <= short * (1 + _SHAPE_TOLERANCE)
+    return short >= _MIN_SIDE and square and not is_scanned_disc(image)
+
+
+def is_scanned_disc(image: Image.Image) -> bool:
+    """One even colour just outside a circle that touches the borders, and another just inside.
+
+    The thesis compares the brightest histogram bins, which assumes a white background. This takes
+    the background's colour from the image, and allows for a small margin.
+    """
+    pixels = np.asarray(image.resize((_GRID, _GRID)), dtype=np.int16)
+
+    def ring(radius: float) -> np.ndarray:
+        places = _GRID / 2 * (1 + radius * np.array([np.sin(_ANGLES), np.cos(_ANGLES)]))
+        rows, columns = places.astype(int).clip(0, _GRID - 1)
+        return np.asarray(pixels[rows, columns])
+
+    background = np.median(ring(1.06), axis=0)
+
+    def printed(radius: float) -> float:
+        return float(np.mean(np.abs(ring(radius) - background).max(axis=1) > _CONTRAST))
+
+    return any(printed(rim + 0.05) < 0.1 and printed(rim - 0.06) > 0.6 for rim in (1, 0.95, 0.9))
+
+
+def embedded_covers(path: Path) -> list[bytes]:
+    """Front covers first, then pictures of no stated kind. Never a back, a disc or a portrait.
+
+    Damaged tags hold none. A failure that isn't the file's is raised.
+    """
+    try:
+        audio = open_tagged(inspect(path))
+        pictures = [] if audio is None else list(_pictures(audio))
+    except Exception as error:
+        _, is_damaged = diagnose(error)
+        if not is_damaged:
+            raise
+        return []
+    return [data for wanted in _MAYBE_FRONT for kind, data in pictures if kind == wanted]
+
+
+def _pictures(audio: Any) -> Iterator[tuple[int, bytes]]:
+    yield from ((picture.type, picture.data) for picture in getattr(audio, "pictures", ()))
+    if isinstance(audio.tags, ID3):
+        yield from ((frame.type, frame.data) for frame in audio.tags.getall("APIC"))
+    elif isinstance(audio.tags, MP4Tags):
+        yield from ((PictureType.COVER_FRONT, bytes(each)) for each in audio.get("covr", ()))
+    else:
+        blocks = (Picture(base64.b64decode(e)) for e in audio.get("metadata_block_picture", ()))
+        yield from ((picture.type, picture.data) for picture in blocks)

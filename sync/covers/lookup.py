@@ -3,19 +3,76 @@
 import hashlib
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tonewheel.device.faults import code_stamp, diagnose
+from tonewheel.device.errors import code_stamp, diagnose
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
-from tonewheel.device.text import printable
-from tonewheel.sync.covers.folder import folder_covers
+from tonewheel.device.text import fold, printable
 from tonewheel.sync.covers.store import CoverStore, Kind
 
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp")
+_DISC_FOLDER = re.compile(r"(?:cd|dis[ck])\W*\d+", re.IGNORECASE)
+_ART_FOLDER = re.compile(r"art(?:work)?|covers?|scans?|images?", re.IGNORECASE)
+_FRONT_WORDS = ("front", "cover", "folder", "albumart", "album")
+_OTHER_WORDS = {"back", "rear", "inlay", "inside", "tray", "booklet", "cd", "disc", "disk"}
+_OTHER_WORDS |= {"artist", "fanart", "logo", "banner", "spectrogram", "screenshot"}
+
 _FILES_SEARCHED = 3
+
+
+def folder_covers(library: Library, tracks: Sequence[Track]) -> list[Path]:
+    """The likeliest first. In a folder of mixed music, only an image named for the album counts."""
+    first = tracks[0]
+    folders = [first.path.parent]
+    if _DISC_FOLDER.search(first.path.parent.name):
+        folders.append(first.path.parent.parent)
+    album, artist = fold(first.tags.album), fold(first.tags.album_artist or first.tags.artist)
+    own_names = {fold(first.path.stem), album, artist + album} - {"", artist}
+    covers = []
+    for folder in folders:
+        images = _images(folder)
+        covers += [image for image in images if fold(image.stem) in own_names]
+        if images and _is_the_albums(library, folder, tracks):
+            covers += _fronts(images, first.tags.album)
+    return list(dict.fromkeys(covers))
+
+
+def _images(folder: Path, *, deeper: bool = True) -> list[Path]:
+    try:
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError:
+        return []
+    images = [folder / name for name in names if name.lower().endswith(_SUFFIXES)]
+    for name in filter(_ART_FOLDER.fullmatch, names if deeper else ()):
+        images += _images(folder / name, deeper=False)
+    return images
+
+
+def _fronts(images: Sequence[Path], album: str) -> list[Path]:
+    """By their names, or the only one that there is."""
+    excluded = _OTHER_WORDS - _words(album)
+    named = [(image, _words(image.stem)) for image in images]
+    possible = [
+        (image, words) for image, words in named if "front" in words or not words & excluded
+    ]
+    fronts = [image for word in _FRONT_WORDS for image, words in possible if word in words]
+    return fronts or [image for image, _ in possible if len(possible) == 1]
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall("albumart|front|back|[a-z]+", name.lower()))
+
+
+def _is_the_albums(library: Library, folder: Path, tracks: Sequence[Track]) -> bool:
+    """Whether nearly all the music in and under the folder is this album's."""
+    strays, own = len(tracks) // 4, {track.id for track in tracks}
+    under = library.ids_under(folder, len(tracks) + strays + 1)
+    return bool(library.folders.locate(folder / "x")) and len(set(under) - own) <= strays
 
 
 def cover_for(home: Home, album_key: str) -> bytes | None:
@@ -90,8 +147,13 @@ def _stamp(paths: Sequence[Path]) -> str:
 
 def _first_usable(audio: Sequence[Path], images: Sequence[Path]) -> tuple[bytes | None, bool]:
     """With False if a file was passed over for a reason other than its content."""
-    from tonewheel.sync.covers.embedded import embedded_covers
-    from tonewheel.sync.covers.images import MAX_BYTES, UnusableImage, open_image, to_jpeg
+    from tonewheel.sync.covers.images import (
+        MAX_BYTES,
+        UnusableImage,
+        embedded_covers,
+        open_image,
+        to_jpeg,
+    )
 
     def pictures(path: Path) -> list[bytes]:
         if path in audio:

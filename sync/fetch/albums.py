@@ -1,24 +1,71 @@
-"""Covers from the web, for albums that have none of their own and for discographies."""
+"""Covers from the web, for albums that have none and for discographies (Schedl 3.3.5)."""
 
+from bisect import bisect
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
+from urllib.parse import unquote
 
-from tonewheel.device.library.titles import bare_title, title_key
-from tonewheel.sync.artists.records import Facts, Release
+from lxml.html import HtmlElement
+
+from tonewheel.device.library.names import bare_title, title_key
+from tonewheel.sync.artists.store import Facts, Release
 from tonewheel.sync.covers.images import UnusableImage, open_image, to_jpeg
 from tonewheel.sync.covers.store import CoverStore, Kind
 from tonewheel.sync.fetch.client import REPLY_BYTES, Client, Service
 from tonewheel.sync.fetch.failures import Failed, Refused
 from tonewheel.sync.fetch.jobs import Jobs
 from tonewheel.sync.fetch.musicbrainz import MusicBrainz
-from tonewheel.sync.fetch.titles import is_telling
-from tonewheel.sync.fetch.wanted import Album
+from tonewheel.sync.fetch.wanted import Album, is_telling, mentions, words
+
+_LEVELS = 3
+_MAX_IMAGES = 500
 
 JOB = "cover"
 _RELEASES_WITH_COVERS = 40
 _PAGES = 5
 _IMAGES = 6
+
+
+def images_near(tree: HtmlElement, artist: str, album: str) -> Iterator[tuple[int, str]]:
+    """Each image's address, after the number of tags from it to the artist's and album's names.
+
+    Unlike in the thesis, the album must be named in a part of the page that holds no other image.
+    In a discography, the next album's cover is just as near.
+    """
+    elements = [each for each in tree.iter("*") if each.tag not in ("script", "style")]
+    texts = [words(_own_text(element)) for element in elements]
+    artist_at, album_at = (
+        [place for place, text in enumerate(texts) if text.strip() and mentions(text, [name])]
+        for name in (artist, album)
+    )
+    if not artist_at:
+        return
+    images = [(at, each) for at, each in enumerate(elements) if each.tag == "img"][:_MAX_IMAGES]
+    images_within = Counter(part for _, image in images for part in _surroundings(image))
+    naming = {part for place in album_at for part in _surroundings(elements[place])}
+    for place, image in images:
+        own = (part for part in _surroundings(image) if images_within[part] == 1)
+        if image.get("src") and not naming.isdisjoint(islice(own, _LEVELS + 1)):
+            yield _distance(place, artist_at) + _distance(place, album_at), image.get("src")
+
+
+def _own_text(element: HtmlElement) -> str:
+    if element.tag == "img":
+        file_name = unquote(element.get("src", "")[-200:].rpartition("/")[2])
+        return " ".join([element.get("alt", ""), element.get("title", ""), file_name])
+    return " ".join(filter(None, [element.text, *(child.tail for child in element)]))
+
+
+def _surroundings(element: HtmlElement) -> list[HtmlElement]:
+    return [element, *element.iterancestors()]
+
+
+def _distance(place: int, places: list[int]) -> int:
+    after = bisect(places, place)
+    return min(abs(place - other) for other in places[max(after - 1, 0) : after + 1])
 
 
 @dataclass
@@ -97,7 +144,7 @@ class CoverFetch:
 
     def _from_pages(self, album: Album) -> bytes | None:
         """Schedl 3.3.5: the image nearest to both names that is square and no scanned disc."""
-        from tonewheel.sync.covers.guess import looks_like_cover
+        from tonewheel.sync.covers.images import looks_like_cover
 
         if not is_telling(album.title, album.artist):
             return None  # every photo of the artist would stand beside such a title
@@ -109,7 +156,6 @@ class CoverFetch:
         return None
 
     def _offers(self, album: Album) -> Iterator[tuple[int, str]]:
-        from tonewheel.sync.fetch.captions import images_near
         from tonewheel.sync.fetch.search import read_html, search
 
         title = bare_title(album.title)

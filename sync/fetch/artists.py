@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Any
 
-from tonewheel.device.library.titles import bare_title
-from tonewheel.sync.artists.records import Facts, Page
-from tonewheel.sync.artists.store import PageStore
-from tonewheel.sync.fetch import listening, musicbrainz, wikipedia
+from tonewheel.device.library.names import bare_title
+from tonewheel.sync.artists.store import Facts, Page, PageStore
+from tonewheel.sync.fetch import musicbrainz
+from tonewheel.sync.fetch import services as listening
+from tonewheel.sync.fetch import services as wikipedia
 from tonewheel.sync.fetch.client import Client
 from tonewheel.sync.fetch.identity import FEW_SONGS, NotListed, Unidentified, identify
 from tonewheel.sync.fetch.jobs import Jobs
-from tonewheel.sync.fetch.titles import is_telling
-from tonewheel.sync.fetch.wanted import Artist
+from tonewheel.sync.fetch.wanted import Artist, is_telling
 
 _SOURCES = ("wikipedia", "lastfm", "search")
 

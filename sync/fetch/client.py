@@ -1,19 +1,26 @@
-"""The polite client for the services that the settings name: paced, retried, and given up."""
+"""The polite client for services and linked sites: paced, retried, and within robots.txt."""
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 from urllib.parse import urlencode
 
+from protego import Protego
+
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import replies, transport
-from tonewheel.sync.fetch.addresses import Address, resolve
 from tonewheel.sync.fetch.failures import Failed, Refused, ServiceDown, Unreachable
-from tonewheel.sync.fetch.pace import Pace
-from tonewheel.sync.fetch.sites import ROBOT, Sites
-from tonewheel.sync.fetch.transport import Reply, follow
+from tonewheel.sync.fetch.jobs import Pace
+from tonewheel.sync.fetch.transport import Address, Reply, follow, resolve
+
+ROBOT = "Tonewheel"
+_ROBOTS_BYTES = 512_000
+_ROBOTS_KEPT = 200
+_SITE_PATIENCE = 30
+"""The longest pause, in seconds, that is sat out."""
+_INTERVAL = 1.0
 
 PAGE_BYTES = 3_000_000
 REPLY_BYTES = 10_000_000
@@ -23,6 +30,64 @@ _FAILURES_IN_A_ROW = 3
 _PATIENCE = 120
 """The longest pause, in seconds, that is sat out."""
 _AGENT = f"{ROBOT}/0.1"
+
+
+class Sites:
+    def __init__(self, pace: Pace, get: Callable[[Address, int], Reply]) -> None:
+        """`get` makes one request of at most so many bytes, and refuses a private address."""
+        self._pace = pace
+        self._get = get
+        self._robots: dict[str, Protego | None] = {}
+
+    def visit(self, url: str, limit: int) -> Reply:
+        def step(address: Address) -> Reply:
+            rules = self._rules(address)
+            if not rules.can_fetch(address.origin + address.target, ROBOT):
+                raise Refused(f"the robots.txt of {address.host} forbids it")
+            return self._paced_get(address, limit, _crawl_delay(rules))
+
+        return follow(Address.of(url), step).successful()
+
+    def _paced_get(self, address: Address, limit: int, interval: float) -> Reply:
+        if self._pace.remaining(address.host) > _SITE_PATIENCE:
+            raise Failed(f"{address.host} asks for a pause")
+        self._pace.wait(address.host)
+        try:
+            reply = self._get(address, limit)
+        finally:
+            self._pace.pause(address.host, interval)
+        self._pace.obey(address.host, reply)
+        return reply
+
+    def _rules(self, address: Address) -> Protego:
+        """As in RFC 9309: a missing robots.txt allows all, and one that can't be read nothing."""
+        if address.origin not in self._robots:
+            if len(self._robots) >= _ROBOTS_KEPT:
+                del self._robots[next(iter(self._robots))]
+            try:
+                rules = self._robots[address.origin] = self._read_rules(address)
+            except Refused:
+                raise
+            except Failed:
+                self._robots[address.origin] = None
+            else:
+                self._pace.pause(address.host, _crawl_delay(rules))
+        if (known := self._robots[address.origin]) is None:
+            raise Failed(f"the robots.txt of {address.host} can't be read")
+        return known
+
+    def _read_rules(self, address: Address) -> Protego:
+        reply = follow(
+            Address.of(f"{address.origin}/robots.txt"),
+            lambda each: self._paced_get(each, _ROBOTS_BYTES, _INTERVAL),
+        )
+        missing = reply.status >= 400 and not reply.is_busy
+        text = "" if missing else reply.successful().body.decode("utf-8-sig", "replace")
+        return Protego.parse(text)
+
+
+def _crawl_delay(rules: Protego) -> float:
+    return min(max(_INTERVAL, rules.crawl_delay(ROBOT) or 0), 3600)
 
 
 @dataclass(frozen=True)

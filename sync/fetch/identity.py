@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from tonewheel.device.library.names import artist_key
-from tonewheel.device.library.titles import title_key
+from tonewheel.device.library.names import artist_key, title_key
 from tonewheel.sync.fetch.musicbrainz import MusicBrainz, Profile
-from tonewheel.sync.fetch.titles import is_telling, without_remarks
-from tonewheel.sync.fetch.wanted import Artist
+from tonewheel.sync.fetch.wanted import Artist, is_telling, without_remarks
 
 _TAGGED_IDS = 4
 _NAMESAKES = 60

@@ -1,19 +1,102 @@
-"""Doing only what is new or stale, and letting one failure cost only its own job."""
+"""Fetch only what is new or stale, at the pace that each service asks for."""
 
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, NamedTuple, Protocol
 
-from tonewheel.device.errors import TonewheelError
-from tonewheel.device.faults import code_stamp, own_fault
+from tonewheel.device.errors import TonewheelError, code_stamp, own_fault
+from tonewheel.device.storage.database import Database
 from tonewheel.sync.fetch.failures import Failed, OutOfTime, ServiceDown
-from tonewheel.sync.fetch.ledger import DAY, Entry, Ledger
-from tonewheel.sync.fetch.pace import Clock
+from tonewheel.sync.fetch.transport import Reply
+
+DAY = 86_400
 
 _RETRY_DAYS = 30
+
+
+class Entry(NamedTuple):
+    question: str
+    """All that the answer depends on."""
+    answer: Any
+    since: float
+    until: float
+
+    def seconds_left(self, now: float) -> float:
+        """An entry from the future was written under a wrong clock, and has none."""
+        return max(self.until - now, 0) if self.since <= now else 0
+
+
+class Ledger(Database):
+    FILE = "derived/fetch.db"
+    MIGRATIONS = (
+        """
+        CREATE TABLE entries (
+            subject TEXT, job TEXT, question TEXT NOT NULL, answer TEXT NOT NULL,
+            since REAL NOT NULL, until REAL NOT NULL, PRIMARY KEY (subject, job)
+        ) WITHOUT ROWID
+        """,
+    )
+
+    def entry(self, subject: str, job: str) -> Entry:
+        """One that ran out long ago, if there is none."""
+        sql = "SELECT question, answer, since, until FROM entries WHERE subject = ? AND job = ?"
+        for question, answer, since, until in list(self.rows(sql, [subject, job])):
+            return Entry(question, json.loads(answer), since, until)
+        return Entry("", None, 0, 0)
+
+    def put(self, subject: str, job: str, entry: Entry) -> None:
+        row = [subject, job, entry.question, json.dumps(entry.answer), entry.since, entry.until]
+        self.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def forget(self, subject: str) -> None:
+        self.execute("DELETE FROM entries WHERE subject = ?", [subject])
+
+
+class Clock(Protocol):
+    def time(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class Pace:
+    def __init__(self, ledger: Ledger, clock: Clock, seconds: float) -> None:
+        """`seconds` is the time that the whole run may take."""
+        self._ledger = ledger
+        self._clock = clock
+        self._end = clock.time() + seconds
+
+    def remaining(self, who: str) -> float:
+        """Seconds until `who` may be asked again."""
+        return self._ledger.entry(who, "pause").seconds_left(self._clock.time())
+
+    def wait(self, who: str) -> None:
+        seconds = self.remaining(who)
+        self.check_time(seconds)
+        self._clock.sleep(seconds)
+
+    def check_time(self, needed: float = 0) -> None:
+        if self._clock.time() + needed > self._end:
+            raise OutOfTime
+
+    def pause(self, who: str, seconds: float) -> None:
+        """Never shortens a pause."""
+        if seconds > self.remaining(who):
+            now = self._clock.time()
+            self._ledger.put(who, "pause", Entry("", None, now, now + seconds))
+
+    def obey(self, who: str, reply: Reply) -> None:
+        """Pause for as long as Retry-After says, in seconds or as a date, up to a week."""
+        asked = reply.headers.get("Retry-After", "")
+        try:
+            date = parsedate_tz(asked)
+            seconds = mktime_tz(date) - self._clock.time() if date else float(asked)
+        except (ValueError, OverflowError):
+            return
+        self.pause(who, min(seconds, 7 * DAY))
 
 
 class Problem(NamedTuple):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from tonewheel.device.library.titles import bare_title
+from tonewheel.device.library.names import bare_title
 from tonewheel.device.text import printable
-from tonewheel.sync.artists.records import Member, Release
+from tonewheel.sync.artists.store import Member, Release
 from tonewheel.sync.fetch import replies
 from tonewheel.sync.fetch.client import Client, Service
 from tonewheel.sync.fetch.failures import Failed

@@ -24,9 +24,7 @@ from tonewheel.sync.fetch.albums import CoverFetch, worth_a_cover
 from tonewheel.sync.fetch.artists import ArtistFetch
 from tonewheel.sync.fetch.client import Client
 from tonewheel.sync.fetch.failures import OutOfTime
-from tonewheel.sync.fetch.jobs import Jobs, Problem
-from tonewheel.sync.fetch.ledger import Ledger
-from tonewheel.sync.fetch.pace import Clock, Pace
+from tonewheel.sync.fetch.jobs import Clock, Jobs, Ledger, Pace, Problem
 from tonewheel.sync.fetch.wanted import Album, Artist, wanted
 
 Item = TypeVar("Item")

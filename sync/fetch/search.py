@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from lxml import etree, html
 
 from tonewheel.device.text import printable
-from tonewheel.sync.artists.records import Page
+from tonewheel.sync.artists.store import Page
 from tonewheel.sync.fetch.client import PAGE_BYTES, Client, Service
 from tonewheel.sync.fetch.failures import Failed, Refused
-from tonewheel.sync.fetch.media import with_media
 from tonewheel.sync.fetch.replies import Results, required
-from tonewheel.sync.fetch.titles import mentions, words
+from tonewheel.sync.fetch.services import with_media
+from tonewheel.sync.fetch.wanted import mentions, words
 
 _SCHEMES = ("music review", "music genre style", "music members")
 """Schedl's query schemes MR, MGS and MM."""

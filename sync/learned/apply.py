@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tonewheel.device.derived import fit_learned_space, update_derived
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Failure, Library
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.folders import Failure
 from tonewheel.device.library.track import Track
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.scan.run import update_derived
 from tonewheel.device.scan.workers import Failed, Workers, affordable_workers
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.learned.measure import LEARNED
-from tonewheel.device.similarity.learned.update import fit_learned_space, real_ids, with_embedded
-from tonewheel.device.similarity.space import Space, load_space
+from tonewheel.device.similarity.learned import LEARNED, real_ids, with_embedded
+from tonewheel.device.similarity.model import Space
+from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.sync.learned.installed import Model, load_model
+from tonewheel.sync.learned.model import Model, load_model
 from tonewheel.sync.learned.network import Network, analyse_in_worker
 
 _SECONDS_A_TRACK = 600
@@ -40,15 +41,20 @@ def embed_new(home: Home, progress: Progress = no_progress) -> EmbeddingReport |
     with Library(home) as library:
         if not library.count() or (library.measure != LEARNED.name and _has_space(home, model)):
             return None
-    return apply_model(home, progress=progress)
+    return apply_model(home, progress=progress, after_scan=True)
 
 
 def apply_model(
-    home: Home, *, jobs: int | None = None, progress: Progress = no_progress
+    home: Home,
+    *,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+    after_scan: bool = False,
 ) -> EmbeddingReport:
     """Embed what is new, and then make `learned` the home's measure.
 
     Each track is stored as it is done. The old measure or network plays on until the end.
+    `after_scan` says that the derived data is up to date with all that was embedded before.
     """
     with home.lock("embedding", wait=True):
         if not (model := load_model(home)):
@@ -59,11 +65,13 @@ def apply_model(
             new = set(library.present_ids()).difference(analyses.described(LEARNED.name, model.id))
             failures = _embed(home, model, library.tracks(sorted(new)), jobs, progress)
         with home.lock("scan", wait=True):
-            fit_learned_space(home, model.id, model.description.words, progress)
+            is_refitted = fit_learned_space(home, model.id, model.description.words, progress)
             if in_use := _has_space(home, model):
                 with Library(home, write=True) as library:
+                    is_switching = library.measure != LEARNED.name
                     library.use_measure(LEARNED.name)
-                update_derived(home, progress)
+                if new or is_refitted or is_switching or not after_scan:
+                    update_derived(home, progress)
     return EmbeddingReport(len(new) - len(failures), failures, in_use)
 
 

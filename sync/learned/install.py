@@ -9,20 +9,19 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from tonewheel.device.derived import update_derived
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.scan.run import update_derived
 from tonewheel.device.settings import filled, read_toml
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.learned.measure import LEARNED
+from tonewheel.device.similarity.learned import LEARNED
 from tonewheel.device.similarity.space import space_file
 from tonewheel.native.kernels import floats
 from tonewheel.sync.learned import musicnn
-from tonewheel.sync.learned.description import Description
-from tonewheel.sync.learned.installed import Model, model_file, save_model
-from tonewheel.sync.learned.musicnn_weights import ARCHIVE, DOWNLOAD
+from tonewheel.sync.learned.model import Description, Model, model_file, save_model
+from tonewheel.sync.learned.musicnn import ARCHIVE, DOWNLOAD
 from tonewheel.sync.learned.network import Network, one_line
 
 HUB_PREFIX = "hf:"

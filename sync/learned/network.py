@@ -1,4 +1,4 @@
-"""Running a network on a track. The only module that imports onnxruntime."""
+"""Run a network on a track. This is the only module that imports onnxruntime."""
 
 import os
 from collections.abc import Sequence
@@ -10,15 +10,39 @@ import numpy as np
 from tonewheel.device.audio.excerpts import Plan, read_excerpts
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.similarity.learned.descriptor import Hearing, pack
-from tonewheel.device.similarity.learned.measure import LEARNED
+from tonewheel.device.similarity.learned import LEARNED, Hearing, pack
 from tonewheel.device.similarity.measures import analyse
 from tonewheel.device.similarity.store import Analysis, Descriptor
+from tonewheel.native.features import spectrogram, weigh
 from tonewheel.native.kernels import Floats, floats
-from tonewheel.sync.learned.installed import Model, load_model
-from tonewheel.sync.learned.mel import log_mel
+from tonewheel.sync.learned.model import Description, Model, load_model
+
+# Slaney's mel scale is linear up to 1,000 Hz, which is 15 mels, and logarithmic above.
+_KNEE_HZ, _KNEE_MELS, _STEP = 1000, 15, np.log(6.4) / 27
 
 _WIDEST, _LARGEST_VALUE = 8192, 1e12
+
+
+def log_mel(samples: Floats, description: Description) -> Floats:
+    """`log10(1 + 10000 power)`, as (len(samples) // hop, bands). Frames centre on their hop."""
+    frame, hop = description.mel_frame, description.mel_hop
+    bank = _bank(description.rate, description.mel_bands, frame)
+    power = spectrogram(np.pad(samples, frame // 2), frame, hop)[:, : len(samples) // hop]
+    # Our window sums to 1, where a plain Hann window sums to half the frame.
+    gain = 10_000 * (frame / 2) ** 2
+    return floats(np.log10(1 + gain * weigh(bank, power)).T)
+
+
+@cache
+def _bank(rate: int, bands: int, frame: int) -> Floats:
+    """Triangles of unit area, from 0 Hz to half the rate."""
+    mels = np.linspace(0, _KNEE_MELS + np.log(rate / 2 / _KNEE_HZ) / _STEP, bands + 2)
+    corners = _KNEE_HZ * np.where(
+        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_STEP * (mels - _KNEE_MELS))
+    )
+    hertz = np.fft.rfftfreq(frame, 1 / rate)
+    threes = np.lib.stride_tricks.sliding_window_view(corners, 3)
+    return floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])
 
 
 class Network:

@@ -1,17 +1,21 @@
-"""The home's music as the planner sees it: one row for each track that can be sent."""
+"""The music as the planner sees it, one row for each track, and filling a budget from it."""
 
+import math
+from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewheel.device.artists.settings import artist_settings
-from tonewheel.device.artists.share import load_share
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.similarity.artists import artist_settings, load_share
 from tonewheel.device.similarity.duplicates import load_duplicates
-from tonewheel.device.similarity.space import Space, load_space
+from tonewheel.device.similarity.model import Space
+from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.arrays import Ints
+from tonewheel.device.taste import Likeness
 from tonewheel.device.wheel.held_back import held_back
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import require_wheel
@@ -19,9 +23,14 @@ from tonewheel.device.wheel.tree import arc_numbers
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.sync.refresh.editions import copy_size
 from tonewheel.sync.refresh.players import Wishes
-from tonewheel.sync.taste.regression import Likeness
 
 Mask = NDArray[np.bool_]
+
+OVERHEAD = 40_000
+"""Bytes that a track takes beyond its size: half a cluster, its analysis and part of a cover."""
+_LONGEST_ALBUM = 100
+"""More tracks than this are a folder of loose music."""
+_TRIES = 200
 
 
 @dataclass(frozen=True)
@@ -63,12 +72,17 @@ def read_collection(
     wheel, listing = require_wheel(home), load_listing(home)
     space = load_space(home) or Space.empty(library.measure)
     placed = set(space.ids[wheel.positions(space.ids) >= 0].tolist())
-    names = ("id", "size", "seconds", "start > 0 OR stop IS NOT NULL", "path", "artist_key")
-    present = library.columns(*names, "album_key", "root")
-    rows = [row for row in present if row[0] in placed and row[7] not in absent_roots]
+    names = ("id", "size", "seconds", "start", "stop", "path", "artist_key", "album_key", "root")
+    rows = [
+        row for row in library.columns(*names) if row[0] in placed and row[8] not in absent_roots
+    ]
+    sizes = [
+        copy_size(size, seconds, start > 0 or stop is not None, path, wishes)
+        for _, size, seconds, start, stop, path, *_ in rows
+    ]
     ids = np.array([row[0] for row in rows], np.int64)
     positions = wheel.positions(ids)
-    artists, artist_keys = _numbered([row[5] for row in rows])
+    artists, artist_keys = _numbered([row[6] for row in rows])
     reasons = held_back(home, listing)
     duplicates = load_duplicates(home)
     recordings = ids.copy()
@@ -76,8 +90,8 @@ def read_collection(
     recordings[here] = duplicates.recordings[there]
     return Collection(
         ids=ids,
-        sizes=np.array([copy_size(*row[1:5], wishes=wishes) for row in rows], np.int64),  # type: ignore[misc]
-        albums=_numbered([row[6] for row in rows])[0] if wishes.albums else np.zeros_like(ids),
+        sizes=np.array(sizes, np.int64),
+        albums=_numbered([row[7] for row in rows])[0] if wishes.albums else np.zeros_like(ids),
         recordings=recordings,
         positions=positions,
         regions=arc_numbers(wheel.cuts, 0)[positions] if len(ids) else positions,
@@ -101,3 +115,58 @@ def _web(library: Library, artist_keys: Sequence[str]) -> Floats:
     rows = share.rows(artist_keys)
     say = np.sqrt(2 * artist_settings(library.home).web_weight)
     return floats(say * share.vectors(rows) * (rows >= 0)[:, None])
+
+
+class Amount(NamedTuple):
+    tracks: float = 0
+    size: float = 0
+    room: float = 0
+    """Bytes of the card."""
+
+    @classmethod
+    def of(cls, sizes: Iterable[int]) -> "Amount":
+        listed = list(sizes)
+        return cls(len(listed), sum(listed), sum(listed) + OVERHEAD * len(listed))
+
+    def plus(self, other: "Amount", times: float = 1) -> "Amount":
+        return Amount(*(a + times * b for a, b in zip(self, other, strict=True)))
+
+    def within(self, limit: "Amount") -> bool:
+        return self.tracks <= limit.tracks and self.size <= limit.size and self.room <= limit.room
+
+
+UNLIMITED = Amount(math.inf, math.inf, math.inf)
+
+
+class Packing:
+    def __init__(self, collection: Collection, budget: Amount, used: Amount, allowed: Mask) -> None:
+        self.budget, self.used = budget, used
+        self.chosen: dict[int, str] = {}
+        """Rows with their reasons, the most wanted first."""
+        self._sizes, self._allowed = collection.sizes.tolist(), allowed.tolist()
+        self._album_of = collection.albums.tolist()
+        self._albums: dict[int, list[int]] = defaultdict(list)
+        for row in np.flatnonzero(allowed & (collection.albums > 0)).tolist():
+            self._albums[self._album_of[row]].append(row)
+
+    def rows(self) -> Ints:
+        return np.fromiter(self.chosen, np.int64)
+
+    def share(self, part: float) -> Amount:
+        """A limit for `take`: what is used now, and this part of the budget more."""
+        return self.used.plus(self.budget, part)
+
+    def take(self, offers: Iterable[tuple[int, str]], limit: Amount = UNLIMITED) -> None:
+        """Each offered row that fits, with its album if albums are kept whole."""
+        misfits = 0
+        for row, why in offers:
+            if row in self.chosen or not self._allowed[row]:
+                continue
+            album = self._albums.get(self._album_of[row], [row])
+            rows = album if len(album) <= _LONGEST_ALBUM else [row]
+            used = self.used.plus(Amount.of(self._sizes[each] for each in rows))
+            if used.within(self.budget) and used.within(limit):
+                self.used, misfits = used, 0
+                self.chosen |= dict.fromkeys(rows, why)
+            elif (misfits := misfits + 1) > _TRIES:
+                return

@@ -49,7 +49,7 @@ def is_cut(track: Track) -> bool:
 
 def parcel_for(library: Library, track: Track, wishes: Wishes, why: str) -> Parcel:
     """It keeps its path within its music folder, which may be all that names its artist."""
-    place = library.locate(track.path)
+    place = library.folders.locate(track.path)
     name = PurePath(os.fsdecode(place[1]) if place else track.path.name)
     stem, encoding = name.stem, format_of(track, wishes)
     if is_cut(track):

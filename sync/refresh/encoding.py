@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 from mutagen import flac, id3, oggopus
 
-from tonewheel.device.audio.decoders import Samples
+from tonewheel.device.audio.container import Samples
 from tonewheel.device.audio.stream import Stream, open_stream
 from tonewheel.device.library.track import Tags, Track
 

@@ -5,8 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tonewheel.device.history.event import OUTCOMES, VERDICTS, Event
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
 from tonewheel.device.home import Home
 from tonewheel.sync.refresh.players import Players
 

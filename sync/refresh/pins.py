@@ -106,7 +106,7 @@ def recover(library: Library, pinned: Pinned, unclaimed: Sequence[int]) -> Pinne
 
 
 def _member(library: Library, track: Track, entry: str = "") -> Member:
-    ((audio_hash,),) = library.columns_of([track.id], "audio_hash")
+    ((audio_hash,),) = library.columns("audio_hash", ids=[track.id])
     return Member(track.id, track.label, audio_hash, track.start, entry)
 
 
@@ -132,7 +132,7 @@ def _follow_album(library: Library, pin: Pin, members: list[Member]) -> Pinned:
     if keys and pin.key not in keys:
         pin = Pin("album", keys.most_common(1)[0][0])
     if not members:
-        known = list(library.select("album_key = ? AND missing", [pin.key]))
+        known = library.album(pin.key, missing=True)
         members = [_follow_track(library, _member(library, track)) for track in known]
     album = library.album(pin.key)
     # A missing track whose title the album has again was replaced, as by a better rip.

@@ -8,22 +8,20 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from tonewheel.device.delivery.manifest import Asked, Choice, Inventory
-from tonewheel.device.delivery.reasons import UNWANTED
+from tonewheel.device.delivery.manifest import UNWANTED, Asked, Choice, Inventory
 from tonewheel.device.delivery.receive import spare_bytes
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.history.event import Event
+from tonewheel.device.history.log import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.sync_settings import sync_settings
+from tonewheel.device.taste import Listening
 from tonewheel.device.text import printable
 from tonewheel.sync.refresh.choosing import Chooser, Situation
-from tonewheel.sync.refresh.collection import read_collection
+from tonewheel.sync.refresh.collection import OVERHEAD, Amount, read_collection
 from tonewheel.sync.refresh.heard import read_heard
-from tonewheel.sync.refresh.packing import OVERHEAD, Amount
 from tonewheel.sync.refresh.pins import Pinned, named, pin_label
 from tonewheel.sync.refresh.players import Player, Players, Stay
-from tonewheel.sync.taste.listening import Listening
 
 _NAMED = 10
 
@@ -191,9 +189,9 @@ def _room(player: Player, inventory: Inventory) -> int:
 
 def _absent_source(library: Library, orphans: set[int], absent: Container[int]) -> Path | None:
     """A music folder that copies came from, and that has no music now."""
-    for root in {root for (root,) in library.columns_of(list(orphans), "root")}:
-        if root in absent or not any(library.select("root = ? AND NOT missing LIMIT 1", [root])):
-            return library.roots[root]
+    for root in {root for (root,) in library.columns("root", ids=list(orphans))}:
+        if root in absent or not library.folders.has_tracks(root):
+            return library.folders.roots[root]
     return None
 
 

@@ -1,5 +1,7 @@
 """One whole sync with a player whose home is mounted here."""
 
+import os
+import re
 import tempfile
 import time
 from collections.abc import Sequence
@@ -14,22 +16,21 @@ from tonewheel.device.delivery.inventory import (
     history_rescued,
     holding_player,
     read_history,
-    settle,
     take_inventory,
 )
 from tonewheel.device.delivery.ledger import Ledger
 from tonewheel.device.delivery.manifest import Asked
+from tonewheel.device.delivery.pull import scan_player
 from tonewheel.device.delivery.receive import SyncReport, changes, receive
 from tonewheel.device.errors import NewerFormat, TonewheelError
-from tonewheel.device.history.event import Event
 from tonewheel.device.history.importing import import_history
-from tonewheel.device.history.log import History
-from tonewheel.device.home import Home
+from tonewheel.device.history.log import Event, History
+from tonewheel.device.home import PUT_BACK, Home, check_card, holding, make_folder
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.run import scan
-from tonewheel.device.storage.card import check_card, holding, make_folder
 from tonewheel.device.storage.database import retry_after_damage
+from tonewheel.device.storage.files import PARTIAL_PREFIX
 from tonewheel.device.storage.recovery import take_notices
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
@@ -37,10 +38,94 @@ from tonewheel.sync.refresh.heard import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import Player, Players
 from tonewheel.sync.refresh.sending import Outbox, parcels_to_send
-from tonewheel.sync.refresh.target import check_target, mount_point
+
+# What formatting or mounting leaves on a card, and settings made ahead of a first sync.
+_NOTHING = re.compile(
+    r"lost\+found|system volume information|\$recycle\.bin|\.trash.*|\.fseventsd|\.spotlight.*"
+    r"|\.ds_store|\._.*|\.metadata_never_index|settings\.toml",
+    re.IGNORECASE,
+)
 
 _LOGS = (".scrobbler.log", ".scrobbler-timeless.log")
 """Rockbox writes the second on a player with no clock."""
+
+
+def check_target(home: Home, target: Path, *, adopt: bool) -> Home:
+    card = Home.at(target)
+    if card.path.exists() and not card.path.is_dir():
+        raise TonewheelError(f"{target} is not a folder.")
+    is_player = Ledger.exists(card)
+    if not is_player and not adopt:
+        _check_absent_players(home, card)
+    if not card.path.parent.is_dir():
+        raise TonewheelError(f"{card.path.parent} is not there. If it is on a card, {PUT_BACK}.")
+    written = (card.path, card.music.resolve())
+    with Library(home) as library:
+        for folder in (home.path, *library.folders.roots.values()):
+            if any(a.is_relative_to(folder) or folder.is_relative_to(a) for a in written):
+                raise TonewheelError(f"{target} overlaps {folder}. A player needs its own folder.")
+    _check_direction(home, card, adopt)
+    if adopt or is_player:
+        return card
+    with Library(replace(card, read_only=True)) as library:
+        if library.count() or library.count(missing=True):
+            raise TonewheelError(
+                f"{target} is the home of another library. "
+                "To make it a player, add --adopt. Nothing in it will be deleted."
+            )
+        if library.path.exists():  # a player that was switched on before its first sync
+            return card
+    for folder in card.path.parents:
+        if Ledger.exists(Home(folder)):
+            raise TonewheelError(f"{target} is inside a player. Give its top folder, {folder}.")
+    if card.path.exists() and not all(_is_nothing(card, path) for path in card.path.iterdir()):
+        raise TonewheelError(
+            f"{target} is neither empty nor a player's home. "
+            "To make it one, add --adopt. Nothing in it will be deleted."
+        )
+    return card
+
+
+def _check_absent_players(home: Home, card: Home) -> None:
+    """An absent card leaves no folder, an empty one, or another card in its place."""
+    with Players(home) as players:
+        for player in players.all():
+            is_under = player.mount and card.path.is_relative_to(player.mount)
+            is_unmounted = is_under and not os.path.ismount(player.mount or "")
+            if player.target == card.path or is_unmounted:
+                raise TonewheelError(
+                    f"The card of '{player.name}' is not mounted at {player.target}: {PUT_BACK}. "
+                    "To start a new player in this folder, add --adopt."
+                )
+
+
+def _check_direction(home: Home, card: Home, adopt: bool) -> None:
+    """A home computer's home may be another's player too, but never its own player's."""
+    with Players(replace(card, read_only=True)) as players:
+        served = {player.id for player in players.all()}
+    if not served:
+        return
+    with Ledger(home) as ledger:
+        if ledger.player in served:
+            raise TonewheelError(
+                f"{home.path} is a player of {card.path}. Exchange --home and the target."
+            )
+    if not adopt and not Ledger.exists(card):
+        raise TonewheelError(
+            f"{card.path} is a home with players of its own. To make it a player too, add --adopt."
+        )
+
+
+def _is_nothing(card: Home, path: Path) -> bool:
+    if path in (card.kept, card.derived, card.backups) and path.is_dir():  # as a first sync begins
+        return all(
+            name.endswith(".lock") or name.startswith(PARTIAL_PREFIX) for name in os.listdir(path)
+        )
+    return bool(_NOTHING.fullmatch(path.name))
+
+
+def mount_point(path: Path) -> Path:
+    return next(folder for folder in (path, *path.parents) if os.path.ismount(folder))
 
 
 @retry_after_damage
@@ -75,7 +160,7 @@ def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncRepor
             _remember_place(home, card, player)
             problems = _import_scrobbles(card, into=card)
             collect_history(home, player.id, dated_history(card, time.time()))
-            problems += freshen(home, progress) + settle(card, progress)
+            problems += freshen(home, progress) + scan_player(card, progress)
             report = _refresh(home, card, player, asked, progress)
     report.problems[:0] = take_notices(home) + take_notices(card) + problems
     return report
@@ -102,7 +187,7 @@ def _follow_pins(home: Home) -> None:
 def _checked(home: Home, target: Path, adopt: bool) -> Home:
     card = check_target(home, target, adopt=adopt)
     with Library(home) as library:
-        if not library.roots and not home.music.is_dir():
+        if not library.folders.roots and not home.music.is_dir():
             raise TonewheelError("There is no music to send yet. Run 'tonewheel scan FOLDER'.")
     return card
 
@@ -169,7 +254,7 @@ def _rehearse(home: Home, card: Home, asked: Asked) -> SyncReport:
         uncollected = read_history(card) + read_history(Home.at(folder))
     inventory = take_inventory(card)
     with Library(home) as library, Library(card) as theirs:
-        absent = {root for root, folder in library.roots.items() if _is_absent(folder)}
+        absent = {root for root, folder in library.folders.roots.items() if _is_absent(folder)}
         plan = make_plan(
             home, player, inventory, asked=asked, uncollected=uncollected, absent_roots=absent
         )

@@ -12,13 +12,13 @@ from tonewheel.device.delivery.extras import digest_of
 from tonewheel.device.delivery.manifest import Cover, Inventory, Manifest, Parcel
 from tonewheel.device.delivery.protocol import file_digest
 from tonewheel.device.history.log import History
-from tonewheel.device.home import Home
+from tonewheel.device.home import Home, check_card
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.workers import Failed, Workers, affordable_workers
-from tonewheel.device.similarity.space import Space, load_space
-from tonewheel.device.storage.card import check_card
+from tonewheel.device.similarity.model import Space
+from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.files import replacing
 from tonewheel.sync.covers.lookup import cover_for, covers_for, track_cover
 from tonewheel.sync.refresh.editions import bitrate, format_of, parcel_for

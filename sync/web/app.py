@@ -11,11 +11,11 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.text import printable
 from tonewheel.sync.listener import listening
-from tonewheel.sync.web import artists, figures, media, routes, wheel
+from tonewheel.sync.web import artists, graphs, media, routes, wheel
 from tonewheel.sync.web.collection import Collection, Missing
 from tonewheel.sync.web.guard import Guard, secured
 from tonewheel.sync.web.players import Syncs
-from tonewheel.sync.web.remote import Remote
+from tonewheel.sync.web.wheel import Remote
 
 _LARGEST_BODY = 64_000
 
@@ -42,9 +42,9 @@ def create_app(home: Home, guard: Guard) -> flask.Flask:
     app.extensions.update(collection=collection, remote=Remote(collection), syncs=Syncs(home))
     app.url_map.converters["int"] = _Id
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    for helper in (figures.clock, figures.counted, figures.day, figures.hue):
+    for helper in (graphs.clock, graphs.counted, graphs.day, graphs.hue):
         app.add_template_filter(helper)
-    app.jinja_env.globals.update(direction=figures.direction, sector=figures.sector)
+    app.jinja_env.globals.update(direction=graphs.direction, sector=graphs.sector)
     app.before_request(guard.check)
     app.after_request(secured)
     for kind in (HTTPException, TonewheelError, OSError):

@@ -6,16 +6,14 @@ from dataclasses import asdict
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from tonewheel.device.artists.settings import artist_settings
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import search_tracks
-from tonewheel.device.library.names import artist_key
-from tonewheel.device.library.titles import title_key
+from tonewheel.device.library.names import artist_key, title_key
 from tonewheel.device.library.track import Track
+from tonewheel.device.similarity.artists import artist_settings
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.artists.pages import search_pages
-from tonewheel.sync.artists.records import Release
-from tonewheel.sync.artists.store import PageStore
+from tonewheel.sync.artists.store import PageStore, Release
 from tonewheel.sync.web.collection import Collection, Missing, Record
 from tonewheel.sync.web.sources import source_record
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tonewheel.device.artists.related import RelatedArtists
-from tonewheel.device.artists.share import share_file
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.library.track import Track
+from tonewheel.device.similarity.artists import share_file
+from tonewheel.device.similarity.related import RelatedArtists
 from tonewheel.device.wheel.model import Wheel, load_wheel, wheel_file
 from tonewheel.sync.artists.knowledge import Knowledge, knowledge_file, load_knowledge
 
@@ -126,9 +126,10 @@ def file_version(path: Path) -> str:
 
 def _artist_record(library: Library, knowledge: Knowledge | None, name: str) -> Record:
     artist = knowledge.named(name) if knowledge else None
-    sql = "artist_key = ? AND artist_key != '' AND NOT missing LIMIT 1"
+    key = artist_key(name)
+    ids = [track for track, _ in library.titles_by(key)] if key else []
     return {
         "name": name,
         "genre": knowledge.genre(artist) if knowledge and artist else None,
-        "track": next((track.id for track in library.select(sql, [artist_key(name)])), None),
+        "track": next((track.id for track in library.tracks(ids) if not track.missing), None),
     }

@@ -8,14 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from tonewheel.device.delivery.ledger import Ledger
-from tonewheel.device.delivery.manifest import Choice
-from tonewheel.device.delivery.reasons import REASONS
+from tonewheel.device.delivery.manifest import REASONS, Choice
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
-from tonewheel.device.home import Home
+from tonewheel.device.home import PUT_BACK, Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import search_tracks
-from tonewheel.device.storage.card import PUT_BACK
 from tonewheel.device.text import printable
 from tonewheel.sync.refresh import overview
 from tonewheel.sync.refresh.pins import pin_label

@@ -21,7 +21,7 @@ from tonewheel.sync.web.asking import (
     whole,
 )
 from tonewheel.sync.web.collection import Record
-from tonewheel.sync.web.remote import Remote
+from tonewheel.sync.web.wheel import Remote
 
 View = Callable[[], Record]
 

@@ -10,8 +10,8 @@ from tonewheel.device.home import Home
 from tonewheel.sync.artists.dictionary import spellings
 from tonewheel.sync.artists.knowledge import Artist, Knowledge
 from tonewheel.sync.artists.pages import pages_of
-from tonewheel.sync.artists.records import Page
-from tonewheel.sync.fetch.titles import words
+from tonewheel.sync.artists.store import Page
+from tonewheel.sync.fetch.wanted import words
 from tonewheel.sync.web.collection import Record
 
 MEDIA = ("audio", "images", "video")

@@ -4,15 +4,14 @@ import shutil
 import pytest
 
 from tests.artists.world import learn, names, page, pages
-from tonewheel.device.artists.share import load_share
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.similarity.artists import load_share
 from tonewheel.sync.artists import importing
 from tonewheel.sync.artists.build import update_knowledge
 from tonewheel.sync.artists.importing import import_pages
 from tonewheel.sync.artists.knowledge import knowledge_file
 from tonewheel.sync.artists.pages import search_pages
-from tonewheel.sync.artists.records import Page
-from tonewheel.sync.artists.store import PageStore
+from tonewheel.sync.artists.store import Page, PageStore
 
 LINE = b'{"artist": "Caf\xc3\xa9", "url": "u", "text": "jazz"}'
 

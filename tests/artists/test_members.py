@@ -1,7 +1,7 @@
 import pytest
 
 from tonewheel.sync.artists.members import find_members, merge_members
-from tonewheel.sync.artists.records import Member
+from tonewheel.sync.artists.store import Member
 from tonewheel.sync.artists.tokens import Tokens, Vocabulary
 
 

@@ -11,16 +11,15 @@ from hypothesis import strategies as st
 from tests.artists.world import BANDS, learn, pages
 from tests.support.audio import write_song
 from tests.support.commands import records, run
-from tonewheel.device.artists.combined import by_mean_rank
-from tonewheel.device.artists.related import RelatedArtists
-from tonewheel.device.artists.share import load_share, share_file
+from tests.support.derived import update_space
 from tonewheel.device.delivery.knowledge import copy_artists
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.scan.run import scan
+from tonewheel.device.similarity.artists import load_share, share_file
+from tonewheel.device.similarity.related import RelatedArtists, by_mean_rank
 from tonewheel.device.similarity.similar import searching
-from tonewheel.device.similarity.update import update_space
 from tonewheel.device.wheel.model import load_wheel
 
 SCENE = {band: scene for scene, bands in BANDS.items() for band in bands}

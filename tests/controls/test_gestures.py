@@ -2,11 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tonewheel.device.controls.bindings import KnobSettings
-from tonewheel.device.controls.gestures import Gestures
-from tonewheel.device.controls.signals import Button, Lost, Rotation
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Sweep, Turn, parse_command
+from tonewheel.device.playback.inputs.bindings import KnobSettings
+from tonewheel.device.playback.inputs.gestures import Button, Gestures, Lost, Rotation
 from tonewheel.device.settings import read_settings
 
 CLICK = "down 0.08 up 0.12 "

@@ -14,18 +14,18 @@ import pytest
 from gpiozero.pins.mock import MockFactory
 
 from tests.support.commands import run
-from tonewheel.device.controls.bindings import KnobSettings
-from tonewheel.device.controls.encoder import reading_gestures
-from tonewheel.device.controls.gestures import Gestures
-from tonewheel.device.controls.pins import listening_to_pins
-from tonewheel.device.doctor.hardware import knob_findings
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Like, Next, Pause, Turn, Volume
+from tonewheel.device.playback.inputs.bindings import KnobSettings
+from tonewheel.device.playback.inputs.encoder import reading_gestures
+from tonewheel.device.playback.inputs.gestures import Gestures
+from tonewheel.device.playback.inputs.pins import listening_to_pins
+from tonewheel.device.tools.doctor import knob_findings
 
 evdev = pytest.importorskip("evdev", reason="evdev exists only on Linux")
 from evdev import ecodes as codes  # noqa: E402
 
-from tonewheel.device.controls import input_devices  # noqa: E402
+from tonewheel.device.playback.inputs import input_devices  # noqa: E402
 
 ENCODER = {codes.EV_REL: [codes.REL_X]}
 DIAL = {codes.EV_REL: [codes.REL_DIAL], codes.EV_KEY: [codes.BTN_0]}

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.commands import run
-from tonewheel.device.controls import socket as server
-from tonewheel.device.controls.socket import serving, socket_path
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import Goto, Next, Status, Turn
 from tonewheel.device.playback.events import Ended, Notice
+from tonewheel.device.playback.inputs import socket as server
+from tonewheel.device.playback.inputs.socket import serving, socket_path
 
 
 class Player:

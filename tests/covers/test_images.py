@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from tests.covers.pictures import colour_of, disc, encoded, picture
-from tonewheel.sync.covers.guess import looks_like_cover
-from tonewheel.sync.covers.images import UnusableImage, open_image, to_jpeg
+from tonewheel.sync.covers.images import UnusableImage, looks_like_cover, open_image, to_jpeg
 
 
 def artwork(seed):

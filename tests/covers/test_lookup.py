@@ -11,7 +11,7 @@ from tests.covers.pictures import colour_of, picture
 from tests.support.audio import SUFFIXES, write_song
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.scan.reading import read_contents
-from tonewheel.sync.covers import embedded
+from tonewheel.sync.covers import images
 from tonewheel.sync.covers.lookup import cover_for, track_cover
 
 FRONT, BACK = 3, 4
@@ -28,7 +28,7 @@ def add(home, music):
         write_song(music / name, seconds=1, artist="Lures", **({"album": album} if album else {}))
         (track,) = read_contents(music, os.fsencode(name), ()).tracks
         with Library(home, write=True) as library:
-            library.add_root(music)
+            library.folders.add(music)
             track = replace(track, id=library.count() + 1)
             library.put([Entry(track, 0, track.id)])
         return track
@@ -76,7 +76,7 @@ def test_the_embedded_front_comes_before_the_back_and_the_folder(home, music, ad
 def test_art_is_found_under_a_wrong_extension(add, suffix, wrong):
     path = add(f"1{suffix}").path
     embed(path, (FRONT, picture("red")))
-    assert embedded.embedded_covers(path.rename(path.with_suffix(wrong))) == [picture("red")]
+    assert images.embedded_covers(path.rename(path.with_suffix(wrong))) == [picture("red")]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_damaged_art_and_a_pipe_are_passed_over(home, music, add):
 
 def test_art_is_read_again_only_when_it_changes(home, music, add, monkeypatch):
     reads = []
-    monkeypatch.setattr(embedded, "embedded_covers", lambda path: reads.append(path) or [])
+    monkeypatch.setattr(images, "embedded_covers", lambda path: reads.append(path) or [])
     track = add("Tape/1.flac")
     assert [shown(home, track), shown(home, track), len(reads)] == [None, None, 1]
     put(music, {"Tape/cover.jpg": "red"})
@@ -161,7 +161,7 @@ def test_a_fault_that_is_not_the_file_s_is_named_and_not_remembered(
     track = add("a/1.flac")
     embed(track.path, (FRONT, picture("red")))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(embedded, "_pictures", broken)
+        patch.setattr(images, "_pictures", broken)
         assert track_cover(home, track) is None
     assert reason in caplog.text
     assert colour_of(track_cover(home, track)) == "red"
@@ -171,7 +171,7 @@ def test_an_album_without_a_cover_is_searched_again_after_an_upgrade(home, add, 
     track = add("a/1.flac")
     embed(track.path, (FRONT, picture("red")))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(embedded, "_pictures", lambda audio: [])
+        patch.setattr(images, "_pictures", lambda audio: [])
         assert track_cover(home, track) is None
     assert track_cover(home, track) is None
     monkeypatch.setattr("tonewheel.sync.covers.lookup.code_stamp", lambda *folders: 7)

@@ -12,12 +12,11 @@ import pytest
 
 from tests.playback.servers import PulseAudio
 from tests.support.commands import TONEWHEEL, run
-from tonewheel.device.controls.bindings import GESTURES, KnobSettings
-from tonewheel.device.doctor import disk
-from tonewheel.device.doctor.examination import CHECKS, examine
-from tonewheel.device.history.event import Event
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
+from tonewheel.device.playback.inputs.bindings import GESTURES, KnobSettings
 from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.tools import doctor as disk
+from tonewheel.device.tools.doctor import CHECKS, examine
 from tonewheel.sync.refresh.players import Players
 
 ROOT = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ from importlib.metadata import packages_distributions
 import pytest
 
 from tests.test_imports import PROJECT, canonical
-from tonewheel.device.faults import EXTRAS
+from tonewheel.device.errors import EXTRAS
 
 
 def without(modules, code):
@@ -50,7 +50,7 @@ main(["status"])
 
 @pytest.mark.parametrize(
     ("absent", "cure"),
-    [("evdev", "[pi] extra"), ("tonewheel.device.controls.pins", "Install Tonewheel again")],
+    [("evdev", "[pi] extra"), ("tonewheel.device.playback.inputs.pins", "Install Tonewheel again")],
 )
 def test_doctor_blames_the_pi_extra_only_for_its_modules(home, absent, cure):
     code = """

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tonewheel.device.evaluation.scoring import Truth
-from tonewheel.device.evaluation.statistics import clustered_mean, friedman
+from tonewheel.device.tools.scoring import Truth, clustered_mean, friedman
 
 
 def on_a_line(*places):

@@ -6,7 +6,7 @@ from tests.fetch.network import redirect
 from tests.fetch.world import mbid_of
 from tonewheel.sync.covers.lookup import cover_for, release_cover
 from tonewheel.sync.covers.store import CoverStore
-from tonewheel.sync.fetch.ledger import DAY
+from tonewheel.sync.fetch.jobs import DAY
 
 
 def shown(world, album):

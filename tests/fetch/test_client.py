@@ -18,8 +18,7 @@ from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import transport
 from tonewheel.sync.fetch.client import Client, Service
 from tonewheel.sync.fetch.failures import Failed, Refused, ServiceDown
-from tonewheel.sync.fetch.ledger import Ledger
-from tonewheel.sync.fetch.pace import Pace
+from tonewheel.sync.fetch.jobs import Ledger, Pace
 
 LIMIT = 100_000
 

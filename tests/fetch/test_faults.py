@@ -8,7 +8,7 @@ import pytest
 from tests.fetch.test_run import membership
 from tests.fetch.world import Act
 from tonewheel.device.sync_settings import FetchSettings
-from tonewheel.sync.fetch import jobs, listening, musicbrainz, replies, search, wikipedia
+from tonewheel.sync.fetch import jobs, musicbrainz, replies, search, services
 from tonewheel.sync.fetch.failures import Failed
 
 MALFORMED = "MusicBrainz: the reply has an unexpected form"
@@ -104,12 +104,12 @@ Brainz = musicbrainz.MusicBrainz
             lambda client: Brainz(client).search_titles("release-group", ["m"], ["A"]),
         ),
         ({"release-group": RECORD}, lambda client: Brainz(client).group_of("m")),
-        (WIKI, lambda client: wikipedia.article(client, ["wikidata.org/wiki/Q1"])),
+        (WIKI, lambda client: services.article(client, ["wikidata.org/wiki/Q1"])),
         (
             [{"name": "Nets", "score": 3}],
-            lambda client: listening.listenbrainz(client, "m").similar,
+            lambda client: services.listenbrainz(client, "m").similar,
         ),
-        (LASTFM, lambda client: listening.lastfm(client, "m", "Lures").pages),
+        (LASTFM, lambda client: services.lastfm(client, "m", "Lures").pages),
         ({"results": [{"url": "x"}]}, lambda client: search.search(client, ["Lures"], "", 5)),
     ],
 )

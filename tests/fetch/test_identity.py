@@ -1,6 +1,6 @@
 import pytest
 
-from tonewheel.sync.fetch.titles import is_telling, mentions, words
+from tonewheel.sync.fetch.wanted import is_telling, mentions, words
 
 
 @pytest.fixture

@@ -7,9 +7,8 @@ from tests.fetch.network import LOOPBACK
 from tests.fetch.world import MEMBER_OF_BAND
 from tonewheel.device.errors import TonewheelError
 from tonewheel.sync.artists.knowledge import load_knowledge
-from tonewheel.sync.artists.records import Member, Page
-from tonewheel.sync.artists.store import IMPORTED, PageStore
-from tonewheel.sync.fetch.ledger import DAY
+from tonewheel.sync.artists.store import IMPORTED, Member, Page, PageStore
+from tonewheel.sync.fetch.jobs import DAY
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 
 NAMES = ["Alpha", "Beta", "Gamma", "Delta", "Omega"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tonewheel.sync.fetch.ledger import DAY
+from tonewheel.sync.fetch.jobs import DAY
 
 PROSE = "The guitars shimmer, and the drums keep a lazy pace from the first bar to the last. " * 4
 

@@ -113,7 +113,7 @@ class World:
         raw = {"artist": artist, "album": album, "title": title, **tags}
         made = make_tags({key: str(value) for key, value in raw.items() if value}, relative)
         with Library(self.home, write=True) as library:
-            library.add_root(root)
+            library.folders.add(root)
             track = Track(self._tracks, root / relative, 0, None, 200, 1, False, made)
             library.put([Entry(track, 0, self._tracks)])
         return made.album_key

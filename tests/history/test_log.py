@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from tonewheel.device.history import clock
 from tonewheel.device.history.clock import current_month, stamp_sync
-from tonewheel.device.history.event import Event
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 
 DAY = 86_400

@@ -8,21 +8,20 @@ import pytest
 
 from tests.support.audio import write_audio, write_song
 from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, records, run
+from tests.support.derived import update_space
 from tests.support.models import write_tiny_model
 from tests.support.wheels import degrees_moved
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.evaluation.run import evaluate
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.learned.tracks import estimated_ids
 from tonewheel.device.similarity.space import load_space, save_space
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.similarity.update import update_space
+from tonewheel.device.tools.evaluate import evaluate
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.device.wheel.narrowing import Narrowing
+from tonewheel.device.wheel.track_filter import Narrowing
 from tonewheel.sync.learned.apply import apply_model, embed_new, with_real_vectors
 from tonewheel.sync.learned.install import install_model, remove_model
 
@@ -73,7 +72,7 @@ def test_a_bad_file_costs_one_line_and_keeps_an_estimated_place(scanned, tiny):
     done = run("model", "apply", "--jobs", 1, program=TONEWHEEL_SYNC)
     assert "Embedded now: 23. Problems: 1." in done.stdout
     assert ["1-1.wav" in line for line in done.stderr.splitlines()] == [True]
-    assert len(estimated_ids(load_space(scanned))) == 1
+    assert len(load_space(scanned).estimated_ids) == 1
     assert styles_near(scanned, "1-1.wav") == {"1"}
 
 
@@ -92,14 +91,14 @@ def test_a_new_track_is_estimated_until_it_is_embedded(embedded):
     assert "onnx" not in imports.stderr
     assert "tonewheel.sync" not in imports.stderr
     estimates = load_space(embedded)
-    assert len(estimated_ids(estimates)) == len(load_wheel(embedded).estimated) == 2
+    assert len(estimates.estimated_ids) == len(load_wheel(embedded).estimated) == 2
     assert styles_near(embedded, "2-new.wav") == {"2"}
 
     assert embed_new(embedded).embedded == 2
     space = load_space(embedded)
-    assert len(estimated_ids(space)) == len(load_wheel(embedded).estimated) == 0
+    assert len(space.estimated_ids) == len(load_wheel(embedded).estimated) == 0
     moved = (space.vectors() != estimates.vectors()).any(axis=1)
-    assert space.ids[moved].tolist() == estimated_ids(estimates).tolist()
+    assert space.ids[moved].tolist() == estimates.estimated_ids.tolist()
     assert np.linalg.norm(space.vectors(), axis=1) == pytest.approx(1, abs=1e-4)
 
 
@@ -115,9 +114,9 @@ def test_a_player_needs_only_the_space(embedded, tmp_path, monkeypatch):
     assert sum(array[0].nbytes for array in share.tracks.values()) <= 72
 
     with Library(player) as library:
-        by_hand = list(library.tracks(estimated_ids(load_space(player))))
+        by_hand = list(library.tracks(load_space(player).estimated_ids))
     synced = with_real_vectors(embedded, share, by_hand)
-    assert (len(synced), len(estimated_ids(synced))) == (21, 0)
+    assert (len(synced), len(synced.estimated_ids)) == (21, 0)
 
     # After an upgrade that changes the compact descriptor, it fits a regression of its own.
     save_space(player, share)
@@ -137,11 +136,11 @@ def test_a_sync_embeds_by_itself_and_replaces_a_players_estimate(scanned, tiny, 
     write_song(player.music / "3-by hand.wav", style=3, seed=99, seconds=4)
     assert scan(player, jobs=1).analysed == 1
     space = load_space(player)
-    assert (space.measure, len(space), len(estimated_ids(space))) == ("learned", 13, 1)
+    assert (space.measure, len(space), len(space.estimated_ids)) == ("learned", 13, 1)
 
     run("run", player.path, program=TONEWHEEL_SYNC)
     space = load_space(player)
-    assert (len(space), len(estimated_ids(space)), len(load_wheel(player).estimated)) == (13, 0, 0)
+    assert (len(space), len(space.estimated_ids), len(load_wheel(player).estimated)) == (13, 0, 0)
 
 
 def test_two_networks_never_meet(embedded, tmp_path):
@@ -152,12 +151,12 @@ def test_two_networks_never_meet(embedded, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         apply_model(embedded, jobs=1, progress=interrupt_after(25))
     meanwhile = update_space(embedded)
-    assert len(estimated_ids(meanwhile)) == 1
+    assert len(meanwhile.estimated_ids) == 1
     assert np.array_equal(meanwhile.subset(old.ids).vectors(), old.vectors())
 
     assert embed_new(embedded).embedded == 0
     space = load_space(embedded)
-    assert (space.version, len(space), len(estimated_ids(space))) == (wider.id, 25, 0)
+    assert (space.version, len(space), len(space.estimated_ids)) == (wider.id, 25, 0)
     assert load_wheel(embedded).basis != wheel.basis
 
 

@@ -11,7 +11,7 @@ from tests.support.commands import TONEWHEEL_SYNC, run
 from tests.support.models import write_tiny_model
 from tonewheel.device.errors import TonewheelError
 from tonewheel.sync.learned.install import install_model
-from tonewheel.sync.learned.installed import load_model, model_file
+from tonewheel.sync.learned.model import load_model, model_file
 from tonewheel.sync.learned.network import Network
 
 _MEL_GRAPH = """

@@ -3,11 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tonewheel.device.similarity import learned as regression
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.learned import estimate as regression
-from tonewheel.device.similarity.learned.descriptor import Hearing, pack
-from tonewheel.device.similarity.learned.measure import LEARNED, likeliest
-from tonewheel.device.similarity.space import Space, unit
+from tonewheel.device.similarity.learned import LEARNED, Hearing, likeliest, pack
+from tonewheel.device.similarity.model import Space, unit
 from tonewheel.device.similarity.store import Analyses
 
 

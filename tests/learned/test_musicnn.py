@@ -5,7 +5,7 @@ from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.models import musicnn_archive
 from tonewheel.device.errors import TonewheelError
 from tonewheel.sync.learned.install import install_model
-from tonewheel.sync.learned.installed import load_model
+from tonewheel.sync.learned.model import load_model
 from tonewheel.sync.learned.network import Network
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tonewheel.device.library.titles import title_key
+from tonewheel.device.library.names import title_key
 
 
 @pytest.mark.parametrize(

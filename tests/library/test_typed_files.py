@@ -6,7 +6,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.playlist import read_m3u, write_m3u
 from tonewheel.device.library.track import Tags, Track
 from tonewheel.device.settings import read_settings
-from tonewheel.device.tables import read_table
+from tonewheel.device.tools.evaluate import read_table
 
 TABLE = 'path,genre\n"é, 1.mp3",rock\n2.mp3,\n'
 

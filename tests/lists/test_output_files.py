@@ -16,8 +16,9 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.output_file import output_file
 from tonewheel.device.library.playlist import read_m3u, write_m3u
-from tonewheel.device.playback import session, sinks
+from tonewheel.device.playback import session
 from tonewheel.device.playback.commands import Quit, Wait
+from tonewheel.device.playback.outputs import mixer
 from tonewheel.device.scan.run import scan
 from tonewheel.sync.refresh.players import EVERY_PLAYER, Pin, Players
 
@@ -74,7 +75,7 @@ def test_quitting_during_the_first_scan_keeps_the_last_recording(home, music, mo
 
 
 def test_a_recording_that_reaches_the_size_limit_is_kept(home, music, monkeypatch):
-    monkeypatch.setattr(sinks, "_LARGEST_WAV_FRAMES", 200_000)
+    monkeypatch.setattr(mixer, "_LARGEST_WAV_FRAMES", 200_000)
     take = music.parent / "take.wav"
     with pytest.raises(TonewheelError, match="4 GB"):
         session.play(home, None, str(take), "stdin", [Wait(1), Wait(8), Quit()])

@@ -11,9 +11,10 @@ from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.library.track import Tags, Track
 from tonewheel.device.scan.run import scan
+from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.route import route
 from tonewheel.device.similarity.similar import similar, similar_to_each
-from tonewheel.device.similarity.space import Space, save_space
+from tonewheel.device.similarity.space import save_space
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,7 @@ def test_each_measure_serves_a_library_that_grows_from_one_track(home, music, tm
 def on_an_arc(home, artists):
     """Track n lies n steps along half a circle."""
     with Library(home, write=True) as library:
-        library.add_root(home.music)
+        library.folders.add(home.music)
         library.put(
             Entry(Track(n, home.music / f"{n}.mp3", 0, None, 1, 1, False, Tags(artist_key=a)), 0, n)
             for n, a in enumerate(artists)

@@ -10,7 +10,7 @@ from tests.playback.players import Running, of_kind, script
 from tests.support.commands import TONEWHEEL
 from tests.support.needs import program
 from tonewheel.device.history.log import History
-from tonewheel.device.playback.resume import load_resume
+from tonewheel.device.playback.state import load_resume
 
 _MOVES = ("wait 3; next", "like; turn 7; wait 12", "seek 0; wait 70", "ban; unban", "pause; pause")
 _CALL = re.compile(r"\d+ +(\w+)\((?:\d+<([^>]*)>)?(.*)")

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tonewheel.device.playback import commands as c
-from tonewheel.device.wheel.narrowing import Narrowing
+from tonewheel.device.wheel.track_filter import Narrowing
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL, run
 from tests.support.needs import lacking
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.playback.resume import load_resume
+from tonewheel.device.playback.state import load_resume
 from tonewheel.device.wheel.model import load_wheel
 
 SILENTLY = ("play", "--output", "null", "--input", "stdin")

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from tests.playback.players import script
 from tests.support.audio import song, write_audio
-from tonewheel.device.playback.loudness import CEILING, Limiter
-from tonewheel.device.playback.mixer import Mixer
+from tonewheel.device.playback.outputs.mixer import CEILING, Limiter, Mixer
 
 RATE = 44_100
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from tests.playback.players import TRACKS
 from tests.support.commands import TONEWHEEL
-from tonewheel.device.controls.keys import read_keys
-from tonewheel.device.face.screen import View
 from tonewheel.device.playback import commands as c
 from tonewheel.device.playback.events import Controls, Layout, Playing
+from tonewheel.device.playback.inputs.stdin import read_keys
+from tonewheel.device.playback.outputs.terminal import View
 
 TYPED = "\x1b[C\x1bOD\x1b[<65;10;5M\x1b[<0;3;4M\x1b[<0;3;4m\x1b[1;5B\x1bb n"
 MEANT = [c.Turn(1), c.Turn(-1), c.Turn(1), c.Pause(), c.Next()]

@@ -12,8 +12,8 @@ from tests.refresh.test_lan import new_code
 from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tonewheel.device.delivery.inventory import STAGING
+from tonewheel.device.delivery.link import pair
 from tonewheel.device.delivery.manifest import Asked
-from tonewheel.device.delivery.pairing import pair
 from tonewheel.device.delivery.pull import pull
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home

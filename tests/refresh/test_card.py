@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,13 +10,14 @@ from PIL import Image
 from tests.refresh.helpers import assert_settled, counts, events, listen, snapshot, sync, tracks
 from tests.support.audio import set_tags, write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tonewheel.device.derived import Derived
 from tonewheel.device.errors import NewerFormat, TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.sync.covers.embedded import embedded_covers
+from tonewheel.sync.covers.images import embedded_covers
 from tonewheel.sync.refresh import overview
 from tonewheel.sync.refresh.players import Players
 
@@ -283,3 +285,21 @@ def test_a_file_that_cannot_be_encoded_costs_only_itself(stocked, card, monkeypa
     report = sync(stocked, card, transcode="mp3", bitrate=32)
     assert counts(report) == (23, 0, 0)
     assert damaged.stem in report.problems[0]
+
+
+def test_a_sync_with_nothing_to_do_updates_each_derived_thing_once(stocked, card, monkeypatch):
+    sync(stocked, card, tracks=6)
+    updates = Counter()
+
+    def counted(step):
+        def run_step(derived, *arguments, **options):
+            updates[derived.home, step.__name__] += 1
+            return step(derived, *arguments, **options)
+
+        return run_step
+
+    for step in (Derived.space, Derived.duplicates, Derived.wheel):
+        monkeypatch.setattr(Derived, step.__name__, counted(step))
+    assert counts(sync(stocked, card)) == (0, 0, 6)
+    steps = ("space", "duplicates", "wheel")
+    assert updates == {(home, step): 1 for home in (stocked, card) for step in steps}

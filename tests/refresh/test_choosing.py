@@ -9,16 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.refresh.helpers import listen
+from tests.support.derived import update_wheel
 from tests.support.wheels import clustered
-from tonewheel.device.artists.share import ArtistShare, save_share
 from tonewheel.device.delivery.manifest import Held, Inventory
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.library.track import Tags, Track
+from tonewheel.device.similarity.artists import ArtistShare, save_share
 from tonewheel.device.similarity.duplicates import _FORMAT, Duplicates, duplicates_file
-from tonewheel.device.similarity.space import Space, save_space
+from tonewheel.device.similarity.model import Space
+from tonewheel.device.similarity.space import save_space
 from tonewheel.device.storage.arrays import save_arrays
-from tonewheel.device.wheel.update import update_wheel
 from tonewheel.sync.refresh.overview import next_sync
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import Player, Wishes
@@ -33,7 +34,7 @@ def made_up(tmp_path_factory):
     """A track's ID is its row. Artists and albums have nothing to do with styles."""
     home = Home(tmp_path_factory.mktemp("made-up").resolve())
     with Library(home, write=True) as library:
-        library.add_root(home.music)
+        library.folders.add(home.music)
         entries = []
         for n in range(COUNT):
             genre = "Audiobook" if n in AUDIOBOOKS else ""

@@ -8,9 +8,8 @@ import pytest
 from tests.refresh.helpers import assert_settled, counts, events, listen, sync, tracks
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.damage import damage
-from tonewheel.device.delivery.link import Link, Refused, Unreachable
+from tonewheel.device.delivery.link import Link, Refused, Unreachable, pair, paired_link
 from tonewheel.device.delivery.manifest import Asked
-from tonewheel.device.delivery.pairing import pair, paired_link
 from tonewheel.device.delivery.protocol import (
     Offer,
     PairingReply,

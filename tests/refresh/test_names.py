@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.refresh.helpers import assert_settled, counts, listen, sync, tracks
 from tests.support.audio import write_song
-from tonewheel.device.delivery.names import Names
+from tonewheel.device.delivery.shelf import Names
 from tonewheel.device.scan.run import scan
 
 ODD_NAMES = [

@@ -14,8 +14,7 @@ from tests.support.audio import write_song
 from tests.support.damage import damage
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.history.event import Event
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan

@@ -1,5 +1,5 @@
 from tests.support.commands import records, run
-from tonewheel.device.demo.synthesis import STYLES
+from tonewheel.device.tools.demo import STYLES
 
 PLAY = {"stdin": "wait 1\nquit\n"}
 SILENTLY = ("--output", "null", "--input", "stdin")

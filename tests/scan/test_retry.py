@@ -11,9 +11,9 @@ import pytest
 
 from tests.scan.test_cue import SHEET, TRACKS, album, listed, reads_files  # noqa: F401
 from tests.support.commands import records
-from tonewheel.device import faults
+from tonewheel.device import errors
+from tonewheel.device.library import walk
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.scan import walk
 from tonewheel.device.scan.run import scan
 
 SABOTAGE = """
@@ -110,20 +110,22 @@ def test_retry_and_upgrades_leave_sound_files_alone(home, music, monkeypatch):
 def test_a_failure_as_the_first_release_stored_it_is_tried_again(home, music):
     stamp = walk.stamp_of((music / "album/0.mp3").stat())
     with Library(home, write=True) as library:
-        library.add_root(music)
-        library.put_failures({(1, b"album/0.mp3", stamp): "the file is damaged (TypeError: x)"})
+        library.folders.add(music)
+        library.files.put_failures(
+            {(1, b"album/0.mp3", stamp): "the file is damaged (TypeError: x)"}
+        )
     report = scan(home)
     assert (report.tracks, report.failures) == (4, [])
 
 
 def test_the_code_s_stamp_follows_its_content_and_not_its_place(tmp_path):
-    copy = shutil.copytree(Path(faults.__file__).parent, tmp_path / "tonewheel/device")
+    copy = shutil.copytree(Path(errors.__file__).parent, tmp_path / "tonewheel/device")
 
     def stamp():
         code = "from tonewheel.device.faults import code_stamp; print(code_stamp('device'))"
         return int(subprocess.check_output([sys.executable, "-S", "-c", code], cwd=tmp_path))
 
-    assert stamp() == faults.code_stamp("device")
+    assert stamp() == errors.code_stamp("device")
     with (copy / "audio/container.py").open("a") as file:
         file.write("MENDED = True\n")
-    assert stamp() != faults.code_stamp("device")
+    assert stamp() != errors.code_stamp("device")

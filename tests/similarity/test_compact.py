@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 
 from tests.similarity.signals import TIME, analysed, described, described_tune, noise, tune
 from tests.support.needs import shared
-from tonewheel.device.evaluation.labels import read_labels
-from tonewheel.device.evaluation.scoring import Truth
 from tonewheel.device.similarity.compact.descriptor import SIZES, unpack
-from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.compact.projection import fit_projection
-from tonewheel.device.similarity.compact.ripples import Ripples
+from tonewheel.device.similarity.compact.features import Ripples
+from tonewheel.device.similarity.compact.measure import COMPACT, fit_projection
 from tonewheel.device.similarity.measures import analyse
+from tonewheel.device.tools.evaluate import read_labels
+from tonewheel.device.tools.scoring import Truth
 from tonewheel.native.kernels import VARIANTS, forced
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

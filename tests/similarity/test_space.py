@@ -5,14 +5,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.similarity.signals import described_tune
+from tests.support.derived import update_space
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.library.track import Tags, Track
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.measures import measure_named
-from tonewheel.device.similarity.space import Space, load_space, save_space, space_file, unit
+from tonewheel.device.similarity.model import Space, unit
+from tonewheel.device.similarity.space import load_space, save_space, space_file
 from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
-from tonewheel.device.similarity.update import update_space
 
 VECTORS = np.random.default_rng(0).standard_normal((500, 50), np.float32)
 
@@ -20,7 +21,7 @@ VECTORS = np.random.default_rng(0).standard_normal((500, 50), np.float32)
 def add(home, ids, tags=lambda track: Tags(), shift=0):
     """Each track gets the tune with its ID."""
     with Library(home, write=True) as library, Analyses(home, write=True) as analyses:
-        library.add_root(Path("/music"))
+        library.folders.add(Path("/music"))
         tracks = [Track(i, Path(f"/music/{i}"), 0, None, 6, 1, False, tags(i)) for i in ids]
         library.put(Entry(track, 0, track.id) for track in tracks)
         for track in ids:
@@ -90,11 +91,11 @@ def test_a_few_new_tracks_move_nobody_and_many_bring_a_new_fit(home):
     first = update_space(home)
     add(home, range(24, 30))
     second = update_space(home)
-    assert second.fit == first.fit
+    assert second.model_revision == first.model_revision
     assert_array_equal(second.vectors(range(24)), first.vectors())
     assert (second.nearest(range(24, 30), 1)[0][:, 0] % 6).tolist() == list(range(6))
     add(home, [30])
-    assert update_space(home).fit != first.fit
+    assert update_space(home).model_revision != first.model_revision
 
 
 def test_absent_tracks_leave_and_return_to_their_places(home):
@@ -103,7 +104,7 @@ def test_absent_tracks_leave_and_return_to_their_places(home):
     mark_missing(home, range(2, 24))
     assert update_space(home).ids.tolist() == [0, 1]
     mark_missing(home, range(24), missing=False)
-    assert update_space(home).fit == whole.fit
+    assert update_space(home).model_revision == whole.model_revision
     assert_allclose(load_space(home).vectors(), whole.vectors(), atol=0.01)
 
 
@@ -134,7 +135,11 @@ def test_a_space_without_descriptors_keeps_its_tracks_and_takes_new_ones(home):
         assert analyses.described("compact", COMPACT.version) == []
     add(home, [24])
     space = update_space(home)
-    assert (space.fit, len(space), space.nearest([24], 1)[0].item() % 6) == (shipped.fit, 25, 0)
+    assert (space.model_revision, len(space), space.nearest([24], 1)[0].item() % 6) == (
+        shipped.model_revision,
+        25,
+        0,
+    )
 
 
 @pytest.mark.parametrize("tagged", [True, False])

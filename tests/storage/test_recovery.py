@@ -10,8 +10,7 @@ import pytest
 from tests.support.damage import FAULTS, damage
 from tonewheel.device.errors import NewerFormat
 from tonewheel.device.history.clock import last_sync, stamp_sync
-from tonewheel.device.history.event import Event
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.storage import database
 from tonewheel.device.storage.database import Database, retry_after_damage

@@ -10,7 +10,7 @@ import soxr
 from mutagen import id3
 from mutagen.easyid3 import EasyID3
 
-from tonewheel.device.demo.synthesis import STYLES, synthesise
+from tonewheel.device.tools.demo import STYLES, synthesise
 
 SUFFIXES = (".mp3", ".flac", ".ogg", ".opus", ".wav", ".aiff", ".m4a")
 _CODECS = {".mp3": "libmp3lame", ".opus": "libopus", ".m4a": "aac"}

@@ -11,7 +11,7 @@ import platformdirs
 from onnx import numpy_helper
 
 from tests.support.needs import lacking
-from tonewheel.sync.learned.musicnn_weights import ARCHIVE
+from tonewheel.sync.learned.musicnn import ARCHIVE
 
 _GRAPH = """
 <ir_version: 8, opset_import: ["": 17]>

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tonewheel.device.similarity.space import unit
+from tonewheel.device.similarity.model import unit
 from tonewheel.device.wheel.build import build_wheel
 from tonewheel.device.wheel.source import Source
 

@@ -3,7 +3,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tonewheel.device.tagging.delta import apply_delta, make_delta
+from tonewheel.device.tools.tagging.journal import apply_delta, make_delta
 
 AUDIO = random.Random(0).randbytes(300_000)
 

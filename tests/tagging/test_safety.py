@@ -16,12 +16,10 @@ from tests.tagging.test_tag import reasons, state
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
-from tonewheel.device.tagging import comments
-from tonewheel.device.tagging.comment_tag import CommentTag
-from tonewheel.device.tagging.delta import make_delta
-from tonewheel.device.tagging.journal import Journal
-from tonewheel.device.tagging.proof import same_audio
-from tonewheel.device.tagging.run import tag, untag
+from tonewheel.device.tools.tagging import comments
+from tonewheel.device.tools.tagging.comments import CommentTag, same_audio
+from tonewheel.device.tools.tagging.journal import Journal, make_delta
+from tonewheel.device.tools.tagging.run import tag, untag
 
 FRAGMENTED = ["-f", "mp4", "-movflags", "frag_keyframe+empty_moov", "-frag_duration", "1000000"]
 

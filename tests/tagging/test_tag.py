@@ -13,8 +13,8 @@ from tests.support.commands import records, run
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.tagging.comment_tag import CommentTag
-from tonewheel.device.tagging.run import Change, PassedOver, tag, untag
+from tonewheel.device.tools.tagging.comments import CommentTag
+from tonewheel.device.tools.tagging.run import Change, PassedOver, tag, untag
 from tonewheel.device.wheel.model import load_wheel
 
 CUE = 'FILE "{}" WAVE\nTRACK 01 AUDIO\nINDEX 01 00:00:00\n'

@@ -7,8 +7,7 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from tests.web.world import MARKUP, track_named
-from tonewheel.device.history.event import Event
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.wheel.model import load_wheel
 
@@ -156,7 +155,7 @@ def test_a_player_is_pinned_banned_and_synced(full, card, tab):
     expect(tab.locator("output")).to_contain_text("stayed")
     expect(tab.locator(".skips")).to_contain_text("1 of 4 skipped")
     with Library(card) as library:
-        assert library.has(wanted.id) and not library.has(unwanted.id)
+        assert [track.id for track in library.tracks([wanted.id, unwanted.id])] == [wanted.id]
     tab.get_by_label(f"Unpin {wanted.label}").click()
     expect(tab.locator(".chips")).to_have_count(0)
 

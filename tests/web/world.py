@@ -6,8 +6,7 @@ from tests.support.audio import SUFFIXES, song, write_audio, write_song
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import find_track
 from tonewheel.device.scan.run import scan
-from tonewheel.sync.artists.records import Facts, Member, Release
-from tonewheel.sync.artists.store import PageStore
+from tonewheel.sync.artists.store import Facts, Member, PageStore, Release
 
 MARKUP = "<img src=x id=injected>\"'</title></text>"
 FORMATS = [*(f"Format{suffix[1:]}" for suffix in SUFFIXES), "Formatalac", "Spanone", "Spantwo"]

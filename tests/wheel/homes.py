@@ -4,12 +4,13 @@ from pathlib import PurePath
 
 import numpy as np
 
+from tests.support.derived import update_wheel
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.library.labelling import make_tags
 from tonewheel.device.library.track import Track
-from tonewheel.device.similarity.space import Space, save_space
+from tonewheel.device.similarity.model import Space
+from tonewheel.device.similarity.space import save_space
 from tonewheel.device.similarity.store import Analyses, Analysis, Traits
-from tonewheel.device.wheel.update import update_wheel
 
 
 def song(style=0, path=None, seconds=200, tempo=120, h2a=0.4, silent=False, **tags):
@@ -22,7 +23,7 @@ def stock(home, songs, measure="compact", seed=0):
     centres, quirks = random.normal(size=(20, 24)), random.normal(size=(len(songs), 24))
     present = {number: entry for number, entry in enumerate(songs) if entry}
     with Library(home, write=True) as library, Analyses(home, write=True) as analyses:
-        library.add_root(home.music)
+        library.folders.add(home.music)
         library.use_measure(measure)
         library.mark_missing(set(range(len(songs))) - set(present))
         library.put(_entry(home, number, entry) for number, entry in present.items())

@@ -5,8 +5,8 @@ import pytest
 from tests.wheel.homes import song, stock
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.wheel.narrowing import Narrowing, parse_decade, parse_tempo
 from tonewheel.device.wheel.onward import Along, Rules, Shuffle
+from tonewheel.device.wheel.track_filter import Narrowing, parse_decade, parse_tempo
 
 
 @pytest.fixture

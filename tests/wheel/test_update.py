@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from tests.support.derived import update_wheel
 from tests.wheel.homes import song, stock
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.wheel.held_back import held_back_counts
 from tonewheel.device.wheel.model import load_wheel, wheel_file
-from tonewheel.device.wheel.update import update_wheel
 
 GENRES = ("Rock", "Jazz", "Folk", "Techno")
 SONGS = [song(n % 4, genre=GENRES[n % 4], artist=f"Band {n % 8}") for n in range(200)]

@@ -1,11 +1,30 @@
-"""What the compact measure stores: the features of a track's two halves, and a fingerprint."""
+"""What the compact measure stores: the features of a track's two halves, and a fingerprint.
+
+A bit says whether the slope between two mel bands is rising (after Haitsma and Kalker 2002). That
+outlasts a change of codec, level or equaliser, but no second performance repeats it.
+"""
 
 from collections.abc import Mapping, Sequence
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tonewheel.native.bits import best_match
 from tonewheel.native.kernels import Floats
+from tonewheel.native.nearest import quantise
+
+SKETCH_BYTES = 64
+_WORDS, _WORD_SECONDS = 57, 1024 / 22_050
+_EXCERPT = np.dtype([("start", "<f4"), ("seconds", "<f4"), ("words", "<u4", _WORDS)])
+_OVERLAP = 20
+"""Words that must meet: about a second."""
+_MATCH, _TYPICAL_MATCH = 0.25, 0.22
+"""Shares of differing bits: the most for one excerpt, and for the median. Chance is about 0.42."""
+_REACH = (_WORDS - _OVERLAP) * _WORD_SECONDS
+_DRIFT = 2.0
+"""Seconds that an excerpt may lie off its stated place, since an MP3's seek table is coarse."""
+_SURE_TO_MEET = 1.2
 
 BLOCKS = {
     "means": 44,
@@ -26,6 +45,46 @@ _RECORD = np.dtype(
         ("silent", "?"),
     ]
 )
+
+
+def fingerprint(mel: Floats, cents: Floats, starts: Sequence[float], seconds: float) -> bytes:
+    """From log levels, as (bands, excerpts, frames). Only bands below 6 kHz count."""
+    slopes = np.diff(mel[:33], axis=0)
+    sums = np.cumsum(slopes[..., ::2] + slopes[..., 1::2], axis=-1)
+    sums = np.concatenate([np.zeros_like(sums[..., :1]), sums], axis=-1)
+    rises = sums[..., 8:] - 2 * sums[..., 4:-4] + sums[..., :-8]
+    excerpts = np.zeros(len(starts), _EXCERPT)
+    excerpts["start"], excerpts["seconds"] = starts, seconds
+    bits = np.ascontiguousarray(np.moveaxis(rises > 0.01, 0, -1))
+    excerpts["words"] = np.packbits(bits, axis=-1).view("<u4")[..., 0]
+    # Which pitches from 140 Hz to 1.6 kHz stand out. Every codec keeps those.
+    peaks = np.diff(cents[17 : 19 + SKETCH_BYTES].mean(axis=(1, 2)), 2)
+    return quantise(peaks[None])[0].tobytes() + excerpts.tobytes()
+
+
+def sketch(data: bytes) -> NDArray[np.int8]:
+    """A vector that points nearly the same way for all copies, to search among many."""
+    return np.frombuffer(data, np.int8, SKETCH_BYTES)
+
+
+def same_recording(one: bytes, other: bytes) -> bool:
+    """One may begin or end with more silence. A shared passage alone is not enough."""
+    ours, theirs = (np.frombuffer(data, _EXCERPT, offset=SKETCH_BYTES) for data in (one, other))
+    longer_by = float(theirs["seconds"][0] - ours["seconds"][0])
+    earliest, latest = min(0, longer_by) - _DRIFT, max(0, longer_by) + _DRIFT
+    gaps = theirs["start"] - ours["start"][:, None]
+    matches: dict[int, tuple[float, float]] = {}
+    for i, j in np.argwhere((gaps > earliest - _REACH) & (gaps < latest + _REACH)).tolist():
+        error, lag = best_match(ours["words"][i], theirs["words"][j], _OVERLAP)
+        delay = float(gaps[i, j]) + lag * _WORD_SECONDS
+        if error < _MATCH and earliest <= delay <= latest:
+            matches[i] = min((error, delay), matches.get(i, (error, delay)))
+    if len(matches) < min(2, max(len(ours), len(theirs))):
+        return False
+    error, delay = map(median, zip(*matches.values(), strict=True))
+    meeting = np.flatnonzero((np.abs(gaps - delay) < _SURE_TO_MEET).any(axis=1)).tolist()
+    # One excerpt in five may fail: it can be near silence, or have drifted too far.
+    return error < _TYPICAL_MATCH and len(set(meeting) - set(matches)) <= len(meeting) // 5
 
 
 def pack(halves: Sequence[Mapping[str, Floats]], silent: bool, fingerprint: bytes) -> bytes:

@@ -1,29 +1,125 @@
-"""From a track's excerpts to its descriptor and traits.
+"""From a track's excerpts to its compact descriptor and traits.
+
+A spectrogram is taken as a sum of ripples. Dense ones are partials and chords, broad ones are
+formants, and each may stand still, swell or flutter.
 
 Arrays here are (rows, excerpts, frames).
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tonewheel.device.similarity import traits
-from tonewheel.device.similarity.bands import averages, cosine_transform
-from tonewheel.device.similarity.compact.descriptor import BLOCKS, pack
-from tonewheel.device.similarity.compact.ripples import Ripples
-from tonewheel.device.similarity.compact.spectra import FRAME_RATE, Spectra, spectra
-from tonewheel.device.similarity.fingerprint import fingerprint
+from tonewheel.device.similarity import spectral
+from tonewheel.device.similarity.compact import traits
+from tonewheel.device.similarity.compact.descriptor import BLOCKS, fingerprint, pack
+from tonewheel.device.similarity.spectral import averages, cosine_transform, mel_bank, triangles
 from tonewheel.device.similarity.store import Traits
-from tonewheel.native.features import log, moments, weigh
-from tonewheel.native.kernels import Floats
+from tonewheel.native.features import log, modulation, moments, spectrogram, weigh
+from tonewheel.native.kernels import Floats, floats
 
 if TYPE_CHECKING:
     from tonewheel.device.audio.excerpts import Excerpts
+
+_RATE, _SIZE, _HOP = 22_050, 1024, 512
+FRAME_RATE = _RATE / _HOP
+_SAMPLES = 65 * spectral.HOP
+"""Just over three seconds: 128 short frames, or 64 long ones."""
+_FLOOR = 1e-8
+"""80 dB below the track's mean power."""
+
+_MEL = mel_bank(40, _SIZE, _RATE, 30, 10_000)
+_OCTAVE_EDGES = np.array([40, 200, 400, 800, 1400, 2400, 4000, 6500, 10_000])
+_OCTAVES = averages(_OCTAVE_EDGES * _SIZE / _RATE, _SIZE // 2 + 1)
+_K_WEIGHTS = traits.k_weights(_SIZE, _RATE)
 
 _CEPSTRUM = cosine_transform(20, 40)
 _QUARTERS = averages([0, 10, 20, 30, 40], 40)
 _ABOVE = np.triu_indices(BLOCKS["means"], 1)
 _RIDGE = 0.01
+
+
+class Spectra(NamedTuple):
+    """Each is (rows, excerpts, frames), of a signal with unit power."""
+
+    mel: Floats
+    """40 log levels in 128 frames."""
+    peakiness: Floats
+    """Spectral contrast in 8 bands: the log of the arithmetic over the geometric mean."""
+    k_weighted: Floats
+    """One row of mean squares."""
+    cents: Floats
+    """128 loudnesses in 64 frames."""
+    lines: Floats
+    """Mean Harmonicness and Attackness, in the inner 60 of those frames."""
+
+
+def spectra(windows: Sequence[Floats]) -> tuple[Spectra, float]:
+    """Also the RMS that the windows had. A short one is looped."""
+    signals = floats(
+        [w[:_SAMPLES] if len(w) >= _SAMPLES else np.resize(w, _SAMPLES) for w in windows]
+    )
+    # In two steps, since a float file may hold values whose squares overflow.
+    peak = max(float(signals.max()), -float(signals.min()), 1e-20)
+    signals *= 1 / peak
+    spread = max(float(np.sqrt(np.vdot(signals, signals) / signals.size)), 1e-6)
+    signals *= 1 / spread
+    # One excerpt at a time, so that its full spectrograms stay in the processor's cache.
+    parts = zip(*map(_of_excerpt, signals), strict=True)
+    return Spectra(*(np.stack(part, axis=1) for part in parts)), peak * spread
+
+
+def _of_excerpt(signal: Floats) -> tuple[Floats, ...]:
+    power = spectrogram(signal[:-_HOP], _SIZE, _HOP)
+    cents = spectral.cent_loudness(signal)
+    return (
+        log(weigh(_MEL, power), _FLOOR),
+        log(weigh(_OCTAVES, power), _FLOOR) - weigh(_OCTAVES, log(power, _FLOOR)),
+        weigh(_K_WEIGHTS, power),
+        cents,
+        floats([spectral.harmonicness(cents), spectral.attackness(cents)]).mean(axis=1),
+    )
+
+
+class Ripples:
+    """Spectro-temporal modulation in any key, after Chi, Ru and Shamma (2005)."""
+
+    def __init__(
+        self,
+        *,
+        regions: Sequence[int],
+        width: int,
+        bands: int,
+        cycles: int,
+        densities: Sequence[float],
+        rates: Sequence[float],
+        size: int,
+    ) -> None:
+        """`regions` are the first bands of stretches that are `width` of all the `bands` wide.
+
+        Ripples of 0 up to `cycles` in a region are pooled by filters with the corners `densities`.
+        `rates` are the corners of filters along time, in cycles for each `size` frames.
+        """
+        taper = np.hanning(width + 2)[1:-1] / ((width + 1) / 2)
+        waves = np.exp(2j * np.pi * np.outer(np.arange(cycles), np.arange(width)) / width)
+        waves[1:] -= (waves[1:] @ taper)[:, None]  # only the first answers to the region's level
+        bank = np.zeros((2, len(regions), cycles, bands), np.float32)
+        for region, first in enumerate(regions):
+            bank[:, region, :, first : first + width] = waves.real * taper, waves.imag * taper
+        self._shape, self._bank, self._size = bank.shape[:-1], bank.reshape(-1, bands), size
+        self._densities = triangles(densities, np.arange(cycles))
+        self._rates = np.zeros((len(rates) - 1, size // 2 + 1), np.float32)
+        self._rates[0, 0] = 1
+        self._rates[1:, 1:] = triangles(rates, np.arange(1, size // 2 + 1))
+
+    def __call__(self, levels: Floats) -> Floats:
+        """From (bands, excerpts, frames) of log levels to (features, excerpts) of log powers."""
+        excerpts = levels.shape[1]
+        power = weigh(self._rates, modulation(weigh(self._bank, levels), self._size))
+        both_phases = power.reshape(-1, *self._shape, excerpts).sum(axis=1)
+        return log(floats(self._densities @ both_phases), 1e-6).reshape(-1, excerpts)
+
 
 _PARTIALS = Ripples(
     regions=(0, 20, 40, 60, 80),

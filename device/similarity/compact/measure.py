@@ -1,15 +1,14 @@
 """The compact measure: timbre and modulation features, projected to 64 dimensions."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tonewheel.device.similarity.compact.descriptor import unpack
-from tonewheel.device.similarity.compact.projection import fit_projection
-from tonewheel.device.similarity.measures import Measure
-from tonewheel.device.similarity.space import unit
+from tonewheel.device.similarity.compact.descriptor import BLOCKS, SIZES, STARTS, unpack
+from tonewheel.device.similarity.model import Measure, unit
 from tonewheel.device.similarity.store import Traits
 from tonewheel.device.storage.arrays import Arrays
 from tonewheel.native.kernels import Floats, floats
@@ -17,11 +16,91 @@ from tonewheel.native.kernels import Floats, floats
 if TYPE_CHECKING:
     from tonewheel.device.audio.excerpts import Excerpts
 
+_WEIGHTS = {
+    "means": 0.35,
+    "spreads": 0.4,
+    "correlations": 1.0,
+    "partials": 0.9,
+    "formants": 0.6,
+}
+_CANDIDATE_AXES = 128
+_TRACK_EVIDENCE, _ARTIST_EVIDENCE = 2.0, 0.75
+
 _DIMENSIONS = 63
 """One more is kept for silence."""
 _SILENCE_HANDICAP = 2.0
 """Enough to put a silent track last among anybody's neighbours."""
 _NEIGHBOURS, _PULL = 16, 1.5
+
+
+def fit_projection(
+    halves: Floats, artists: Sequence[str], dimensions: int
+) -> tuple[Floats, Floats]:
+    """The centre of (tracks, 2, features), and a matrix that takes offsets from it to vectors.
+
+    Whatever also differs within a track or within an artist is played down. A small library
+    gets fewer dimensions, and less of this correction.
+    """
+    tracks = halves.mean(axis=1)
+    centre = tracks.mean(axis=0)
+    tracks -= centre
+    changes = (halves[:, 0] - halves[:, 1]) / 2
+    variances = np.square(tracks).mean(axis=0) + np.square(changes).mean(axis=0)
+    scales = _block_scales(floats(variances))
+    tracks *= scales
+    changes *= scales
+
+    # A test tone or a snippet lies far out, and must not get an axis of its own.
+    lengths = np.linalg.norm(tracks, axis=1, keepdims=True) + 1e-9
+    influence = np.minimum(1, 1.5 * np.median(lengths) / lengths)
+    tracks *= influence
+    changes *= influence
+
+    axes = _principal_axes(tracks, _CANDIDATE_AXES)
+    points = tracks @ axes
+    nuisance = np.eye(axes.shape[1])
+    nuisance += _TRACK_EVIDENCE * scatter(changes @ axes)
+    nuisance += _ARTIST_EVIDENCE * scatter(_within_artists(points, artists))
+    whitening = floats(np.linalg.inv(np.linalg.cholesky(nuisance)).T)
+    kept = _principal_axes(points @ whitening, dimensions)
+    return centre, floats(scales[:, None] * (axes @ (whitening @ kept)))
+
+
+def _block_scales(variances: Floats) -> Floats:
+    """Halfway to standardising each feature, with each block's spread equal to its weight."""
+    scales = (variances + 1e-6) ** -0.25
+    spreads = np.sqrt(np.add.reduceat(variances * scales**2, STARTS) + 1e-6)
+    return floats(scales * np.repeat([_WEIGHTS[name] for name in BLOCKS] / spreads, SIZES))
+
+
+def _principal_axes(rows: Floats, count: int) -> Floats:
+    """As columns, and only those along which the rows vary.
+
+    Subspace iteration (Halko, Martinsson and Tropp 2011) spares a Pi the full decomposition.
+    """
+    width = count + 32
+    if min(rows.shape) > width:
+        basis = rows[:: len(rows) // width][:width].T
+        for _ in range(3):
+            basis = rows.T @ np.linalg.qr(rows @ basis).Q
+        rows = basis.T
+    _, spreads, axes = np.linalg.svd(rows, full_matrices=False)
+    return floats(axes[spreads > 1e-4][:count].T)
+
+
+def scatter(differences: Floats) -> Floats:
+    """Their covariance, at a mean variance that nears 1 as they become many enough to trust."""
+    count, width = differences.shape
+    sums = differences.T @ differences
+    return floats(sums * (width / (np.trace(sums) + 1e-9) * count / (count + _CANDIDATE_AXES)))
+
+
+def _within_artists(points: Floats, artists: Sequence[str]) -> Floats:
+    """How each track differs from the rest of its artist's. Unknown artists tell nothing."""
+    names = np.array(artists)
+    several = [name for name, count in Counter(artists).items() if name and count > 1]
+    groups = [points[names == name] for name in several]
+    return np.vstack([points[:0], *(group - group.mean(axis=0) for group in groups)])
 
 
 class Compact(Measure):
@@ -67,4 +146,3 @@ def drawn_to_neighbours(
 
 
 COMPACT = Compact()
-MEASURES = (COMPACT,)

@@ -1,0 +1,124 @@
+"""MP3, Ogg Vorbis, Opus and M4A through PyAV."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import av
+import numpy as np
+
+from tonewheel.device.audio.container import Container, Samples
+from tonewheel.device.errors import UnreadableAudio
+
+_RUN_UP_SECONDS = 0.25  # a lossy decoder needs the packets before the wanted one
+
+
+class FfmpegDecoder:
+    def __init__(self, container: Container, options: dict[str, str]) -> None:
+        self._container, self._options = container, options
+        self._open()
+        self.rate: int = self._stream.rate
+        self.frames = self._in_frames(self._stream.duration or 0)
+        self._origin = self._in_frames(max(0, self._stream.start_time or 0))
+
+    def seek(self, frame: int) -> None:
+        self._wanted = frame
+        self._queue = av.AudioFifo()
+        earlier = frame / self.rate - _RUN_UP_SECONDS
+        if earlier <= 0:
+            # Only a fresh start drops the encoder's lead-in.
+            self.close()
+            self._open(frame)
+            return
+        try:
+            self._input.seek(int(earlier * av.time_base))
+            self._decoded: Iterator[av.AudioFrame] = self._decode(skip=None)
+        except av.FFmpegError:
+            self._decoded = iter(())
+
+    def read(self, frames: int) -> Samples:
+        if self._container.format == "mp4" and self.frames:
+            # AAC pads its last packet, and only the stated length says by how much.
+            frames = min(frames, self.frames - self._wanted)
+        while self._queue.samples < frames and (frame := next(self._decoded, None)):
+            self._enqueue(frame)
+        block = self._queue.read(frames, partial=True) if frames > 0 else None
+        if block is None:
+            return np.empty((0, 1), np.float32)
+        self._wanted += block.samples
+        return _as_samples(block)
+
+    def close(self) -> None:
+        self._decoded = iter(())  # it refers back to us, which would keep the buffers alive
+        self._input.close()
+
+    def _open(self, frame: int = 0) -> None:
+        try:
+            # The forced format keeps FFmpeg from following a playlist in disguise.
+            self._input = av.open(
+                f"file:{self._container.path}",
+                format=self._container.format,
+                options=self._options,
+                metadata_errors="ignore",
+            )
+        except av.FFmpegError as error:
+            raise UnreadableAudio(error.strerror) from None
+        streams = self._input.streams.audio
+        if not streams or not streams[0].codec_context or not streams[0].rate:
+            self._input.close()
+            raise UnreadableAudio("the file holds no audio that can be decoded")
+        self._stream = streams[0]
+        self._wanted = frame
+        self._queue = av.AudioFifo()
+        self._converter: av.AudioResampler | None = None
+        self._decoded = self._decode(skip=frame)
+
+    def _decode(self, skip: int | None) -> Iterator[av.AudioFrame]:
+        """From the wanted frame on: `skip` frames ahead, or else found by its timestamp."""
+        for frame in self._frames():
+            if skip is None:
+                skip = self._wanted + self._origin - self._in_frames(frame.pts or 0)
+            frame.pts = None
+            if skip <= 0:
+                yield frame
+            elif skip < frame.samples:
+                self._enqueue(frame)
+                self._queue.read(skip)
+            skip -= frame.samples
+
+    def _frames(self) -> Iterator[av.AudioFrame]:
+        """A damaged packet is passed over, and damage to the container ends the audio."""
+        with suppress(av.FFmpegError, IndexError):
+            for packet in self._input.demux(self._stream):
+                try:
+                    yield from self._stream.decode(packet)
+                except av.FFmpegError:
+                    continue
+
+    def _enqueue(self, frame: av.AudioFrame) -> None:
+        try:
+            self._queue.write(frame)
+        except ValueError:
+            # Files joined end to end can change their rate or channels on the way.
+            queue = self._queue
+            self._converter = self._converter or av.AudioResampler(
+                queue.format, queue.layout, queue.sample_rate
+            )
+            try:
+                for converted in self._converter.resample(frame):
+                    converted.pts = None
+                    converted.time_base = frame.time_base
+                    queue.write(converted)
+            except ValueError:
+                self._converter = None
+
+    def _in_frames(self, timestamp: int) -> int:
+        return round(timestamp * (self._stream.time_base or 0) * self.rate)
+
+
+def _as_samples(block: av.AudioFrame) -> Samples:
+    raw = block.to_ndarray()
+    raw = raw.T if block.format.is_planar else raw.reshape(block.samples, -1)
+    samples = raw.astype(np.float32, copy=False)
+    if raw.dtype.kind == "i":
+        samples /= 2 ** (8 * raw.itemsize - 1)
+    return samples

@@ -1,1 +1,0 @@
-"""A small collection made from nothing, to try the player without any music."""

@@ -1,1 +1,0 @@
-"""What is wrong with this machine or this home, and how to mend it."""

@@ -1,1 +1,0 @@
-"""How well a measure agrees with genre labels (Pohle 2.2)."""

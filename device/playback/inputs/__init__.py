@@ -1,0 +1,1 @@
+"""Where commands come from: the knob, standard input and the control socket."""

@@ -1,0 +1,136 @@
+"""Commands from standard input: keys and the mouse wheel in a terminal, or a script's lines."""
+
+import os
+import re
+import select
+import termios
+import threading
+import tty
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from tonewheel.device.playback.commands import (
+    LONGEST_LINE,
+    BadCommand,
+    Command,
+    Quit,
+    Send,
+    Shutdown,
+    parse_command,
+)
+from tonewheel.device.playback.events import Refused
+from tonewheel.device.playback.inbox import Inbox
+
+_STDIN = 0
+KEYS = {
+    "\x1b[C": "turn 1",
+    "\x1b[D": "turn -1",
+    "\x1b[A": "zoom out",
+    "\x1b[B": "zoom in",
+    "\x1b[6~": "sweep 1",
+    "\x1b[5~": "sweep -1",
+    " ": "pause",
+    "n": "next",
+    "p": "previous",
+    ".": "seek +10",
+    ",": "seek -10",
+    "0": "seek 0",
+    "+": "volume +5",
+    "=": "volume +5",
+    "-": "volume -5",
+    "a": "album",
+    "s": "shuffle",
+    "l": "like",
+    "b": "ban",
+    "B": "unban",
+    "u": "undo",
+    "t": "sleep",
+    "q": "quit",
+}
+_MOUSE_WHEEL = {"\x1b[<64": "turn -1", "\x1b[<65": "turn 1"}
+# Whole escape sequences, so that the letter which ends an unknown one is never taken for a key.
+_KEY = re.compile(r"\x1b\[[0-?]*[@-~]|\x1bO.|\x1b[^\[O\x1b]|[^\x1b]", re.DOTALL)
+_UNFINISHED = re.compile(r"\x1b(\[[0-?]{0,20}|O)?\Z")
+_ESCAPE_SECONDS = 0.2
+
+
+def read_keys(typed: str) -> tuple[list[Command], str]:
+    """The commands in `typed`, and the start of a sequence whose rest is still to come."""
+    unfinished = match[0] if (match := _UNFINISHED.search(typed)) else ""
+    keys = _KEY.findall(typed.removesuffix(unfinished).replace("\x1bO", "\x1b["))
+    lines = (KEYS.get(key) or _MOUSE_WHEEL.get(key.partition(";")[0]) for key in keys)
+    return [parse_command(line) for line in lines if line], unfinished
+
+
+@contextmanager
+def keys_input(send: Send) -> Iterator[None]:
+    """Standard input must be a terminal."""
+    before = termios.tcgetattr(_STDIN)
+    tty.setcbreak(_STDIN, termios.TCSANOW)
+    mode = termios.tcgetattr(_STDIN)
+    mode[tty.CC][termios.VSUSP] = b"\0"  # Ctrl-Z would leave the shell in our screen
+    termios.tcsetattr(_STDIN, termios.TCSANOW, mode)
+    closed, close = os.pipe()
+    reader = threading.Thread(target=_listen, args=[send, closed], name="keys", daemon=True)
+    reader.start()
+    try:
+        yield
+    finally:
+        os.close(close)
+        reader.join()
+        os.close(closed)
+        with suppress(termios.error):  # it has hung up
+            termios.tcsetattr(_STDIN, termios.TCSAFLUSH, before)
+
+
+def _listen(send: Send, closed: int) -> None:
+    unfinished = ""
+    with suppress(OSError):
+        while True:
+            patience = _ESCAPE_SECONDS if unfinished else None
+            ready, _, _ = select.select([_STDIN, closed], [], [], patience)
+            if not ready:
+                unfinished = ""  # it was the Escape key
+                continue
+            if closed in ready or not (typed := os.read(_STDIN, 1024)):
+                return
+            commands, unfinished = read_keys(unfinished + typed.decode("latin-1"))
+            for command in commands:
+                send(command)
+
+
+def start_script(inbox: Inbox, commands: Sequence[Command], *, then_stdin: bool) -> None:
+    """Each command waits for the one before it."""
+
+    def follow() -> None:
+        for command in commands:
+            if isinstance(command, Quit | Shutdown):
+                inbox.send(command)
+                return
+            inbox.send_and_wait(command)
+        if then_stdin:
+            _follow_stdin(inbox)
+
+    if commands or then_stdin:
+        threading.Thread(target=follow, name="script", daemon=True).start()
+
+
+def _follow_stdin(inbox: Inbox) -> None:
+    """A bad line is reported, and the end of input quits."""
+    with suppress(OSError):
+        for number, line in enumerate(_lines(), start=1):
+            if line.strip() and not line.lstrip().startswith("#"):
+                try:
+                    inbox.send_and_wait(parse_command(line))
+                except BadCommand as error:
+                    inbox.send_and_wait(Refused(f"Line {number}: {error}"))
+    inbox.send(Quit())
+
+
+def _lines() -> Iterator[str]:
+    # Not sys.stdin, which Python can't close at exit while a thread is reading it.
+    with open(0, encoding="utf-8-sig", errors="surrogateescape", closefd=False) as file:
+        while line := file.readline(LONGEST_LINE + 1):
+            yield line
+            while line and not line.endswith("\n"):  # the rest of one that is too long
+                line = file.readline(LONGEST_LINE)

@@ -1,0 +1,1 @@
+"""Where the sound goes, and the terminal view."""

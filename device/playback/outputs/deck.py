@@ -1,0 +1,79 @@
+"""What the player asks of an output, whether we decode the music or MPD does."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from tonewheel.device.audio.container import Samples
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.library.track import Track
+
+End = Literal["finished", "skipped", "failed"]
+
+
+class OutputLost(TonewheelError):
+    """The sound device or server is not there. It may return."""
+
+
+@dataclass(frozen=True)
+class Cue:
+    track: Track
+    seconds: float = 0.0
+    gain: float = 1.0
+
+
+class Step(NamedTuple):
+    """What happened since the deck was last asked."""
+
+    heard: float
+    end: End | None = None
+    """Set once the track is over, and the one that follows it, if any, has begun."""
+    problem: str = ""
+    """Why it failed."""
+    paused: bool | None = None
+    """Set when somebody else has paused or resumed the output."""
+
+
+class Deck(Protocol):
+    """Holds the track that is heard and at most one to follow it without a gap.
+
+    `play` and `follow` raise UnreadableAudio and then change nothing. Any call may raise
+    OutputLost, after which `play` tries to get the output back.
+    """
+
+    live: bool
+    """Whether it keeps time itself. If not, time passes only as `advance` is told."""
+    volume: float
+    """In percent."""
+
+    @property
+    def seconds(self) -> float:
+        """How far into its track the sound is."""
+
+    @property
+    def wants_next(self) -> bool:
+        """Whether it is time to call `follow`."""
+
+    @property
+    def patience(self) -> float:
+        """The seconds that may pass before `advance` is needed. Infinite if it never is."""
+
+    def prepare(self, cue: Cue) -> None:
+        """A hint that this is about to be played. It never fails."""
+
+    def play(self, cue: Cue) -> None:
+        """Fade over to the cue at once, ending any pause and dropping what was to follow."""
+
+    def follow(self, cue: Cue | None) -> None:
+        """Say what comes next, or with None take that back."""
+
+    def advance(self, seconds: float) -> Step:
+        """Never goes past the end of a track."""
+
+    def pause(self, paused: bool) -> None: ...
+
+    def set_volume(self, percent: float) -> None: ...
+
+    def announce(self, sound: Samples) -> None:
+        """Play a short sound over the music, if the output can."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,243 @@
+"""What plays next: along the wheel, through an album, or at random in a region."""
+
+import math
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.history.log import History
+from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.track import Track
+from tonewheel.device.playback.commands import BadCommand
+from tonewheel.device.wheel.model import Region, Wheel, load_wheel, require_wheel, wheel_file
+from tonewheel.device.wheel.onward import Along, Onward, Rules, Shuffle
+from tonewheel.device.wheel.track_filter import Narrowing
+
+_MEMORY = 20
+"""Listens after which a skip is forgotten."""
+_STREAK = 5
+_WIDEST_SHARE = 1 / 3
+_WIDEST_ARC = 1000
+
+_RECENT = 500
+_TRAIL = 100
+_CAREFUL_TRIES = 30
+
+
+class Steering:
+    """A skip shuns an arc around its track, and each further skip soon after it twice the arc.
+
+    The wheel's neighbours steer about as well as the nearest vectors, which would all have to be
+    read from the card while the listener waits.
+    """
+
+    def __init__(self) -> None:
+        self._listens: deque[tuple[int | None, frozenset[int]]] = deque(maxlen=_MEMORY)
+        """For each recent listen, the track if it was skipped, and what it shuns."""
+
+    def shuns(self, track_id: int) -> bool:
+        return any(track_id in shunned for _, shunned in self._listens)
+
+    def finished(self) -> None:
+        self._listens.append((None, frozenset()))
+
+    def skipped(self, track_id: int, wheel: Wheel) -> None:
+        if track_id not in wheel:
+            return
+        streak = sum(skip is not None for skip, _ in list(self._listens)[-_STREAK:])
+        # The root keeps one skip from emptying a small library, or vanishing in a large one.
+        arc = min(math.sqrt(len(wheel)) / 2 * 2**streak, _WIDEST_SHARE * len(wheel), _WIDEST_ARC)
+        positions = wheel.position(track_id) + np.arange(-int(arc / 2), int(arc / 2) + 1)
+        self._listens.append((track_id, frozenset(wheel.ids[positions % len(wheel)].tolist())))
+
+    def forgive(self, track_id: int) -> None:
+        kept = [listen for listen in self._listens if listen[0] != track_id]
+        self._listens = deque(kept, maxlen=_MEMORY)
+
+
+@dataclass
+class AlbumMode:
+    tracks: list[Track]
+    left_at: Track
+    """Where the wheel is taken up again."""
+    reached: int = -1
+
+
+@dataclass
+class ShuffleMode:
+    region: str
+    """An address, or empty for the whole wheel."""
+    narrowing: Narrowing | None
+    deal: Callable[[], Onward]
+    """Starts a new round."""
+    draw: Onward
+
+
+class Course:
+    def __init__(self, home: Home, library: Library) -> None:
+        self.home, self._library = home, library
+        self.mode: AlbumMode | ShuffleMode | None = None
+        self.steering = Steering()
+        self.unplayable: set[int] = set()
+        self._stamp = self._wheel_stamp()
+        self.wheel = require_wheel(home)
+        if not self.wheel:
+            raise TonewheelError("There is no music to play. 'tonewheel status' lists bad files.")
+        self._rules = Rules(home, self.wheel, library)
+        self._share = 0.0
+        """How far round the wheel we are, for a track that has since left it."""
+        self._trail: deque[Track] = deque(maxlen=_TRAIL)
+        self._recent: deque[int] = deque(maxlen=_RECENT)
+        with History(home) as history:
+            self._recent.extend(event.track for event in reversed(history.recent(_RECENT)))
+            self.likes, self.banned = history.likes(), history.banned()
+
+    @property
+    def mode_name(self) -> str:
+        return {AlbumMode: "album", ShuffleMode: "shuffle"}.get(type(self.mode), "wheel")
+
+    def position(self, track: Track) -> int:
+        if track.id in self.wheel:
+            return self.wheel.position(track.id)
+        return int(self._share * len(self.wheel))
+
+    def track_at(self, position: int) -> Track | None:
+        """None if a sync has just taken it away."""
+        return self._by_id(self.wheel.ids[position % len(self.wheel)])
+
+    def find(self, place: str) -> Track:
+        """By @POSITION, #ID, path or words."""
+        from tonewheel.device.library.lookup import find_track
+
+        if not re.fullmatch("[@#][0-9]{1,18}", place):
+            return find_track(self._library, place)
+        number = int(place[1:])
+        track = self.track_at(number) if place[0] == "@" else self._by_id(number)
+        if not track:
+            raise BadCommand(f"There is no track {place}.")
+        return track
+
+    def last_banned(self) -> Track | None:
+        with History(self.home) as history:
+            bans = (event.track for event in history.recent(_RECENT, ["ban"]))
+        return next(filter(None, map(self._by_id, filter(self.banned.__contains__, bans))), None)
+
+    def opening(self, position: int) -> Track:
+        """The first track from `position` on that is fit for automatic play, else any."""
+        track = Along(self._rules).next(position - 1, [], self._barred) or self.track_at(position)
+        if not track:
+            raise TonewheelError("The wheel is out of date. Run 'tonewheel scan'.")
+        return track
+
+    def retrace(self) -> Iterator[Track]:
+        """Back through what this run has played. Each is forgotten as it is offered."""
+        if self._trail:
+            self._trail.pop()
+        while self._trail:
+            if (track := self._trail.pop()).id not in self.banned:
+                yield track
+
+    def began(self, track: Track, *, onward: bool) -> None:
+        """`onward` if it came from `following`."""
+        self._recent.append(track.id)
+        self._trail.append(track)
+        self._share = self.position(track) / len(self.wheel)
+        if isinstance(album := self.mode, AlbumMode):
+            first = album.reached + 1 if onward else 0
+            ids = [member.id for member in album.tracks]
+            if track.id in ids[first:]:
+                album.reached = ids.index(track.id, first)
+            else:
+                self.mode = None
+
+    def following(self, track: Track) -> Iterator[Track]:
+        """The track to play after this one. Add it to `unplayable` to be offered another."""
+        if isinstance(album := self.mode, AlbumMode):
+            yield from (t for t in album.tracks[album.reached + 1 :] if not self._barred(t.id))
+            track = album.left_at
+        elif isinstance(shuffle := self.mode, ShuffleMode):
+            yield from self._offered(shuffle.draw, track)
+            shuffle.draw = shuffle.deal()
+            yield from self._offered(shuffle.draw, track)
+        yield from self._offered(Along(self._rules), track)
+        # So much is unplayable that a drive must be gone. Choosing with care would take minutes.
+        lap = self.around(self.position(track) + 1, 1, automatic=True)
+        yield from (track for track in lap if track.id not in self.unplayable)
+
+    def around(self, position: int, direction: int, automatic: bool = False) -> Iterator[Track]:
+        """One lap from `position`, without the banned, and if `automatic` the held back."""
+        for place in range(position, position + direction * len(self.wheel), direction):
+            track = None if automatic and self._rules.held_back(place) else self.track_at(place)
+            if track and track.id not in self.banned:
+                yield track
+
+    def enter_album(self, track: Track) -> AlbumMode:
+        tracks = self._library.album(track.tags.album_key) if track.tags.album_key else []
+        self.mode = AlbumMode(tracks or [track], left_at=track)
+        return self.mode
+
+    def enter_shuffle(self, region: Region | None, narrowing: Narrowing | None = None) -> None:
+        """None is the whole wheel."""
+        deal = partial(Shuffle, self._rules, region, narrowing)
+        if (draw := deal()).next(0, [], self._barred) is None:
+            raise BadCommand("There is nothing to shuffle that fits.")
+        address = self.wheel.address(region) if region else ""
+        self.mode = ShuffleMode(address, narrowing, deal, draw)
+
+    def take_newer_wheel(self) -> bool:
+        """If a scan or sync has published one."""
+        before, self._stamp = self._stamp, self._wheel_stamp()
+        if self._stamp == before or not (wheel := load_wheel(self.home)):
+            return False
+        self.wheel, self._rules = wheel, Rules(self.home, wheel, self._library)
+        self.unplayable.clear()
+        if isinstance(shuffle := self.mode, ShuffleMode):
+            self.resume_shuffle(shuffle.region, shuffle.narrowing)
+        return True
+
+    def reload_verdicts(self, unsaved: set[int]) -> None:
+        """Take in those that a sync brought. For the `unsaved` tracks, the history is behind us."""
+        with History(self.home) as history:
+            self.likes = (history.likes() - unsaved) | (self.likes & unsaved)
+            self.banned = (history.banned() - unsaved) | (self.banned & unsaved)
+
+    def is_liked(self, track: Track) -> bool:
+        return track.id in self.likes and track.id not in self.banned
+
+    def resume_shuffle(self, address: str, narrowing: Narrowing | None = None) -> None:
+        """Along the wheel instead, if a rebuild has done away with the region."""
+        self.mode = None
+        with suppress(TonewheelError):
+            self.enter_shuffle(self.wheel.find_region(address) if address else None, narrowing)
+
+    def _wheel_stamp(self) -> tuple[int, int] | None:
+        try:
+            status = wheel_file(self.home).stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
+    def _by_id(self, track_id: int) -> Track | None:
+        return next(self._library.tracks([track_id]), None)
+
+    def _barred(self, track_id: int) -> bool:
+        return track_id in self.banned or track_id in self.unplayable
+
+    def _shunned(self, track_id: int) -> bool:
+        return self._barred(track_id) or self.steering.shuns(track_id)
+
+    def _offered(self, onward: Onward, after: Track) -> Iterator[Track]:
+        recent = list(self._recent)
+        for pass_over in (self._shunned, self._barred):
+            track = after
+            for _ in range(_CAREFUL_TRIES):
+                if not (found := onward.next(self.position(track), recent, pass_over)):
+                    break
+                yield (track := found)

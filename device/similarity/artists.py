@@ -1,0 +1,167 @@
+"""The player's share of artist knowledge: a vector, neighbours and a few words for each artist."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tonewheel.device.home import Home
+from tonewheel.device.settings import check_known, read_settings
+from tonewheel.device.similarity.model import unit
+from tonewheel.device.storage.arrays import Arrays, Ints, load_arrays, save_arrays
+from tonewheel.native.kernels import Floats, floats
+
+_FORMAT = 1
+_WORD_GAP = "\n"
+_TEXTS = ("names", "keys", "words")
+
+
+@dataclass(frozen=True)
+class ArtistSettings:
+    web_weight: float = 0.45
+    """The say that artist knowledge has beside sound, from 0 (none) to 1 (all)."""
+    weighting: str = "ltc"
+    """Of the words in a profile: "ltc", or "pages" for Pohle's best variant."""
+    dictionary: bool = False
+    """Whether profiles hold only the music dictionary's terms."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.web_weight <= 1:
+            raise ValueError("'web_weight' must be between 0 and 1.")
+        check_known(self.weighting, ("ltc", "pages"), "weighting")
+
+
+def artist_settings(home: Home) -> ArtistSettings:
+    return read_settings(home, "artists", ArtistSettings)
+
+
+def pack_texts(name: str, texts: Iterable[str]) -> Arrays:
+    encoded = [text.encode(errors="replace") for text in texts]
+    return {
+        name: np.frombuffer(b"".join(encoded), np.uint8),
+        f"{name}.bounds": np.cumsum([0, *map(len, encoded)]).astype(np.uint32),
+    }
+
+
+class Texts:
+    def __init__(self, arrays: Arrays, name: str) -> None:
+        self._data = arrays[name].data
+        self._bounds = arrays[f"{name}.bounds"].data
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __getitem__(self, row: int) -> str:
+        return str(self._data[self._bounds[row] : self._bounds[row + 1]], "utf-8")
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self)))
+
+
+class ArtistShare:
+    """Artists in rows, in the order of their keys."""
+
+    def __init__(self, arrays: Arrays, revision: int) -> None:
+        self.arrays = arrays
+        self.revision = revision
+        """Differs between any two states of the knowledge."""
+        self.names = Texts(arrays, "names")
+        self.keys = Texts(arrays, "keys")
+        self._words = Texts(arrays, "words")
+
+    @classmethod
+    def of(
+        cls,
+        texts: Iterable[tuple[str, str, Sequence[str]]],
+        vectors: Floats,
+        neighbours: Ints,
+        scores: Floats,
+        revision: int,
+    ) -> "ArtistShare":
+        """`texts` are each artist's name, key and words. A neighbour of -1 is none."""
+        joined = [(name, key, _WORD_GAP.join(words)) for name, key, words in texts]
+        peaks = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-9)
+        arrays: Arrays = {
+            "vectors": np.rint(vectors / peaks * 127).astype(np.int8),
+            "neighbours": neighbours.astype(np.int32),
+            "scores": scores.astype(np.float16),
+        }
+        for column, name in enumerate(_TEXTS):
+            arrays |= pack_texts(name, (each[column] for each in joined))
+        return cls(arrays, revision)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def namesakes(self, key: str) -> range:
+        """The rows with this `artist_key`."""
+        first = last = bisect_left(self.keys, key)
+        while last < len(self) and self.keys[last] == key:
+            last += 1
+        return range(first, last)
+
+    def row(self, key: str) -> int | None:
+        """None also where namesakes share the key: no knowledge is better than a stranger's."""
+        rows = self.namesakes(key)
+        return rows[0] if len(rows) == 1 else None
+
+    def rows(self, keys: Sequence[str]) -> Ints:
+        """-1 for an artist without web data, even if it is listed."""
+        found = {key: self.row(key) for key in set(keys)}
+        rows = np.array([-1 if (row := found[key]) is None else row for key in keys], np.int64)
+        listed = np.flatnonzero(rows >= 0)
+        rows[listed[~self.arrays["vectors"][rows[listed]].any(axis=1)]] = -1
+        return rows
+
+    def words(self, row: int) -> list[str]:
+        """Names for a region of this artist's music, from its topic down to its own styles."""
+        return list(filter(None, self._words[row].split(_WORD_GAP)))
+
+    def vectors(self, rows: ArrayLike) -> Floats:
+        """Of unit length, or zero for an artist that isn't covered."""
+        return unit(floats(self.arrays["vectors"][np.asarray(rows, np.int64)]))
+
+    def neighbours(self, row: int) -> tuple[Ints, Floats]:
+        """The most similar artists, best first, and their scores between 0 and 1."""
+        rows = self.arrays["neighbours"][row]
+        scores = self.arrays["scores"][row]
+        return rows[rows >= 0].astype(np.int64), scores[rows >= 0].astype(np.float32)
+
+    def similarity(self, row: int, others: Ints) -> Floats:
+        """Artists beyond the stored neighbours rank below those, by their vectors."""
+        near, scores = self.neighbours(row)
+        cosines = self.vectors(others) @ self.vectors([row])[0]
+        rough = scores.min(initial=1) * (1 + cosines) / 2.01
+        stored = np.zeros(len(self), np.float32)
+        stored[near] = scores
+        return np.asarray(np.maximum(stored[others], rough), np.float32)
+
+    def subset(self, keys: Iterable[str]) -> "ArtistShare":
+        """Only these artists, as for a player that holds part of the library."""
+        rows = sorted({row for key in set(keys) if (row := self.row(key)) is not None})
+        # One more entry, so that -1 stays -1.
+        renumbered = np.full(len(self) + 1, -1)
+        renumbered[rows] = np.arange(len(rows))
+        return ArtistShare.of(
+            ((self.names[row], self.keys[row], self.words(row)) for row in rows),
+            self.vectors(rows),
+            renumbered[self.arrays["neighbours"][rows]],
+            self.arrays["scores"][rows],
+            self.revision,
+        )
+
+
+def share_file(home: Home) -> Path:
+    return home.derived / "artists.arrays"
+
+
+def save_share(home: Home, share: ArtistShare) -> None:
+    save_arrays(share_file(home), _FORMAT, share.arrays, stamp=share.revision)
+
+
+def load_share(home: Home) -> ArtistShare | None:
+    stored = load_arrays(share_file(home), _FORMAT)
+    return ArtistShare(stored.arrays, stored.facts["stamp"]) if stored else None

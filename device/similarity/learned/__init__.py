@@ -1,1 +1,0 @@
-"""Similarity by a pretrained network. The network runs at home; this part needs only NumPy."""

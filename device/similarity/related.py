@@ -1,0 +1,157 @@
+"""Combine similarity by sound and by the web (Pohle 6), for tracks and for artists."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.names import artist_key, has_words
+from tonewheel.device.similarity.artists import ArtistShare, artist_settings, load_share
+from tonewheel.device.similarity.model import Space, unit
+from tonewheel.device.similarity.space import require_space
+from tonewheel.device.storage.arrays import Ints
+from tonewheel.native.kernels import Floats
+
+_SHORTLIST = 1000
+_UNREAD = -2
+
+_TRACKS_HEARD = 16
+
+
+def by_mean_rank(web: Floats, weight: float) -> Ints:
+    """A new order for candidates that come in order of sound. `web` is NaN where unknown.
+
+    Those with web data trade places only among themselves. All others keep the very rank that
+    their sound gave them, so lacking web data is neither a handicap nor an advantage.
+    """
+    order = np.arange(len(web))
+    places = np.flatnonzero(~np.isnan(web))
+    descending = np.sort(-web[places])
+    first, last = (descending.searchsorted(-web[places], side) for side in ("left", "right"))
+    by_sound, by_web = np.arange(1, len(places) + 1), (first + last + 1) / 2
+    # Where few are covered, a trade of places spans many ranks of sound, so it takes more reason.
+    say = weight * np.sqrt(len(places) / max(len(web), 1))
+    # Geometric, as the step from 1st to 5th is a large one and that from 101st to 105th is not.
+    mean_rank = by_sound ** (1 - weight) * by_web**say
+    order[places] = places[np.argsort(mean_rank, kind="stable")]
+    return order
+
+
+class WebBlend:
+    """Brings artist knowledge into the distances between a space's tracks."""
+
+    def __init__(self, library: Library, space: Space, share: ArtistShare, weight: float) -> None:
+        self._library, self._space, self._share, self._weight = library, space, share, weight
+        self._artists = np.full(len(space), _UNREAD)
+
+    @classmethod
+    def load(cls, library: Library, space: Space, weight: float | None = None) -> "WebBlend | None":
+        """None if there is nothing to blend in. The weight defaults to the setting."""
+        if not (share := load_share(library.home)):
+            return None
+        weight = artist_settings(library.home).web_weight if weight is None else weight
+        return cls(library, space, share, weight) if weight else None
+
+    def distances(self, row: int, by_sound: Floats) -> Floats:
+        """The same distances, handed out anew among the nearest tracks by their combined rank."""
+        (seed,) = self._artists_of(np.array([row]))
+        if seed < 0:
+            return by_sound
+        count = min(_SHORTLIST, len(by_sound))
+        near = np.argpartition(by_sound, count - 1)[:count]
+        near = near[np.lexsort((near, by_sound[near]))]
+        artists = self._artists_of(near)
+        # That the seed's artist is like itself is no news.
+        known = (artists >= 0) & (artists != seed)
+        web = np.full(count, np.nan, np.float32)
+        web[known] = self._share.similarity(seed, artists[known])
+        blended = by_sound.copy()
+        blended[near[by_mean_rank(web, self._weight)]] = by_sound[near]
+        return blended
+
+    def _artists_of(self, rows: Ints) -> Ints:
+        """Read on demand, since one query needs only a few of a large library's tracks."""
+        if len(unread := rows[self._artists[rows] == _UNREAD]):
+            self._artists[unread] = self._share.rows(
+                self._library.texts("artist_key", self._space.ids[unread].tolist())
+            )
+        return self._artists[rows]
+
+
+class Related(NamedTuple):
+    name: str
+    key: str
+    covered: bool
+    """Whether the web knows the artist."""
+
+
+class RelatedArtists:
+    """Build it once for many queries. It holds nothing open, and threads may share it."""
+
+    def __init__(self, home: Home) -> None:
+        space = require_space(home)
+        self._weight = artist_settings(home).web_weight
+        self._share = load_share(home)
+        with Library(home) as library:
+            heard = {key: _some_rows(space, ids) for key, ids in library.ids_by_artist().items()}
+            heard = {key: rows for key, rows in heard.items() if len(rows)}
+            first = space.ids[[rows[0] for rows in heard.values()]]
+            self._names = library.texts("main_artist", first.tolist())
+        self.keys: list[str] = list(heard)
+        self._places = {key: place for place, key in enumerate(self.keys)}
+        self._sounds = _mean_sounds(space, list(heard.values()))
+        self.rows = self._share.rows(self.keys) if self._share else np.full(len(heard), -1)
+
+    def __contains__(self, name: str) -> bool:
+        return artist_key(name) in self._places
+
+    def find(self, text: str) -> Related:
+        """By any spelling, a part of the name, or a name with a typing error."""
+        key = artist_key(text)
+        if key not in self._places:
+            import difflib
+
+            named = zip(self.keys, self._names, strict=True)
+            holding = [each for each, name in named if has_words(name, text[:200])]
+            holding = holding or [each for each in self.keys if key and key in each]
+            close = holding or difflib.get_close_matches(key[:200], self.keys, 1, cutoff=0.8)
+            if not close:
+                raise TonewheelError(f"No artist in the library has a name like '{text}'.")
+            key = min(close, key=len)
+        return self._artist(self._places[key])
+
+    def like(
+        self, name: str, n: int = 10, weight: float | None = None, web: Floats | None = None
+    ) -> list[Related]:
+        """`web` may replace the web's verdict with a score for each artist of the share."""
+        seed = self._places[self.find(name).key]
+        weight = self._weight if weight is None else weight
+        order = np.argsort(-(self._sounds @ self._sounds[seed]), kind="stable")
+        order = order[order != seed]
+        rows = self.rows[order]
+        scores = np.full(len(order), np.nan, np.float32)
+        if web is not None:
+            scores[rows >= 0] = web[rows[rows >= 0]]
+        elif self._share and self.rows[seed] >= 0:
+            scores[rows >= 0] = self._share.similarity(self.rows[seed], rows[rows >= 0])
+        return [self._artist(place) for place in order[by_mean_rank(scores, weight)][:n]]
+
+    def _artist(self, place: int) -> Related:
+        return Related(self._names[place], self.keys[place], bool(self.rows[place] >= 0))
+
+
+def _some_rows(space: Space, listed_ids: str) -> Ints:
+    """Spread over those of the tracks that the space has."""
+    ids = np.fromstring(listed_ids, np.int64, sep=",")
+    rows = space.ids.searchsorted(ids)
+    rows = rows[space.ids.take(rows, mode="clip") == ids]
+    return np.asarray(rows[:: len(rows) // _TRACKS_HEARD + 1])
+
+
+def _mean_sounds(space: Space, rows: list[Ints]) -> Floats:
+    if not rows:
+        return space.vectors([])
+    starts = np.cumsum([0, *map(len, rows[:-1])])
+    return unit(np.add.reduceat(space.vectors(np.concatenate(rows)), starts))

@@ -1,0 +1,1 @@
+"""The theses' own measures, kept for comparison (Pohle 2 and 4)."""

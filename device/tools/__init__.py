@@ -1,0 +1,1 @@
+"""Commands that a player doesn't need every day. Only `cli` imports them."""

@@ -1,0 +1,229 @@
+"""Compare similarity measures on a file of labels."""
+
+import csv
+import io
+import os
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from tonewheel.device.audio.container import inspect
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.folders import Failure
+from tonewheel.device.library.names import artist_key
+from tonewheel.device.library.tags import read_tags
+from tonewheel.device.progress import Progress, no_progress
+from tonewheel.device.scan.workers import Failed, Workers, affordable_workers
+from tonewheel.device.similarity.learned import LEARNED, NOT_EMBEDDED
+from tonewheel.device.similarity.measures import analyse, measure_named
+from tonewheel.device.similarity.model import Measure
+from tonewheel.device.similarity.space import load_space
+from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.text import fold, read_text
+from tonewheel.device.tools.scoring import Friedman, Query, Score, Truth, friedman
+
+_SEPARATORS = ",;\t|"
+_ROWS_ABOVE_HEADER = 50
+
+_FOLDS = 5
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+) -> list[dict[str, str]]:
+    """The named columns of each row below the header. An absent cell is empty.
+
+    The header is the first row that names all `required` columns, under any separator.
+    """
+    text = read_text(path, limit_mb=100)
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        try:
+            for row in islice(reader, _ROWS_ABOVE_HEADER):
+                header = [fold(cell) for cell in row]
+                if all(fold(name) in header for name in required):
+                    records = (dict(zip(header, row, strict=False)) for row in reader)
+                    names = [*required, *optional]
+                    picked = ({n: r.get(fold(n), "").strip() for n in names} for r in records)
+                    return [record for record in picked if any(record.values())]
+        except csv.Error as error:
+            raise TonewheelError(f"{path}, line {reader.line_num}: {error}") from None
+    raise TonewheelError(f"{path} has no header row with the columns {', '.join(required)}.")
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    path: Path
+    genre: str
+    artist: str
+    """Both are keys, equal for every spelling. The artist may be empty."""
+
+
+def read_labels(file: Path) -> tuple[list[Label], list[Failure]]:
+    """One label for each file, sorted by path, and the rows that give none."""
+    labels: dict[Path, Label] = {}
+    passed_over = []
+    for row in read_table(file, ["path", "genre"], ["artist"]):
+        path = _find(row["path"], file.parent)
+        if not path:
+            reason = "no such file" if row["path"] else f"a row of '{row['genre']}' has no path"
+            passed_over.append(Failure(file.parent / (row["path"] or file.name), reason))
+        elif not row["genre"]:
+            passed_over.append(Failure(path, "its row has no genre"))
+        else:
+            label = Label(path, fold(row["genre"]), artist_key(row["artist"]))
+            if labels.setdefault(path, label) != label:
+                raise TonewheelError(f"{file} labels {row['path']} twice, differently. Keep one.")
+    return [labels[path] for path in sorted(labels)], passed_over
+
+
+def _find(name: str, folder: Path) -> Path | None:
+    """Beside the labels or in the working folder, however Windows or macOS spell it."""
+    slashed = name.replace("\\", "/")
+    spellings = [name, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
+    paths = (base / os.path.expanduser(each) for base in (folder, Path()) for each in spellings)
+    return next((path.resolve() for path in paths if os.path.isfile(path)), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    descriptors: Mapping[str, bytes]
+    """By measure."""
+    artist: str
+    """The key of the artist in the file's own tags, if there is one."""
+
+
+def listen(
+    home: Home, paths: Sequence[Path], measures: Sequence[str], jobs: int | None, progress: Progress
+) -> tuple[dict[Path, Heard], list[Failure]]:
+    if LEARNED.name in measures:
+        return _with_learned(home, paths, measures, jobs, progress)
+    heard = _from_library(home, paths, {name: measure_named(name).version for name in measures})
+    work = {path: (path, measures) for path in paths if path not in heard}
+    failures = []
+    with Workers(affordable_workers(jobs)) as workers:
+        for done, (path, result) in enumerate(workers.run(_from_file, work), 1):
+            progress("Analysing", done, len(work))
+            if isinstance(result, Failed):
+                failures.append(Failure(path, result.reason))
+            else:
+                heard[path] = result
+    return heard, failures
+
+
+def _with_learned(
+    home: Home, paths: Sequence[Path], measures: Sequence[str], jobs: int | None, progress: Progress
+) -> tuple[dict[Path, Heard], list[Failure]]:
+    """Only sync can run the network, so this is limited to the files that it has embedded."""
+    if (space := load_space(home, LEARNED.name)) is None:
+        raise TonewheelError(NOT_EMBEDDED)
+    parts = {LEARNED.name: space.version, "compact": measure_named("compact").version}
+    embedded = {
+        path: Heard({LEARNED.name: b"".join(each.descriptors.values())}, each.artist)
+        for path, each in _from_library(home, paths, parts).items()
+    }
+    reason = "not embedded (scan it and run 'tonewheel-sync model apply', or choose --measure)"
+    absent = [Failure(path, reason) for path in paths if path not in embedded]
+    if not (others := [name for name in measures if name != LEARNED.name]):
+        return embedded, absent
+    heard, failures = listen(home, list(embedded), others, jobs, progress)
+    return {
+        path: Heard({**each.descriptors, **embedded[path].descriptors}, each.artist)
+        for path, each in heard.items()
+    }, absent + failures
+
+
+def _from_file(path: Path, measures: Sequence[str]) -> Heard:
+    descriptors = analyse(path, 0.0, None, measures).descriptors
+    tags = read_tags(inspect(path))
+    artist = artist_key(tags.get("artist") or tags.get("album_artist", ""))
+    return Heard({name: descriptors[name].data for name in measures}, artist)
+
+
+def _from_library(
+    home: Home, paths: Sequence[Path], versions: Mapping[str, int]
+) -> dict[Path, Heard]:
+    heard = {}
+    with Library(home) as library, Analyses(home) as analyses:
+        described = set.intersection(*(set(analyses.described(*v)) for v in versions.items()))
+        for path in paths:
+            tracks = library.at(path)
+            if len(tracks) != 1 or tracks[0].id not in described:
+                continue
+            (track,) = tracks
+            if track.size == path.stat().st_size:  # else it has changed since the scan
+                descriptors = {
+                    name: next(analyses.descriptors(name, version, [track.id]))
+                    for name, version in versions.items()
+                }
+                heard[path] = Heard(descriptors, track.tags.artist_key if track.tags.tagged else "")
+    return heard
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    paths: list[Path]
+    """The files that were scored, in the order of their rows."""
+    truth: Truth
+    scores: dict[str, Score]
+    friedman: Friedman | None
+    passed_over: list[Failure]
+
+
+def evaluate(
+    home: Home,
+    labels_file: Path,
+    measures: Sequence[str] = (),
+    k: int = 5,
+    *,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """Score `measures`, or else the library's own, among the labelled files. The home is only read.
+
+    Where the labels name no artist, the filter takes the one in the file's tags.
+    """
+    with Library(home) as library:
+        names = list(dict.fromkeys(measures)) or [library.measure]
+    labels, passed_over = read_labels(labels_file)
+    heard, failures = listen(home, [label.path for label in labels], names, jobs, progress)
+    passed_over += failures
+    labels = [label for label in labels if label.path in heard]
+    if len(labels) < 2:
+        example = "".join(f" {each.path}: {each.reason}." for each in passed_over[:1])
+        raise TonewheelError(f"{labels_file} names fewer than two readable files.{example}")
+
+    tracks = [heard[label.path] for label in labels]
+    artists = [label.artist or heard[label.path].artist for label in labels]
+    truth = Truth([label.genre for label in labels], artists)
+    scores = {
+        name: truth.score(_queries(measure_named(name), tracks, truth, progress), k)
+        for name in names
+    }
+    test = friedman({name: scores[name].by_query for name in names}) if len(names) > 1 else None
+    return Evaluation([label.path for label in labels], truth, scores, test, passed_over)
+
+
+def _queries(
+    measure: Measure, tracks: Sequence[Heard], truth: Truth, progress: Progress
+) -> Iterator[Query]:
+    """A measure may learn from artist tags, as in a library, but never from the query's own.
+
+    So the artists are dealt into folds, and a fold's queries go to a fit that is blind to its tags.
+    """
+    descriptors = [track.descriptors[measure.name] for track in tracks]
+    tags = np.array([track.artist for track in tracks])
+    folds = truth.artists % (_FOLDS if measure.learns_from_artists and any(tags) else 1)
+    done = 0
+    for number in np.unique(folds):
+        known = np.where(np.isin(tags, tags[folds == number]), "", tags)
+        space = measure.space(descriptors, known.tolist())
+        for row in np.flatnonzero(folds == number).tolist():
+            progress(f"Scoring {measure.name}", done := done + 1, len(tracks))
+            yield row, space.distances(row)

@@ -1,0 +1,1 @@
+"""`tonewheel tag`: write sortable labels into the user's files, and take them off again."""

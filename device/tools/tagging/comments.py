@@ -1,0 +1,239 @@
+"""Label a file's comment on a copy, which replaces the file once its audio is proved unchanged."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import av
+import mutagen
+from mutagen import aiff, flac, id3, mp3, mp4, wave
+
+from tonewheel.device.audio.container import inspect
+from tonewheel.device.audio.decoders import open_decoder
+from tonewheel.device.errors import TonewheelError, UnreadableAudio
+from tonewheel.device.library.labelling import label_of, with_label, without_label
+from tonewheel.device.library.tags import OGG_KINDS
+from tonewheel.device.library.track import Track
+from tonewheel.device.storage.files import PARTIAL_PREFIX, flush_to_disk, replacing
+from tonewheel.device.tools.tagging.journal import Journal, Undo, apply_delta, make_delta
+
+_ID3V1_SIZE = 128
+# Trying every kind that mutagen knows takes longer than reading the tags.
+_KINDS = [mp3.MP3, flac.FLAC, mp4.MP4, wave.WAVE, aiff.AIFF, *OGG_KINDS]
+
+_BLOCK_FRAMES = 1 << 16
+
+
+class CommentTag:
+    def __init__(self, path: Path, *, like: "CommentTag | None" = None) -> None:
+        """A copy takes its format from the tag that it is `like`, since its name has no suffix."""
+        self._audio: Any = type(like._audio)(path) if like else mutagen.File(path, _KINDS)
+        if self._audio is None:
+            raise TonewheelError("this kind of file has no tags that we can write")
+        if isinstance(self._audio.tags, id3.ID3):
+            # Translation would drop the frames that ID3v2.4 has no place for.
+            self._audio.load(path, translate=self._audio.tags.version < (2, 3, 0))
+        elif self._audio.tags is None:
+            self._audio.add_tags()
+            if isinstance(self._audio.tags, id3.ID3):
+                self._audio.tags.version = (2, 3, 0)  # which more players read
+        self._tags = self._audio.tags
+        self._key = "©cmt" if isinstance(self._tags, mp4.MP4Tags) else "comment"
+
+    @property
+    def text(self) -> str:
+        return str(next(iter(self._values()), ""))
+
+    @property
+    def is_fragmented(self) -> bool:
+        """Such an MP4 file has offsets throughout, and mutagen moves only some of them."""
+        if not isinstance(self._audio, mp4.MP4):
+            return False
+        with open(self._audio.filename or "", "rb") as file:
+            return b"moof" in mp4.Atoms(file)  # type: ignore[attr-defined]
+
+    def save(self, label: str, copy: Path) -> None:
+        """Write the tags, under this label, into a copy of the file."""
+        values = [*filter(None, [with_label(self.text, label)]), *self._values()[1:]]
+        if isinstance(self._tags, id3.ID3):
+            self._save_id3(values, copy)
+            return
+        if values:
+            self._tags[self._key] = values
+        else:
+            del self._tags[self._key]
+        self._audio.save(copy)
+
+    def _values(self) -> list[str]:
+        if isinstance(self._tags, id3.ID3):
+            frames = [*self._frames(""), *self._frames("ID3v1 Comment")]
+            return list(frames[0].text) if frames else []
+        return list(self._tags.get(self._key, []))
+
+    def _frames(self, description: str) -> list[Any]:
+        """A comment with a description is some program's own data, such as iTunNORM."""
+        return [frame for frame in self._tags.getall("COMM") if frame.desc == description]
+
+    def _save_id3(self, values: list[str], copy: Path) -> None:
+        plain = self._frames("")
+        for frame in [*plain[:1], *self._frames("ID3v1 Comment")]:
+            del self._tags[frame.HashKey]
+        if values:
+            language = plain[0].lang if plain else "eng"
+            self._tags.add(id3.COMM(id3.Encoding.UTF8, language, "", values))
+        version = 3 if self._tags.version[:2] == (2, 3) else 4
+        with open(copy, "r+b") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _ID3V1_SIZE, 0))
+            tail = file.read()
+            file.seek(0)
+            self._audio.save(file, v2_version=version, v23_sep=None)
+            if isinstance(self._audio, mp3.MP3) and tail.startswith(b"TAG"):
+                # mutagen rewrites an ID3v1 tag from the ID3v2 one, and loses its comment.
+                file.seek(-_ID3V1_SIZE, os.SEEK_END)
+                file.write(tail)
+
+
+def same_audio(original: Path, copy: Path) -> bool:
+    """Raises UnreadableAudio if the original can't be decoded, since nothing is proved then.
+
+    The samples are what we play. The packets also cover what only other players reach: further
+    streams, and audio past a wrong length in the header.
+    """
+    samples, packets = _samples(original), _packets(original)
+    try:
+        return _samples(copy) == samples and (not packets or _packets(copy) == packets)
+    except UnreadableAudio:
+        return False
+
+
+def _samples(path: Path) -> tuple[int, int, bytes]:
+    """The rate, the number of frames, and a digest of them all."""
+    digest, frames = hashlib.sha256(), 0
+    with closing(open_decoder(inspect(path))) as decoder:
+        while len(block := decoder.read(_BLOCK_FRAMES)):
+            digest.update(block.tobytes())
+            frames += len(block)
+        if not frames:
+            raise UnreadableAudio("it holds no audio that can be decoded")
+        return decoder.rate, frames, digest.digest()
+
+
+def _packets(path: Path) -> list[bytes]:
+    """A digest of each stream but the cover, as far as FFmpeg can read the file."""
+    digests = defaultdict[int, "hashlib._Hash"](hashlib.sha256)
+    with (
+        suppress(av.FFmpegError, IndexError),
+        av.open(f"file:{path}", format=inspect(path).format, metadata_errors="ignore") as file,
+    ):
+        for packet in file.demux():
+            if packet.size and not packet.stream.disposition & av.stream.Disposition.attached_pic:
+                digests[packet.stream.index].update(bytes(packet))
+    return sorted(digest.digest() for digest in digests.values())
+
+
+class Comments:
+    place = "comment"
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    def plan(self, track: Track, label: str) -> tuple[str, str]:
+        tag = CommentTag(track.path)
+        before, after = tag.text, with_label(tag.text, label)
+        if after != before and label and tag.is_fragmented:
+            raise TonewheelError("it is a fragmented MP4 file, which new tags would damage")
+        if after != before:
+            _check_replaceable(track.path)
+        return before, after
+
+    def write(self, track: Track, label: str, before: str, after: str) -> None:
+        path = track.path.resolve()  # a symbolic link stays one
+        self._journal.begin(path, path)
+        if before != without_label(before):
+            self._restore(track.id, path)  # so that one step leads back to the original
+        if label:
+            with _rewriting(path) as copy:
+                _write_proved(path, label, copy)
+                delta, modified = make_delta(copy, path), path.stat().st_mtime_ns
+                self._journal.note(Undo(track.id, self.place, _digest(copy), delta, modified))
+
+    def _restore(self, track_id: int, path: Path) -> None:
+        with _rewriting(path) as copy:
+            if undo := self._journal.find(track_id, self.place, _digest(path)):
+                apply_delta(path, undo.original, copy)
+                if not _is_original(copy, path):
+                    raise TonewheelError("the journal does not lead back to its audio")
+                os.utime(copy, ns=(undo.modified_ns, undo.modified_ns))
+            else:  # somebody has edited it since, and their changes stay
+                _write_proved(path, "", copy)
+        self._journal.forget(track_id, self.place)
+
+
+def _write_proved(path: Path, label: str, copy: Path) -> None:
+    """Make `copy` the file under another label, or raise."""
+    tag = CommentTag(path)
+    shutil.copyfile(path, copy)
+    tag.save(label, copy)
+    if not same_audio(path, copy):
+        raise TonewheelError("writing its tags would change its audio")
+    if label_of(CommentTag(copy, like=tag).text) != label:
+        raise TonewheelError("its new comment can't be read back")
+
+
+def _is_original(restored: Path, labelled: Path) -> bool:
+    """Whether labelling `restored` gives that very file, or else at least its audio.
+
+    The first also holds where a label that was written without a proof has damaged the audio.
+    """
+    tag = CommentTag(labelled)
+    with NamedTemporaryFile(prefix=PARTIAL_PREFIX, dir=labelled.parent) as scratch:
+        again = Path(scratch.name)
+        shutil.copyfile(restored, again)
+        CommentTag(restored, like=tag).save(label_of(tag.text), again)
+        return _digest(again) == _digest(labelled) or same_audio(labelled, restored)
+
+
+def _check_replaceable(path: Path) -> None:
+    status = path.stat()
+    if status.st_nlink > 1:
+        raise TonewheelError("it has other hard links, and replacing it would part them")
+    if not status.st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
+        raise TonewheelError("it is read-only")
+
+
+@contextmanager
+def _rewriting(path: Path) -> Iterator[Path]:
+    """Like `replacing`, but the owner, permissions and extended attributes carry over."""
+    before = path.stat()
+    _check_replaceable(path)
+    with replacing(path) as copy:
+        copy.touch(0o600)
+        yield copy
+        written = copy.stat()
+        if (written.st_uid, written.st_gid) != (before.st_uid, before.st_gid):
+            try:
+                os.chown(copy, before.st_uid, before.st_gid)
+            except PermissionError:
+                raise TonewheelError("replacing it would change its owner or group") from None
+        shutil.copystat(path, copy)
+        os.utime(copy, ns=(written.st_atime_ns, written.st_mtime_ns))
+        flush_to_disk(copy)  # the slow step, so that little time passes after the last look
+        if _version(path.stat()) != _version(before):
+            raise TonewheelError("another program is changing it")
+
+
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    """The change time gives away a program that restores the modification time."""
+    return status.st_ino, status.st_nlink, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _digest(path: Path) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -1,0 +1,113 @@
+"""Labelling a file's name, without overwriting a file or breaking what points to it."""
+
+import os
+from functools import cached_property, lru_cache
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.cue import read_cue, tracks_in
+from tonewheel.device.library.labelling import with_label, without_label
+from tonewheel.device.library.track import Track
+from tonewheel.device.storage.files import flush_to_disk
+from tonewheel.device.tools.tagging.journal import Journal, Undo
+
+_LONGEST_NAME = 255  # bytes
+
+
+class FileNames:
+    place = "name"
+
+    def __init__(self, journal: Journal, library: Library) -> None:
+        self._journal = journal
+        self._library = library
+        self._read_sheet = lru_cache(read_cue)
+
+    def plan(self, track: Track, label: str) -> tuple[str, str]:
+        path = track.path
+        path.lstat()  # an absent file is reported in a preview too
+        original = self._original(track)
+        name = _free_name(path, with_label(original, label)) if label else original
+        if name == path.name:
+            return name, name
+        _check_free(path.with_name(name))
+        if pointer := self._pointer(path):
+            raise TonewheelError(f"{pointer} refers to it by name")
+        return path.name, name
+
+    def write(self, track: Track, label: str, before: str, after: str) -> None:
+        new, written = track.path.with_name(after), os.fsencode(after)
+        with self._journal.transaction():
+            self._journal.begin(track.path, new)
+            original = os.fsencode(self._original(track))
+            self._journal.note(Undo(track.id, self.place, written, original))
+        _rename(track.path, new)
+        try:
+            flush_to_disk(new.parent)
+            self._library.move(track.path, new)
+        except (TonewheelError, OSError):
+            _rename(new, track.path)  # a file that is passed over stays as it was
+            raise
+        self._journal.forget(track.id, self.place, but=written if label else b"")
+
+    def _original(self, track: Track) -> str:
+        undo = self._journal.find(track.id, self.place, os.fsencode(track.path.name))
+        return os.fsdecode(undo.original) if undo else without_label(track.path.name)
+
+    def _pointer(self, path: Path) -> Path | None:
+        """A link or CUE sheet that would no longer find the file under another name."""
+        for sheet in self._signposts.sheets.get(path.parent, []):
+            if tracks_in(self._read_sheet(sheet), sheet, path):
+                return sheet
+        return self._signposts.links.get(_real_place(path))
+
+    @cached_property
+    def _signposts(self) -> "_Signposts":
+        found = _Signposts({}, {})
+        for root in self._library.folders.roots.values():
+            for folder, _, names in os.walk(root):
+                for path in (Path(folder, name) for name in names):
+                    if path.is_symlink():
+                        found.links[_real_place(path.parent / path.readlink())] = path
+                    is_sheet = path.suffix.lower() == ".cue" and not path.name.startswith("._")
+                    if is_sheet and path.is_file():
+                        found.sheets.setdefault(path.parent, []).append(path)
+        return found
+
+
+class _Signposts(NamedTuple):
+    links: dict[Path, Path]
+    """By target."""
+    sheets: dict[Path, list[Path]]
+    """By folder."""
+
+
+def _check_free(path: Path) -> None:
+    if os.path.lexists(path):
+        raise TonewheelError(f"another file has taken its name, {path.name}")
+
+
+def _rename(old: Path, new: Path) -> None:
+    # A hard link would refuse a taken name by itself, but a FAT card has none.
+    _check_free(new)
+    old.rename(new)
+
+
+def _real_place(path: Path) -> Path:
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _free_name(path: Path, wanted: str) -> str:
+    """Shortened to fit, and numbered if another file has that name."""
+    stem, suffix = os.path.splitext(wanted)
+    numbers = count(2)
+    ending = suffix
+    while True:
+        while len(os.fsencode(stem + ending)) > _LONGEST_NAME:
+            stem = stem[:-1]
+        name = stem + ending
+        if name == path.name or not os.path.lexists(path.with_name(name)):
+            return name
+        ending = f"~{next(numbers)}{suffix}"

@@ -1,0 +1,160 @@
+"""Labelling a library's files, and taking the labels off again."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.labelling import make_label
+from tonewheel.device.library.track import Track
+from tonewheel.device.progress import Progress, no_progress
+from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.storage.files import PARTIAL_PREFIX
+from tonewheel.device.tools.tagging.comments import Comments
+from tonewheel.device.tools.tagging.file_names import FileNames
+from tonewheel.device.tools.tagging.journal import Journal
+from tonewheel.device.wheel.model import load_wheel
+
+Value = Literal["h2a", "wheel"]
+Place = Literal["comment", "name"]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    path: Path
+    """Where the file is now."""
+    place: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True, slots=True)
+class PassedOver:
+    path: Path
+    reason: str
+
+
+def tag(
+    home: Home,
+    value: Value = "h2a",
+    place: Place = "comment",
+    *,
+    folder: Path | None = None,
+    write: bool = False,
+    progress: Progress = no_progress,
+) -> Iterator[Change | PassedOver]:
+    """Label the files under `folder`, or all, while this is iterated. Only previews unless told."""
+    labels = _h2a_labels(home) if value == "h2a" else _wheel_labels(home)
+    return _relabel(home, labels, [place], folder, write, progress)
+
+
+def untag(
+    home: Home, *, folder: Path | None = None, write: bool = False, progress: Progress = no_progress
+) -> Iterator[Change | PassedOver]:
+    """Take every label off. A file that nobody has edited since gets its very bytes back."""
+    return _relabel(home, None, ["comment", "name"], folder, write, progress)
+
+
+def _h2a_labels(home: Home) -> dict[int, str]:
+    with Analyses(home) as analyses:
+        traits = analyses.h2a_ratios().items()
+        return {track: make_label("h2a", round(h2a * 999), 999) for track, h2a in traits}
+
+
+def _wheel_labels(home: Home) -> dict[int, str]:
+    wheel = load_wheel(home)
+    ids = wheel.ids.tolist() if wheel else []
+    return {track: make_label("wheel", place, len(ids) - 1) for place, track in enumerate(ids)}
+
+
+def _relabel(
+    home: Home,
+    labels: Mapping[int, str] | None,
+    places: Sequence[Place],
+    folder: Path | None,
+    write: bool,
+    progress: Progress,
+) -> Iterator[Change | PassedOver]:
+    with ExitStack() as stack:
+        if write:
+            stack.enter_context(home.lock("scan"))
+        library = stack.enter_context(Library(home, write=write))
+        journal = stack.enter_context(Journal(home, write=write))
+        if write:
+            _remove_copies(journal)
+            _settle(journal, library)
+            stack.callback(_settle, journal, library)
+        files = _files(library, folder)
+        writers = (Comments(journal), FileNames(journal, library))
+        for done, tracks in enumerate(files):
+            progress("Tagging", done, len(files))
+            for writer in (each for each in writers if each.place in places):
+                try:
+                    label = "" if labels is None else _label(tracks, labels)
+                    yield from _change(writer, tracks[0], label, write)
+                except Exception as error:  # mutagen raises all kinds on a malformed file
+                    yield PassedOver(tracks[0].path, _reason(error))
+
+
+def _reason(error: Exception) -> str:
+    cause = error.__cause__ or error.__context__
+    if isinstance(error, TonewheelError):
+        return str(error)
+    for each in (error, cause):  # mutagen wraps the system's errors
+        if isinstance(each, OSError) and each.strerror:
+            return each.strerror
+    return f"its tags can't be rewritten ({str(error) or type(error).__name__})"
+
+
+def _files(library: Library, folder: Path | None) -> list[list[Track]]:
+    files: dict[Path, list[Track]] = {}
+    inside = folder.resolve() if folder else None
+    for track in library.present():
+        if not inside or track.path.is_relative_to(inside):
+            files.setdefault(track.path, []).append(track)
+    if not files:
+        where = f"under {folder}" if folder else "yet"
+        raise TonewheelError(f"The library has no tracks {where}. Run 'tonewheel scan FOLDER'.")
+    return [files[path] for path in sorted(files)]
+
+
+def _label(tracks: Sequence[Track], labels: Mapping[int, str]) -> str:
+    if len(tracks) > 1:
+        raise TonewheelError(f"it holds {len(tracks)} tracks of a CUE sheet, and has one label")
+    if tracks[0].id not in labels:
+        raise TonewheelError("it has no such value yet; run 'tonewheel scan'")
+    return labels[tracks[0].id]
+
+
+def _change(
+    writer: Comments | FileNames, track: Track, label: str, write: bool
+) -> Iterator[Change]:
+    before, after = writer.plan(track, label)
+    if before != after:
+        if write:
+            writer.write(track, label, before, after)
+        renamed = write and writer.place == "name"
+        path = track.path.with_name(after) if renamed else track.path
+        yield Change(path, writer.place, before, after)
+
+
+def _remove_copies(journal: Journal) -> None:
+    """Those that a killed run left beside the file that it was rewriting."""
+    if (begun := journal.last_begun()) and begun[0] == begun[1]:
+        for copy in begun[0].parent.glob(f"{PARTIAL_PREFIX}*"):
+            copy.unlink()
+
+
+def _settle(journal: Journal, library: Library) -> None:
+    """Finish a rename that was interrupted before the library learned of it."""
+    if not (begun := journal.last_begun()):
+        return
+    old, new = begun
+    if os.path.lexists(new) and not os.path.lexists(old) and not library.at(new):
+        library.move(old, new)
+    journal.settled()

@@ -1,1 +1,0 @@
-"""What a listener likes, from what they finished, skipped, liked and banned."""
