@@ -31,7 +31,7 @@ from tonewheel.device.scan.workers import Workers, affordable_workers
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED, estimate, fit_regression
 from tonewheel.device.similarity.space import load_space, save_space
-from tonewheel.device.taste import Likeness, Listening, estimate_taste
+from tonewheel.device.taste import SimilarityKernel, TrackHistory, estimate_taste
 from tonewheel.device.tools.scoring import Truth, clustered_mean
 from tonewheel.sync.learned.install import install_model
 from tonewheel.sync.learned.network import Network, analyse_in_worker
@@ -118,7 +118,7 @@ def liked_share(genres, space):
     After 40 random tracks, taste chooses a twentieth of the collection among the unheard.
     """
     count, random, shares = len(space), np.random.default_rng(0), []
-    likeness = Likeness(space.vectors(), np.zeros(count, int), np.zeros((1, 1), np.float32))
+    likeness = SimilarityKernel(space.vectors(), np.zeros(count, int), np.zeros((1, 1), np.float32))
     for genre in random.choice(genres, LISTENERS):
         heard = random.permutation(count)[:40]
         finishes = random.random(40) < np.where(genres[heard] == genre, 0.85, 0.15)
@@ -126,7 +126,7 @@ def liked_share(genres, space):
             Event(0, turn, turn, row, "finished" if finishes[turn] else "skipped")
             for turn, row in enumerate(heard.tolist())
         ]
-        taste = estimate_taste(Listening.of(events, space.ids, set(), set()), likeness, count)
+        taste = estimate_taste(TrackHistory.of(events, space.ids, set(), set()), likeness, count)
         taste[heard] = -np.inf
         shares.append(np.mean(genres[np.argsort(-taste)[: count // 20]] == genre))
     return np.mean(shares)

@@ -32,11 +32,11 @@ from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
-from tonewheel.device.taste import Listening, estimate_taste
+from tonewheel.device.taste import TrackHistory, estimate_taste
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.sync.refresh.collection import read_collection
+from tonewheel.sync.refresh.collection import read_candidates
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import Player, Wishes
+from tonewheel.sync.refresh.players import KnownPlayer, Wishes
 from tonewheel.sync.refresh.run import sync_card
 from tonewheel.sync.refresh.sending import Outbox
 
@@ -105,14 +105,14 @@ def simulate(name, home, labels, size, repeats):
 
 def real_verdicts(home, folder, ids):
     with Library(home) as library, open(folder / "likes.csv") as file:
-        collection, verdicts = read_collection(library, Wishes()), defaultdict(list)
+        collection, verdicts = read_candidates(library, Wishes()), defaultdict(list)
         for row in csv.DictReader(file):
             verdicts[row["listener"]].append((ids[folder / row["path"]], int(row["liked"])))
     random, areas, pooled = np.random.default_rng(0), [], []
     for judged in list(verdicts.values()) * 20:
         known, unknown = np.split(random.permutation(judged), [2 * len(judged) // 3])
         heard = [Event(0, 0, 0, i, "finished" if liked else "skipped") for i, liked in known]
-        listening = Listening.of(heard, collection.ids, set(), set())
+        listening = TrackHistory.of(heard, collection.ids, set(), set())
         scores = estimate_taste(listening, collection.likeness, 300)[collection.rows(unknown[:, 0])]
         pooled += zip(scores, unknown[:, 1], strict=True)
         if 0 < unknown[:, 1].mean() < 1:
@@ -201,7 +201,7 @@ def kills(home, count):
 
 def planning(folder):
     home = synthetic_home(folder, 100_000)
-    player = Player("player", "player", Wishes(tracks=5000))
+    player = KnownPlayer("player", "player", Wishes(tracks=5000))
     plan = make_plan(home, player, Inventory([], [], 10**12, 10**12))
     commit_plan(home, plan)
     held, random = [choice.track for choice in plan.added], np.random.default_rng(0)

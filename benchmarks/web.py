@@ -25,7 +25,7 @@ from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import Player, Players, Wishes
+from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore, Wishes
 
 TRACKS, LISTENS, HELD = 100_000, 20_000, 2000
 SCRUB = """async (notch) => {
@@ -48,12 +48,12 @@ def build(folder, artists):
     with Library(home) as library:
         ids, names = library.present_ids(), sorted({n for (n,) in library.columns("main_artist")})
     add_artists(home, folder / "pages.jsonl.gz", artists, names)
-    with History(home, write=True) as history, Players(home, write=True) as players:
+    with History(home, write=True) as history, PlayerStore(home, write=True) as players:
         kinds, now = ("finished", "finished", "skipped"), time.time()
         heard = enumerate(random.choice(ids, LISTENS).tolist())
         history.merge(Event(1, i, i + 1, t, kinds[i % 3], 9, now - 2000 * i) for i, t in heard)
         players.claim_runs("pi", [1])
-    commit_plan(home, make_plan(home, Player("pi", "pi", Wishes(tracks=HELD), room=10**11)))
+    commit_plan(home, make_plan(home, KnownPlayer("pi", "pi", Wishes(tracks=HELD), room=10**11)))
 
 
 def add_artists(home, path, count, names):

@@ -27,7 +27,7 @@ from tonewheel.device.similarity.space import load_space, save_space
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.wheel.held_back import held_back_counts
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.device.wheel.onward import Along, Rules
+from tonewheel.device.wheel.onward import Rules, WheelOrder
 
 TRIALS = 20
 
@@ -96,17 +96,17 @@ def real_music(name, folder, labelled, least_smoothness=None, most_mixing=None):
     report("  half of 40 tracks swapped: the same", worst[6], "deg", at_most=20)
 
 
-def lkh(problem, patience):
-    if patience:
-        resource.setrlimit(resource.RLIMIT_CPU, (patience, patience))
+def lkh(problem, timeout):
+    if timeout:
+        resource.setrlimit(resource.RLIMIT_CPU, (timeout, timeout))
     problem.solve_tsp(runs=1)
 
 
-def lkh_seconds(patience):
-    """The CPU time of one run over 2,000 tracks, and whether it finished within its `patience`."""
+def lkh_seconds(timeout):
+    """The CPU time of one run over 2,000 tracks, and whether it finished within its `timeout`."""
     vectors, _ = clustered(2000, styles=60, width=64)
     problem = elkai.DistanceMatrix((1000 * (1 - vectors @ vectors.T)).round().astype(int).tolist())
-    process = multiprocessing.get_context("fork").Process(target=lkh, args=[problem, patience])
+    process = multiprocessing.get_context("fork").Process(target=lkh, args=[problem, timeout])
     before = os.times().children_user
     process.start()
     process.join()
@@ -141,7 +141,9 @@ def cost_in_a_home(folder):
     with Library(home) as library:
 
         def first_track():
-            return Along(Rules(home, load_wheel(home), library)).next(0, [], lambda track: False)
+            return WheelOrder(Rules(home, load_wheel(home), library)).next(
+                0, [], lambda track: False
+            )
 
         report("  load the wheel and choose a track", 1000 * cpu_seconds(first_track, 5), "ms")
     for arguments in (["wheel", "--json"], ["regions"], ["shuffle", "-n", "100"]):

@@ -7,14 +7,14 @@ from typing import TypeVar
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, how much of it is done, and how much there is."""
 
-Item = TypeVar("Item")
+ItemT = TypeVar("ItemT")
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
     pass
 
 
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def batched(items: Iterable[ItemT], size: int) -> Iterator[list[ItemT]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch

@@ -12,7 +12,7 @@ from tonewheel.device.wheel.held_back import held_back_counts
 
 
 @dataclass(frozen=True)
-class Status:
+class HomeStatus:
     folders: list[Path]
     measure: str
     tracks: int
@@ -25,11 +25,11 @@ class Status:
     """With `track`, where playback stands."""
 
 
-def read_status(home: Home) -> Status:
+def read_status(home: Home) -> HomeStatus:
     with Library(home) as library:
         resume = load_resume(home)
         track = next(library.tracks([resume.track]), None) if resume else None
-        return Status(
+        return HomeStatus(
             folders=list(library.folders.roots.values()),
             measure=library.measure,
             tracks=library.count(),

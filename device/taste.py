@@ -29,7 +29,7 @@ _MOST_WEIGHT = 3.0
 
 
 @dataclass(frozen=True)
-class Listening:
+class TrackHistory:
     """Finishes, skips, likes and bans in force, oldest first. A stop says nothing about taste."""
 
     size: int
@@ -46,7 +46,7 @@ class Listening:
     @classmethod
     def of(
         cls, events: Sequence[Event], ids: Ints, liked: set[int], banned: set[int]
-    ) -> "Listening":
+    ) -> "TrackHistory":
         """For the tracks `ids`, which ascend."""
         verdicts = {"like": liked, "ban": banned}
         counted = [
@@ -104,7 +104,7 @@ class Listening:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class SimilarityKernel:
     """What makes two tracks alike: their sound, their artist, and what the web says of that."""
 
     sounds: Floats
@@ -134,7 +134,7 @@ class Likeness:
         return np.asarray(np.concatenate(blocks) + by_artist[self.artists], np.float64)
 
 
-def estimate_taste(listening: Listening, likeness: Likeness, half_life: float) -> Reals:
+def estimate_taste(listening: TrackHistory, likeness: SimilarityKernel, half_life: float) -> Reals:
     """For every track, roughly the chance that it is finished. `half_life` is in listens."""
     if not len(listening.rows):
         return np.full(listening.size, 0.5)

@@ -53,28 +53,28 @@ static inline vint code_products(const int8_t *own, const int8_t *others, size_t
 #endif
 
 /* Grouped so that swapping the two points changes no rounding. */
-static inline vfloat distance_of(vint products, vfloat scales, vfloat handicaps) {
+static inline vfloat distance_of(vint products, vfloat scales, vfloat hub_penalties) {
     vfloat cosines = __builtin_convertvector(products, vfloat) * scales;
-    return vmax(1 - cosines, splat(0)) + handicaps;
+    return vmax(1 - cosines, splat(0)) + hub_penalties;
 }
 
 static void span_distances(const tw_points *points, size_t query, size_t first, size_t count,
                            float *distances) {
     const size_t width = points->width;
     const int8_t *own = points->codes + query * width, *codes = points->codes + first * width;
-    const float *scales = points->scales + first, *handicaps = points->handicaps + first;
-    const float scale = points->scales[query], handicap = points->handicaps[query];
+    const float *scales = points->scales + first, *hub_penalties = points->hub_penalties + first;
+    const float scale = points->scales[query], penalty = points->hub_penalties[query];
     size_t row = 0;
     for (; row + LANES <= count; row += LANES) {
         vint products = code_products(own, codes + row * width, width);
-        vfloat both_handicaps = load(handicaps + row) + handicap;
-        store(distances + row, distance_of(products, load(scales + row) * scale, both_handicaps));
+        vfloat penalties = load(hub_penalties + row) + penalty;
+        store(distances + row, distance_of(products, load(scales + row) * scale, penalties));
     }
     for (; row < count; row++) {
         vint product = {0};
         for (size_t i = 0; i < width; i++) product[0] += own[i] * codes[row * width + i];
         distances[row] =
-            distance_of(product, splat(scales[row] * scale), splat(handicaps[row] + handicap))[0];
+            distance_of(product, splat(scales[row] * scale), splat(hub_penalties[row] + penalty))[0];
     }
 }
 

@@ -7,11 +7,11 @@
 #define TW_CODE_BLOCK 32
 
 /* A point is `width` codes from -127 to 127, which give a unit vector when multiplied by its
-   scale. The distance between two is 1 - cosine, plus both their handicaps. */
+   scale. The distance between two is 1 - cosine, plus both their hub penalties. */
 typedef struct {
     const int8_t *codes;
     const float *scales;
-    const float *handicaps;
+    const float *hub_penalties;
     size_t count;
     size_t width; /* a multiple of TW_CODE_BLOCK */
 } tw_points;

@@ -30,11 +30,11 @@ def unit_scales(codes: NDArray[np.int8]) -> Floats:
 class Points:
     """The distance between two points is 1 - cosine, plus both their handicaps."""
 
-    def __init__(self, codes: NDArray[np.int8], scales: Floats, handicaps: Floats) -> None:
+    def __init__(self, codes: NDArray[np.int8], scales: Floats, hub_penalties: Floats) -> None:
         self._count, width = codes.shape
-        if width % _CODE_BLOCK or not self._count == len(scales) == len(handicaps):
+        if width % _CODE_BLOCK or not self._count == len(scales) == len(hub_penalties):
             raise ValueError("These are not the codes, scales and handicaps of the same points.")
-        self._buffers = [pointer(codes), pointer(scales), pointer(handicaps)]
+        self._buffers = [pointer(codes), pointer(scales), pointer(hub_penalties)]
         self._points: Any = ffi.new("tw_points *", [*self._buffers, self._count, width])
 
     def distances(self, row: int) -> Floats:

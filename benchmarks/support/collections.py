@@ -5,7 +5,7 @@ import soundfile
 
 from benchmarks.support.homes import GENRES, made_up_name
 from benchmarks.support.music import CACHE, debian_music
-from tonewheel.device.audio.excerpts import Plan, read_excerpts
+from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
 
 RATE = 8000
 SECONDS = 3
@@ -22,7 +22,7 @@ def collection(tracks):
         return folder
     random = np.random.default_rng(tracks)
     paths = [path for package in debian_music().values() for path in package]
-    sounds = [read_excerpts(path, 0, None, Plan(1, 40, RATE)).windows[0] for path in paths]
+    sounds = [read_excerpts(path, 0, None, ExcerptPlan(1, 40, RATE)).windows[0] for path in paths]
     sounds = [sound for sound in sounds if len(sound) > 30 * RATE]
     partial = folder.with_name(f"{folder.name}-partial")
     for index in range(tracks):

@@ -18,7 +18,7 @@ _PROBE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExcerptPlan:
     """`count` windows of `seconds` each, spread evenly, with a share `margin` left at each end."""
 
     count: int
@@ -37,7 +37,7 @@ class Excerpts:
     """The length of the track."""
 
 
-def read_excerpts(path: Path, start: float, stop: float | None, plan: Plan) -> Excerpts:
+def read_excerpts(path: Path, start: float, stop: float | None, plan: ExcerptPlan) -> Excerpts:
     """Silence is left out, unless there is nothing else."""
     with closing(open_for_excerpts(inspect(path))) as decoder:
         rate = decoder.rate
@@ -72,7 +72,7 @@ def length_in_frames(decoder: Decoder) -> int:
     return frames
 
 
-def _spread(first: int, last: int, size: int, plan: Plan) -> list[int]:
+def _spread(first: int, last: int, size: int, plan: ExcerptPlan) -> list[int]:
     length = last - first
     count = min(plan.count, max(1, round(length / size)))
     spare = max(0, length - count * size)

@@ -13,7 +13,7 @@ from tonewheel.device.home import Home
 
 if TYPE_CHECKING:
     from tonewheel.device.playback.commands import Command
-    from tonewheel.device.playback.events import Event
+    from tonewheel.device.playback.events import PlayerEvent
 
 
 def _check_output(context: click.Context, option: click.Parameter, value: str) -> str:
@@ -53,14 +53,14 @@ def run_player(
     from tonewheel.device.playback.events import Notice, describe
     from tonewheel.device.playback.session import play
 
-    def print_event(event: "Event") -> None:
+    def print_event(event: "PlayerEvent") -> None:
         if isinstance(event, Notice):
             output.note(event.message)
         output.result(*describe(event), **event.record())
         sys.stdout.flush()
 
     with ExitStack() as stack:
-        listener: Callable[[Event], None] = print_event
+        listener: Callable[[PlayerEvent], None] = print_event
         if input == "keys" and not output.json and sys.stdout.isatty():
             from tonewheel.device.playback.outputs.terminal import screen
 

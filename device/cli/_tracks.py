@@ -13,10 +13,10 @@ from tonewheel.device.library.track import Track
 from tonewheel.device.wheel.model import Wheel
 from tonewheel.device.wheel.tree import arc_numbers
 
-Command = TypeVar("Command", bound=Callable[..., object])
+CommandT = TypeVar("CommandT", bound=Callable[..., object])
 
 
-def file_option(name: str, suffixes: list[str], help: str) -> Callable[[Command], Command]:
+def file_option(name: str, suffixes: list[str], help: str) -> Callable[[CommandT], CommandT]:
     """A file to write. Its suffix is checked, so that a slip can't overwrite a song."""
 
     def check(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -28,7 +28,7 @@ def file_option(name: str, suffixes: list[str], help: str) -> Callable[[Command]
     return click.option(name, type=kind, callback=check, help=help)
 
 
-def m3u_option(command: Command) -> Command:
+def m3u_option(command: CommandT) -> CommandT:
     return file_option("--m3u", [".m3u", ".m3u8"], "Write a playlist with relative paths.")(command)
 
 

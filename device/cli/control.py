@@ -5,7 +5,7 @@ import click
 
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
-from tonewheel.device.controls.remote import Record, events, send_command
+from tonewheel.device.controls.remote import EventRecord, events, send_command
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import WORDS, BadCommand, parse_command
 from tonewheel.device.playback.inputs.socket import socket_path
@@ -50,7 +50,7 @@ def _line(words: tuple[str, ...]) -> str:
     return line
 
 
-def _described(record: Record) -> list[str]:
+def _described(record: EventRecord) -> list[str]:
     name = track_label(record.get("artist"), record.get("title"))
     match record["event"]:
         case "pointing":

@@ -6,7 +6,7 @@ import click
 
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
-from tonewheel.device.history.listing import Names, exported, with_names
+from tonewheel.device.history.listing import TrackNames, exported, with_names
 from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
@@ -59,7 +59,7 @@ def import_files(home: Home, output: Output, files: tuple[Path, ...]) -> None:
         )
 
 
-def _line(event: Event, names: Names) -> str:
+def _line(event: Event, names: TrackNames) -> str:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(event.time)) if event.time else "undated"
     heard = "" if event.seconds is None else f"{event.seconds:.0f} s"
     label = track_label(names.artist, names.title) if names.path else f"#{event.track}"

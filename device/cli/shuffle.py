@@ -15,8 +15,8 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback import commands
 from tonewheel.device.wheel.model import require_wheel
-from tonewheel.device.wheel.onward import Rules, Shuffle
-from tonewheel.device.wheel.track_filter import Narrowing, parse_decade, parse_tempo
+from tonewheel.device.wheel.onward import Rules, ShuffleOrder
+from tonewheel.device.wheel.track_filter import TrackFilter, parse_decade, parse_tempo
 
 
 @click.command()
@@ -53,7 +53,7 @@ def command(
     REGION is a name from 'tonewheel regions', a part of one, or 'OUTER > INNER'.
     With --json and neither --output nor --input, it lists.
     """
-    wheel, narrowing = require_wheel(home), Narrowing(decade, artist, genre, tempo, word)
+    wheel, track_filter = require_wheel(home), TrackFilter(decade, artist, genre, tempo, word)
     branch = wheel.find_region(region) if region else None
     source_of = click.get_current_context().get_parameter_source
     playing = {source_of("out"), source_of("input")} != {click.core.ParameterSource.DEFAULT}
@@ -61,7 +61,7 @@ def command(
     if playing and listing:
         raise click.UsageError("--list, --m3u, -n and --seed list: leave out --output and --input.")
     with Library(home) as library:
-        shuffle = Shuffle(Rules(home, wheel, library), branch, narrowing, seed)
+        shuffle = ShuffleOrder(Rules(home, wheel, library), branch, track_filter, seed)
         if not shuffle.size:
             raise TonewheelError("There is nothing to shuffle that fits.")
         if listing or (output.json and not playing):
@@ -73,5 +73,5 @@ def command(
             if listed or output.json or not m3u:
                 list_tracks(output, wheel, tracks, headings=False)
             return
-    start = commands.Shuffle(wheel.address(branch) if branch else "all", narrowing)
+    start = commands.Shuffle(wheel.address(branch) if branch else "all", track_filter)
     run_player(home, output, None, out, input, [start])

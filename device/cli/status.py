@@ -5,7 +5,7 @@ import click
 from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
 from tonewheel.device.home import Home
-from tonewheel.device.status import Status, read_status
+from tonewheel.device.status import HomeStatus, read_status
 from tonewheel.device.text import minutes_and_seconds
 
 
@@ -30,7 +30,7 @@ def command(home: Home, output: Output) -> None:
     )
 
 
-def _lines(status: Status) -> Iterator[str]:
+def _lines(status: HomeStatus) -> Iterator[str]:
     if not status.folders:
         yield "There is no music yet. Run 'tonewheel scan FOLDER', or 'tonewheel demo'."
         return

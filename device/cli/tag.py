@@ -6,7 +6,7 @@ from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.tools.tagging.run import PassedOver, Place, Value, tag, untag
+from tonewheel.device.tools.tagging.run import LabelPlace, LabelValue, PassedOver, tag, untag
 
 
 @click.command()
@@ -32,8 +32,8 @@ def command(
     home: Home,
     output: Output,
     folder: Path | None,
-    value: Value,
-    into: Place,
+    value: LabelValue,
+    into: LabelPlace,
     undo: bool,
     write: bool,
 ) -> None:

@@ -12,17 +12,17 @@ from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import BadCommand, Quit, Shutdown, parse_command
 from tonewheel.device.playback.inputs.socket import socket_path
 
-Record = dict[str, Any]
+EventRecord = dict[str, Any]
 """An event's fields, with its kind under "event"."""
 
-_PATIENCE_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 
 
 class NoPlayer(TonewheelError):
     """No player runs in this home, or it doesn't answer."""
 
 
-def send_command(home: Home, line: str) -> list[Record]:
+def send_command(home: Home, line: str) -> list[EventRecord]:
     """Returns the events up to the state after the command: Layout, Playing and Controls.
 
     Raises BadCommand if the player can't follow it.
@@ -34,7 +34,7 @@ def send_command(home: Home, line: str) -> list[Record]:
     request = line if last or line.strip().lower() == "status" else f"{line}\nstatus"
     records = []
     answering = False
-    with closing(_exchange(home, request, _PATIENCE_SECONDS)) as replies:
+    with closing(_exchange(home, request, _TIMEOUT_SECONDS)) as replies:
         for record in replies:
             records.append(record)
             if record["event"] == "refused":
@@ -47,7 +47,7 @@ def send_command(home: Home, line: str) -> list[Record]:
     return records
 
 
-def events(home: Home) -> Generator[Record, None, None]:
+def events(home: Home) -> Generator[EventRecord, None, None]:
     """The player's state, then each event until it ends."""
     return _exchange(home, "status", timeout=None)
 
@@ -58,7 +58,9 @@ def is_playing(home: Home) -> bool:
         return connection.connect_ex(os.fspath(socket_path(home))) == 0
 
 
-def _exchange(home: Home, request: str, timeout: float | None) -> Generator[Record, None, None]:
+def _exchange(
+    home: Home, request: str, timeout: float | None
+) -> Generator[EventRecord, None, None]:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(timeout)
         try:

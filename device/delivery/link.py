@@ -30,7 +30,7 @@ from tonewheel.device.home import PUT_BACK, Home, check_card, make_folder
 from tonewheel.device.storage.files import read_versioned
 from tonewheel.device.storage.recovery import read_kept, write_kept
 
-Reply = TypeVar("Reply")
+ReplyT = TypeVar("ReplyT")
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_TO_THINK = 3600
@@ -46,7 +46,7 @@ class Unreachable(TonewheelError):
     pass
 
 
-class Refused(TonewheelError):
+class RequestRefused(TonewheelError):
     pass
 
 
@@ -69,7 +69,7 @@ class Link:
         with self._explained():
             self._connect().close()
 
-    def call(self, route: str, message: object, kind: type[Reply]) -> Reply:
+    def call(self, route: str, message: object, kind: type[ReplyT]) -> ReplyT:
         request = self._request("POST", route, msgspec.json.encode(message))
         with request as response, self._explained():
             body = response.read(LARGEST_MESSAGE)
@@ -84,7 +84,7 @@ class Link:
         for tries_left in reversed(range(_TRIES)):
             try:
                 self._append(route, offer.size, path)
-            except Refused as error:
+            except RequestRefused as error:
                 return str(error)
             except Unreachable:
                 if not tries_left:
@@ -122,7 +122,7 @@ class Link:
                 response = connection.getresponse()
                 if response.status not in (200, 206):
                     reason = response.read(1000).decode(errors="replace")
-                    raise Refused(f"{self.url} says: {reason}")
+                    raise RequestRefused(f"{self.url} says: {reason}")
             yield response
         finally:
             connection.close()

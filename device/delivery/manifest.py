@@ -76,7 +76,7 @@ class Inventory:
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class TrackTransfer:
     """One track, which is always one whole file on the player."""
 
     track: int
@@ -114,7 +114,7 @@ class Manifest:
     rank: int
     """Above every event so far. The player ranks its next events above it."""
     measure: str
-    parcels: list[Parcel]
+    transfers: list[TrackTransfer]
     """New tracks and new editions."""
     leaving: list[Choice]
     """In the order in which they give way."""
@@ -133,10 +133,12 @@ class Sender(Protocol):
     def knowledge(self, tracks: Sequence[int], scratch: Path) -> tuple[Home, Space]:
         """A home with the artist data and the analysis of `tracks`, and the player's space."""
 
-    def send(self, parcels: Sequence[Parcel], folder: Path) -> Iterator[tuple[Parcel, str]]:
+    def send(
+        self, transfers: Sequence[TrackTransfer], folder: Path
+    ) -> Iterator[tuple[TrackTransfer, str]]:
         """Write each to its `file_name` in `folder`, and yield it with its problem, if any."""
 
-    def problem(self, parcel: Parcel) -> str:
+    def problem(self, transfer: TrackTransfer) -> str:
         """Why it can't be sent. Empty if it is ready."""
 
     def cover(self, track: int) -> bytes: ...

@@ -13,7 +13,7 @@ from tonewheel.device.delivery.inventory import (
     tidy_copies,
 )
 from tonewheel.device.delivery.link import Link, paired_link, remember
-from tonewheel.device.delivery.manifest import Asked, Manifest, Parcel
+from tonewheel.device.delivery.manifest import Asked, Manifest, TrackTransfer
 from tonewheel.device.delivery.protocol import Hello, Offer, PlanRequest, formats, knowledge_files
 from tonewheel.device.delivery.receive import SyncReport, receive
 from tonewheel.device.errors import TonewheelError
@@ -98,20 +98,24 @@ class _Downloads:
             raise TonewheelError("Home sent vectors that can't be read. Upgrade Tonewheel there.")
         return origin, space
 
-    def send(self, parcels: Sequence[Parcel], folder: Path) -> Iterator[tuple[Parcel, str]]:
-        for parcel, offer in zip(parcels, self._offers(parcels), strict=True):
-            route, path = f"tracks/{parcel.track}", folder / parcel.file_name
-            yield parcel, offer.problem or self._link.download(route, offer, path)
+    def send(
+        self, transfers: Sequence[TrackTransfer], folder: Path
+    ) -> Iterator[tuple[TrackTransfer, str]]:
+        for transfer, offer in zip(transfers, self._offers(transfers), strict=True):
+            route, path = f"tracks/{transfer.track}", folder / transfer.file_name
+            yield transfer, offer.problem or self._link.download(route, offer, path)
 
     def cover(self, track: int) -> bytes:
         return self._link.call("cover", track, bytes)
 
-    def problem(self, parcel: Parcel) -> str:
-        return self._offers([parcel])[0].problem
+    def problem(self, transfer: TrackTransfer) -> str:
+        return self._offers([transfer])[0].problem
 
     def confirm(self, sizes: Mapping[int, int]) -> None:
         self._link.call("holding", sizes, bool)
 
-    def _offers(self, parcels: Sequence[Parcel]) -> list[Offer]:
-        offers = self._link.call("prepare", [parcel.track for parcel in parcels], dict[int, Offer])
-        return [offers.get(p.track, Offer(problem="home doesn't offer it")) for p in parcels]
+    def _offers(self, transfers: Sequence[TrackTransfer]) -> list[Offer]:
+        offers = self._link.call(
+            "prepare", [transfer.track for transfer in transfers], dict[int, Offer]
+        )
+        return [offers.get(p.track, Offer(problem="home doesn't offer it")) for p in transfers]

@@ -22,7 +22,7 @@ from tonewheel.device.delivery.extras import place_extras
 from tonewheel.device.delivery.inventory import STAGING
 from tonewheel.device.delivery.knowledge import copy_analysis, copy_artists, unanalysed
 from tonewheel.device.delivery.ledger import Ledger
-from tonewheel.device.delivery.manifest import UNWANTED, Choice, Manifest, Parcel, Sender
+from tonewheel.device.delivery.manifest import UNWANTED, Choice, Manifest, Sender, TrackTransfer
 from tonewheel.device.delivery.shelf import Shelf
 from tonewheel.device.derived import adopt_space, update_derived
 from tonewheel.device.errors import UnreadableAudio
@@ -121,13 +121,13 @@ class _Delivery:
         self._published = len(self._old_wheel or ())
         self._has_published = False
         self._done = 0
-        self._failed: list[Parcel] = []
+        self._failed: list[TrackTransfer] = []
         """New tracks that did not come."""
         self._gained = 0
         """The bytes of the new tracks that came, less those of the copies that left."""
 
         self._clear_staging()
-        tracks = {*shelf.copies, *(parcel.track for parcel in manifest.parcels)}
+        tracks = {*shelf.copies, *(transfer.track for transfer in manifest.transfers)}
         lacking = unanalysed(self._player, manifest.measure, tracks)
         self._origin, self._space = sender.knowledge(lacking, self._staging / "knowledge")
         copy_analysis(self._origin, self._player, manifest.measure, lacking)
@@ -140,7 +140,7 @@ class _Delivery:
     def run(self) -> SyncReport:
         for batch in self._batches():
             self._deliver(batch)
-            if self._library.count() > 2 * self._published and self._done < len(self._parcels):
+            if self._library.count() > 2 * self._published and self._done < len(self._transfers):
                 self._publish()
         self._progress("Updating the player's wheel", 0, 0)
         if count := len(self._leaving) - self._stand_ins():
@@ -159,33 +159,33 @@ class _Delivery:
         return self._report
 
     @property
-    def _parcels(self) -> list[Parcel]:
-        return self._manifest.parcels
+    def _transfers(self) -> list[TrackTransfer]:
+        return self._manifest.transfers
 
     def _clear_staging(self) -> None:
         """Except for the files that are still wanted, which a download can resume."""
         if self._staging.is_symlink() or self._staging.is_file():
             _remove(self._staging)
         make_folder(self._staging)
-        wanted = {parcel.file_name for parcel in self._parcels}
+        wanted = {transfer.file_name for transfer in self._transfers}
         for path in list(self._staging.iterdir()):
             status = path.lstat()
             # Writing to a link of either kind would change a file elsewhere.
             if path.name not in wanted or not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
                 _remove(path)
 
-    def _batches(self) -> Iterator[list[Parcel]]:
+    def _batches(self) -> Iterator[list[TrackTransfer]]:
         most = min(_BATCH_BYTES, shutil.disk_usage(self._staging).total // _CARD_SHARES)
-        batch: list[Parcel] = []
-        for parcel in self._parcels:
-            batch.append(parcel)
+        batch: list[TrackTransfer] = []
+        for transfer in self._transfers:
+            batch.append(transfer)
             if len(batch) == _BATCH_FILES or sum(each.size for each in batch) >= most:
                 yield batch
                 batch = []
         if batch:
             yield batch
 
-    def _deliver(self, batch: list[Parcel]) -> None:
+    def _deliver(self, batch: list[TrackTransfer]) -> None:
         """What fits comes first, so that copies mostly leave after their successors have come."""
         while batch:
             free = shutil.disk_usage(self._staging).free - self._reserve
@@ -197,18 +197,18 @@ class _Delivery:
                 self._install(batch[: count or 1])
             batch = batch[count or 1 :]
 
-    def _room_needed(self, parcel: Parcel) -> int:
-        staged = self._staging / parcel.file_name
-        return max(0, parcel.size - (staged.stat().st_size if staged.exists() else 0)) + _CLUSTER
+    def _room_needed(self, transfer: TrackTransfer) -> int:
+        staged = self._staging / transfer.file_name
+        return max(0, transfer.size - (staged.stat().st_size if staged.exists() else 0)) + _CLUSTER
 
-    def _make_room(self, parcel: Parcel, short: int) -> str:
+    def _make_room(self, transfer: TrackTransfer, short: int) -> str:
         """Nothing leaves unless the parcel is ready and will then fit. Returns the problem."""
         sizes = [self._shelf.copies[each.track].size for each in self._leaving]
-        if parcel.track in self._shelf.copies:  # a new edition replaces no other track
+        if transfer.track in self._shelf.copies:  # a new edition replaces no other track
             sizes = sizes[: len(sizes) - len(self._may_stay())]
         if sum(sizes) < short:
             return "the card is full"
-        if problem := self._sender.problem(parcel):
+        if problem := self._sender.problem(transfer):
             return problem
         freed = list(accumulate(sizes))
         self._retire(max(bisect_left(freed, short) + 1, bisect_right(freed, self._gained)))
@@ -237,17 +237,17 @@ class _Delivery:
         by_size = bisect_left(list(accumulate(sizes)), sum(p.size for p in self._failed)) + 1
         return min(len(sizes), max(len(self._failed), by_size))
 
-    def _install(self, batch: Sequence[Parcel]) -> None:
+    def _install(self, batch: Sequence[TrackTransfer]) -> None:
         arrived = []
-        self._progress("Copying", self._done, len(self._parcels))
+        self._progress("Copying", self._done, len(self._transfers))
         # One file is flushed while the next is written.
         with ThreadPoolExecutor(1) as flusher:
             flushes = []
-            for parcel, problem in self._sender.send(batch, self._staging):
+            for transfer, problem in self._sender.send(batch, self._staging):
                 check_card(self._staging)
                 if problem:
-                    self._fail(parcel, problem)
-                elif arrival := self._checked(parcel):
+                    self._fail(transfer, problem)
+                elif arrival := self._checked(transfer):
                     arrived.append(arrival)
                     flushes.append(flusher.submit(flush_to_disk, arrival[1]))
             for flush in flushes:
@@ -259,27 +259,27 @@ class _Delivery:
         self._report.added += changes(self._library, new)
         self._report.updated += len(arrived) - len(new)
 
-    def _checked(self, parcel: Parcel) -> tuple[Parcel, Path, int] | None:
-        staged = self._staging / parcel.file_name
+    def _checked(self, transfer: TrackTransfer) -> tuple[TrackTransfer, Path, int] | None:
+        staged = self._staging / transfer.file_name
         try:
             audio_hash = inspect(staged).audio_hash()
         except UnreadableAudio as error:
-            self._fail(parcel, str(error))
+            self._fail(transfer, str(error))
             return None
         self._advance()
-        return parcel, staged, audio_hash
+        return transfer, staged, audio_hash
 
-    def _fail(self, parcel: Parcel, reason: str) -> None:
-        _remove(self._staging / parcel.file_name)
-        self._report.problems.append(f"{parcel.name} was not sent: {reason}")
+    def _fail(self, transfer: TrackTransfer, reason: str) -> None:
+        _remove(self._staging / transfer.file_name)
+        self._report.problems.append(f"{transfer.name} was not sent: {reason}")
         self._report.unfinished = True
-        if parcel.track not in self._shelf.copies:
-            self._failed.append(parcel)
+        if transfer.track not in self._shelf.copies:
+            self._failed.append(transfer)
         self._advance()
 
     def _advance(self) -> None:
         self._done += 1
-        self._progress("Copying", self._done, len(self._parcels))
+        self._progress("Copying", self._done, len(self._transfers))
 
     def _retire(self, count: int, *, final: bool = False) -> None:
         """The tracks leave the wheel first, so that it never names a file that is gone."""

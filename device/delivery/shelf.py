@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.delivery.ledger import Copy, Ledger
-from tonewheel.device.delivery.manifest import Parcel
+from tonewheel.device.delivery.manifest import TrackTransfer
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.home import check_card, make_folder
 from tonewheel.device.library.catalogue import Entry, Library
@@ -39,7 +39,7 @@ def safe_name(name: str, suffix: str = "") -> str:
     return f"_{name}" if _DEVICE.match(name) else name
 
 
-class Names:
+class PathAllocator:
     """Hands out paths under `root`. Letter case and the spelling of accents don't tell apart."""
 
     def __init__(self, root: Path) -> None:
@@ -96,7 +96,7 @@ class Shelf:
         self.library, self.ledger = library, ledger
         self.music = library.home.music.resolve()
         self.copies = ledger.copies()
-        self._names = Names(self.music)
+        self._names = PathAllocator(self.music)
 
     def path(self, copy: Copy) -> Path:
         return self.music / os.fsdecode(copy.path)
@@ -131,10 +131,10 @@ class Shelf:
         self.library.mark_missing(intact, missing=False)
         self._forget([copy for copy in self.copies.values() if copy.track not in intact])
 
-    def install(self, arrived: Sequence[tuple[Parcel, Path, int]]) -> None:
+    def install(self, arrived: Sequence[tuple[TrackTransfer, Path, int]]) -> None:
         """Each parcel comes with its file, already flushed to this disk, and that file's hash."""
         moves = [(self._entry(*arrival), *arrival[:2]) for arrival in arrived]
-        copies = [self._copy(entry, parcel) for entry, parcel, _ in moves]
+        copies = [self._copy(entry, transfer) for entry, transfer, _ in moves]
         # A new edition with the same path and audio simply replaces the old one.
         self.discard(new.track for new in copies if self.copies.get(new.track, new)[:3] != new[:3])
         coming = {copy.track: copy for copy in copies if copy.track not in self.copies}
@@ -185,16 +185,16 @@ class Shelf:
             del self.copies[track]
         self.ledger.strike(paths)
 
-    def _entry(self, parcel: Parcel, staged: Path, audio_hash: int) -> Entry:
-        if (old := self.copies.get(parcel.track)) and self.is_ours(old):
+    def _entry(self, transfer: TrackTransfer, staged: Path, audio_hash: int) -> Entry:
+        if (old := self.copies.get(transfer.track)) and self.is_ours(old):
             self._names.release(self.path(old))
-        path, size = self._names.claim(parcel.name), staged.stat().st_size
-        track = Track(parcel.track, path, 0.0, None, parcel.seconds, size, True, parcel.tags)
+        path, size = self._names.claim(transfer.name), staged.stat().st_size
+        track = Track(transfer.track, path, 0.0, None, transfer.seconds, size, True, transfer.tags)
         return Entry(track, RETRY, audio_hash)
 
-    def _copy(self, entry: Entry, parcel: Parcel) -> Copy:
+    def _copy(self, entry: Entry, transfer: TrackTransfer) -> Copy:
         path = os.fsencode(entry.track.path.relative_to(self.music))
-        return Copy(parcel.track, path, entry.audio_hash, parcel.edition, entry.track.size)
+        return Copy(transfer.track, path, entry.audio_hash, transfer.edition, entry.track.size)
 
     def _flush_folders(self, files: Iterable[Path]) -> None:
         for folder in {folder for file in files for folder in self._folders_above(file)}:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.history.log import OUTCOMES, VERDICTS, Kind
+from tonewheel.device.history.log import OUTCOMES, VERDICTS, EventKind
 from tonewheel.device.history.matching import Reference
 from tonewheel.device.text import open_input
 
@@ -18,15 +18,15 @@ MOST_ROWS = 5_000_000
 LONGEST_LINE = 100_000
 LARGEST_ARRAY_MB = 100
 _LARGEST_NUMBER = 2**53
-_KINDS: dict[str, Kind] = {kind: kind for kind in (*OUTCOMES, *VERDICTS)}
-_ROCKBOX_KINDS: dict[str, Kind] = {"L": "finished", "S": "skipped"}
+_KINDS: dict[str, EventKind] = {kind: kind for kind in (*OUTCOMES, *VERDICTS)}
+_ROCKBOX_KINDS: dict[str, EventKind] = {"L": "finished", "S": "skipped"}
 
 
 class Row(NamedTuple):
     """Only what we use is read, so Spotify's IP addresses go no further than the parser."""
 
     reference: Reference
-    kind: Kind
+    kind: EventKind
     seconds: float | None = None
     time: float | None = None
     mark: object = None
@@ -129,7 +129,7 @@ def _spotify(fields: dict[str, Any]) -> Row:
     )
     reason = _text(fields, "reason_end").lower()
     skipped = reason == "fwdbtn" or (_is_true(fields.get("skipped")) and reason != "backbtn")
-    kind: Kind = "finished" if reason == "trackdone" else "skipped" if skipped else "stopped"
+    kind: EventKind = "finished" if reason == "trackdone" else "skipped" if skipped else "stopped"
     seconds = _number(fields.get("ms_played") or 0, "ms_played") / 1000
     when = _time(fields, "ts")
     # Plays made offline can share the time at which they were uploaded.

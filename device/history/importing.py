@@ -23,7 +23,7 @@ _BAD_ROWS_AT_START = 100
 
 
 @dataclass
-class ImportReport:
+class HistoryImportReport:
     added: int = 0
     known: int = 0
     """Already in the history."""
@@ -35,7 +35,7 @@ class ImportReport:
 
 
 @retry_after_damage
-def import_history(home: Home, path: Path, library: Library | None = None) -> ImportReport:
+def import_history(home: Home, path: Path, library: Library | None = None) -> HistoryImportReport:
     """`library` is where to look for the tracks, if not in the home's own."""
     now = trusted_time(home)
     latest = now + SLACK if now else (last_sync(home).time or EARLIEST) + LEAP
@@ -49,7 +49,7 @@ def import_history(home: Home, path: Path, library: Library | None = None) -> Im
 
 class _Importer:
     def __init__(self, path: Path, matcher: Matcher, highest_rank: int, latest: float) -> None:
-        self.report = ImportReport()
+        self.report = HistoryImportReport()
         self._path = path
         self._matcher = matcher
         self._highest_rank = highest_rank

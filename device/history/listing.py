@@ -12,7 +12,7 @@ from tonewheel.device.progress import batched
 _BATCH = 1000
 
 
-class Names(NamedTuple):
+class TrackNames(NamedTuple):
     """What the log shows of a track. Whole tracks would take most of a long listing's time."""
 
     path: str | None = None
@@ -23,19 +23,21 @@ class Names(NamedTuple):
     album: str = ""
 
 
-def with_names(library: Library, events: Iterable[Event]) -> Iterator[tuple[Event, Names]]:
+def with_names(library: Library, events: Iterable[Event]) -> Iterator[tuple[Event, TrackNames]]:
     folder = cache(lambda root: os.path.join(library.folders.absolute(root, b""), ""))
-    unknown = Names()
+    unknown = TrackNames()
     for batch in batched(events, _BATCH):
         ids = sorted({event.track for event in batch})
         known = {
-            track: Names(folder(root) + os.fsdecode(path), *rest)
-            for track, root, path, *rest in library.columns("id", "root", *Names._fields, ids=ids)
+            track: TrackNames(folder(root) + os.fsdecode(path), *rest)
+            for track, root, path, *rest in library.columns(
+                "id", "root", *TrackNames._fields, ids=ids
+            )
         }
         yield from ((event, known.get(event.track, unknown)) for event in batch)
 
 
-def exported(event: Event, names: Names) -> dict[str, object]:
+def exported(event: Event, names: TrackNames) -> dict[str, object]:
     """`outcome` is None for all but a listen that stands."""
     return {
         "path": names.path,

@@ -13,7 +13,7 @@ from tonewheel.device.storage.database import Database, retry_after_damage
 
 Outcome = Literal["finished", "skipped", "stopped"]
 Verdict = Literal["like", "ban", "unban"]
-Kind = Outcome | Verdict
+EventKind = Outcome | Verdict
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -31,7 +31,7 @@ class Event(NamedTuple):
     high enough, else one more than the highest so far.
     """
     track: int
-    kind: Kind
+    kind: EventKind
     seconds: float | None = None
     """Heard. None for a verdict, or where an imported log doesn't say."""
     time: float | None = None
@@ -137,7 +137,7 @@ class History(_Log):
             self._merged([])
 
     @retry_after_damage
-    def record(self, track: int, kind: Kind, seconds: float | None = None) -> Event:
+    def record(self, track: int, kind: EventKind, seconds: float | None = None) -> Event:
         """The event is on the disk when this returns."""
         now = trusted_time(self.home)
         self._sequence += 1
@@ -160,7 +160,7 @@ class History(_Log):
         """All that were not undone, oldest first."""
         return self._select(f"WHERE NOT undone {_OLDEST_FIRST}")
 
-    def recent(self, n: int, kinds: Sequence[Kind] = OUTCOMES) -> list[Event]:
+    def recent(self, n: int, kinds: Sequence[EventKind] = OUTCOMES) -> list[Event]:
         """The last `n` listens, or events of other `kinds`, newest first."""
         # Listens are most of the log, so they are found soonest from its end.
         index = "events_by_rank" if set(kinds) & set(OUTCOMES) else "events_by_kind"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tonewheel.device.errors import code_stamp
 
-Place = tuple[int, bytes, int]
+FileVersion = tuple[int, bytes, int]
 """A root, a path within it, and a stamp that changes whenever the file does."""
 
 
@@ -24,7 +24,7 @@ class Sheets(NamedTuple):
     """False if there are others."""
 
 
-Found = tuple[Place, Sheets]
+Found = tuple[FileVersion, Sheets]
 
 RETRY = 0
 """A stamp that no file has, for a failure that may pass by itself."""
@@ -50,7 +50,7 @@ def stamp_of(status: os.stat_result) -> int:
     return (31 * status.st_mtime_ns + status.st_ctime_ns + status.st_size) % 2**62 + 1
 
 
-def judged(place: Place) -> Place:
+def judged(place: FileVersion) -> FileVersion:
     """The place under which a file with a problem is stored. An upgrade changes its stamp too."""
     root, path, stamp = place
     return root, path, (stamp + code_stamp("device", "native")) % 2**62 + 1
@@ -66,7 +66,7 @@ class Walk:
     """Iterating gives the files in a steady order, and then `problems` holds the rest."""
 
     def __init__(self, roots: Mapping[int, Path], home: Path) -> None:
-        self.problems: dict[Place, str] = {}
+        self.problems: dict[FileVersion, str] = {}
         self._roots = {root: os.path.join(os.fsencode(path), b"") for root, path in roots.items()}
         self._home = os.fsencode(home)
         self._seen: set[tuple[int, int] | bytes] = set()

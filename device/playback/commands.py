@@ -9,7 +9,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.settings import check_known
 
 if TYPE_CHECKING:
-    from tonewheel.device.wheel.track_filter import Narrowing
+    from tonewheel.device.wheel.track_filter import TrackFilter
 
 LONGEST_LINE = 8192
 LARGEST_NUMBER = 1e9
@@ -95,7 +95,7 @@ class Zoom(Command):
 class Shuffle(Command):
     region: str | None = None
     """A region's name, "all" or "off". None switches shuffling in the current region."""
-    narrowing: "Narrowing | None" = None
+    track_filter: "TrackFilter | None" = None
 
 
 @dataclass(frozen=True)
@@ -195,9 +195,9 @@ def _shuffle(text: str) -> Shuffle:
     region, marked, decade = text.rpartition("decade:")
     if not marked:
         return Shuffle(text)
-    from tonewheel.device.wheel.track_filter import Narrowing, parse_decade
+    from tonewheel.device.wheel.track_filter import TrackFilter, parse_decade
 
-    return Shuffle(region.strip(), Narrowing(decades=(parse_decade(decade),)))
+    return Shuffle(region.strip(), TrackFilter(decades=(parse_decade(decade),)))
 
 
 def _pause(text: str) -> Pause:

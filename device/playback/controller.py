@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from tonewheel.device.history.log import Kind, Verdict
+from tonewheel.device.history.log import EventKind, Verdict
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback import commands
 from tonewheel.device.playback.commands import BadCommand, Command
@@ -20,11 +20,11 @@ _WHILE_TURNING = (commands.Turn, commands.Sweep, commands.Zoom, commands.Volume,
 
 
 @dataclass(frozen=True)
-class _Deed:
+class UndoEntry:
     """What `undo` needs to take a command back."""
 
     track: Track
-    logged: Kind | None = None
+    logged: EventKind | None = None
     left_at: float | None = None
     """The second at which the track was left, if it was."""
     rating: tuple[bool, bool] | None = None
@@ -33,8 +33,8 @@ class _Deed:
 
 class Controller:
     def __init__(self, player: Player) -> None:
-        self._player, self._state, self._course = player, player.state, player.course
-        self._deeds: deque[_Deed] = deque(maxlen=_UNDO_STEPS)
+        self._player, self._state, self._play_order = player, player.state, player.play_order
+        self._undo_stack: deque[UndoEntry] = deque(maxlen=_UNDO_STEPS)
         self.scrubber = Scrubber(player)
         self._actions: dict[type[Command], Callable[[Any], object]] = {
             commands.Turn: lambda turn: self.scrubber.turn(turn.detents, self._state.zoom),
@@ -56,7 +56,7 @@ class Controller:
             commands.Status: lambda _: player.report.everything(),
         }
 
-    def obey(self, command: Command) -> None:
+    def handle(self, command: Command) -> None:
         """Raises TonewheelError if it can't."""
         if not isinstance(command, _WHILE_TURNING):
             self.rest_knob()
@@ -69,14 +69,14 @@ class Controller:
     def rest_knob(self) -> None:
         left = self._state.listen
         if self.scrubber.rest():
-            self._deeds.append(_Deed(left.track, left_at=left.seconds))
+            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
 
     def _sweep(self, sweep: commands.Sweep) -> None:
-        zoom = sweep_zoom(self._course.wheel, sweep.pace)
+        zoom = sweep_zoom(self._play_order.wheel, sweep.pace)
         self.scrubber.turn(sweep.detents, max(zoom, self._state.zoom))
 
     def _zoom(self, zoom: commands.Zoom) -> None:
-        depth = self._course.wheel.depth
+        depth = self._play_order.wheel.depth
         if zoom.level is None:
             self._state.zoom = (self._state.zoom + 1) % (depth + 1)
         else:
@@ -84,23 +84,23 @@ class Controller:
             self._state.zoom = min(max(level, 0), depth)
 
     def _goto(self, goto: commands.Goto) -> None:
-        left, track = self._state.listen, self._course.find(goto.place)
-        self._course.mode = None
+        left, track = self._state.listen, self._play_order.find(goto.place)
+        self._play_order.mode = None
         if not self._player.start([Listen(track)], "other"):
             raise BadCommand(f"{track.path} will not play.")
-        self._deeds.append(_Deed(left.track, left_at=left.seconds))
+        self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
 
     def _next(self, _: commands.Next) -> None:
         left = self._state.listen
-        logged: Kind | None = "skipped" if self._player.steer_away() else None
+        logged: EventKind | None = "skipped" if self._player.steer_away() else None
         self._player.go_on("next")
-        self._deeds.append(_Deed(left.track, logged, left.seconds))
+        self._undo_stack.append(UndoEntry(left.track, logged, left.seconds))
 
     def _previous(self, _: commands.Previous) -> None:
-        left, course = self._state.listen, self._course
-        behind = course.around(course.position(left.track) - 1, -1)
-        if self._player.start(map(Listen, chain(course.retrace(), behind)), "other"):
-            self._deeds.append(_Deed(left.track, left_at=left.seconds))
+        left, play_order = self._state.listen, self._play_order
+        behind = play_order.around(play_order.position(left.track) - 1, -1)
+        if self._player.start(map(Listen, chain(play_order.retrace(), behind)), "other"):
+            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
 
     def _pause(self, pause: commands.Pause) -> None:
         playing = self._state.motion is Motion.PLAYING
@@ -125,74 +125,74 @@ class Controller:
         self._player.set_sleep(60 * minutes or None)
 
     def _album(self, _: commands.Album) -> None:
-        left, course = self._state.listen, self._course
-        if isinstance(course.mode, AlbumMode):
-            course.mode = None
-        elif (album := course.enter_album(left.track)).tracks[0] == left.track:
+        left, play_order = self._state.listen, self._play_order
+        if isinstance(play_order.mode, AlbumMode):
+            play_order.mode = None
+        elif (album := play_order.enter_album(left.track)).tracks[0] == left.track:
             album.reached = 0
             self._player.seek(0)
         else:
             self._player.go_on("other")
-            self._deeds.append(_Deed(left.track, left_at=left.seconds))
+            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
         self._player.replan()
 
     def _shuffle(self, shuffle: commands.Shuffle) -> None:
-        course, text = self._course, shuffle.region
-        if text is None and not isinstance(course.mode, ShuffleMode):
-            position = course.position(self._state.listen.track)
-            region = region_at(course.wheel, position, self._state.zoom)
-            course.enter_shuffle(region, shuffle.narrowing)
+        play_order, text = self._play_order, shuffle.region
+        if text is None and not isinstance(play_order.mode, ShuffleMode):
+            position = play_order.position(self._state.listen.track)
+            region = region_at(play_order.wheel, position, self._state.zoom)
+            play_order.enter_shuffle(region, shuffle.track_filter)
         elif text is None or text.lower() == "off":
-            course.mode = None
+            play_order.mode = None
         else:
-            region = None if text.lower() in ("", "all") else course.wheel.find_region(text)
-            course.enter_shuffle(region, shuffle.narrowing)
+            region = None if text.lower() in ("", "all") else play_order.wheel.find_region(text)
+            play_order.enter_shuffle(region, shuffle.track_filter)
             self._player.go_on("other")
         self._player.replan()
 
     def _like(self, _: commands.Like) -> None:
-        if not self._course.is_liked(track := self._state.listen.track):
+        if not self._play_order.is_liked(track := self._state.listen.track):
             self._rate(track, "like")
 
     def _ban(self, _: commands.Ban) -> None:
         left = self._state.listen
-        if left.track.id not in self._course.banned:
+        if left.track.id not in self._play_order.banned:
             self._rate(left.track, "ban", left.seconds)
-            self._course.steering.skipped(left.track.id, self._course.wheel)
+            self._play_order.steering.skipped(left.track.id, self._play_order.wheel)
         self._player.go_on("other")
 
     def _unban(self, unban: commands.Unban) -> None:
-        course = self._course
-        track = course.find(unban.place) if unban.place else self._state.listen.track
-        if not unban.place and track.id not in course.banned:
-            self._player.journal.flush()
-            track = course.last_banned() or track
-        if track.id not in course.banned:
+        play_order = self._play_order
+        track = play_order.find(unban.place) if unban.place else self._state.listen.track
+        if not unban.place and track.id not in play_order.banned:
+            self._player.writer.flush()
+            track = play_order.last_banned() or track
+        if track.id not in play_order.banned:
             raise BadCommand(f"{track.label} is not banned.")
-        course.steering.forgive(track.id)
+        play_order.steering.forgive(track.id)
         self._rate(track, "unban")
 
     def _rate(self, track: Track, verdict: Verdict, left_at: float | None = None) -> None:
-        self._player.journal.record(track, verdict)
-        before = (track.id in self._course.likes, track.id in self._course.banned)
-        self._deeds.append(_Deed(track, verdict, left_at, before))
+        self._player.writer.record(track, verdict)
+        before = (track.id in self._play_order.likes, track.id in self._play_order.banned)
+        self._undo_stack.append(UndoEntry(track, verdict, left_at, before))
         self._set_rating(track, liked=before[0] or verdict == "like", banned=verdict == "ban")
 
     def _set_rating(self, track: Track, liked: bool, banned: bool) -> None:
-        for tracks, wanted in ((self._course.likes, liked), (self._course.banned, banned)):
+        for tracks, wanted in ((self._play_order.likes, liked), (self._play_order.banned, banned)):
             (tracks.add if wanted else tracks.discard)(track.id)
         self._player.replan()
         self._player.report.playing()
 
     def _undo(self, _: commands.Undo) -> None:
-        if not self._deeds:
+        if not self._undo_stack:
             raise BadCommand("There is nothing to undo.")
-        deed = self._deeds.pop()
-        if deed.logged:
-            self._player.journal.take_back(deed.track, deed.logged)
-        if deed.logged in ("skipped", "ban"):
-            self._course.steering.forgive(deed.track.id)
-        if deed.rating:
-            self._set_rating(deed.track, *deed.rating)
-        if deed.left_at is not None:
-            self._player.start([Listen(deed.track, deed.left_at, earlier=deed.left_at)], "other")
+        entry = self._undo_stack.pop()
+        if entry.logged:
+            self._player.writer.take_back(entry.track, entry.logged)
+        if entry.logged in ("skipped", "ban"):
+            self._play_order.steering.forgive(entry.track.id)
+        if entry.rating:
+            self._set_rating(entry.track, *entry.rating)
+        if entry.left_at is not None:
+            self._player.start([Listen(entry.track, entry.left_at, earlier=entry.left_at)], "other")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tonewheel.device.text import minutes_and_seconds, track_label
 
 
-class Event:
+class PlayerEvent:
     """Every kind is a frozen dataclass of values that JSON can hold."""
 
     def record(self) -> dict[str, object]:
@@ -14,12 +14,12 @@ class Event:
         return {"event": type(self).__name__.lower(), **vars(self)}
 
 
-Listener = Callable[[Event], None]
+Listener = Callable[[PlayerEvent], None]
 """Called on the player's thread, so it must not block."""
 
 
 @dataclass(frozen=True)
-class Place(Event):
+class TrackEvent(PlayerEvent):
     """A track and where it lies on the wheel."""
 
     track: int
@@ -36,19 +36,19 @@ class Place(Event):
 
 
 @dataclass(frozen=True)
-class Pointing(Place):
+class Pointing(TrackEvent):
     """The knob has moved here. The track sounds when the knob rests."""
 
 
 @dataclass(frozen=True)
-class Playing(Place):
+class Playing(TrackEvent):
     """Sent when a track starts, after a seek, a pause or a rating, and in answer to `status`."""
 
     seconds: float
 
 
 @dataclass(frozen=True)
-class Controls(Event):
+class Controls(PlayerEvent):
     paused: bool
     volume: float
     zoom: int
@@ -59,7 +59,7 @@ class Controls(Event):
 
 
 @dataclass(frozen=True)
-class Layout(Event):
+class Layout(PlayerEvent):
     """Sent at the start and for each new wheel."""
 
     tracks: int
@@ -68,7 +68,7 @@ class Layout(Event):
 
 
 @dataclass(frozen=True)
-class Logged(Event):
+class Logged(PlayerEvent):
     """An entry of the listening log has reached the disk."""
 
     kind: str
@@ -79,7 +79,7 @@ class Logged(Event):
 
 
 @dataclass(frozen=True)
-class Notice(Event):
+class Notice(PlayerEvent):
     """Something for a person to read, such as why a track was passed over."""
 
     message: str
@@ -91,11 +91,11 @@ class Refused(Notice):
 
 
 @dataclass(frozen=True)
-class Ended(Event):
+class Ended(PlayerEvent):
     """The last event."""
 
 
-def describe_place(place: Place) -> str:
+def describe_place(place: TrackEvent) -> str:
     name = track_label(place.artist, place.title)
     return name + " ♥" * place.liked + " (banned)" * place.banned
 
@@ -111,7 +111,7 @@ def describe_controls(controls: Controls) -> str:
     return ", ".join(filter(None, parts))
 
 
-def describe(event: Event) -> list[str]:
+def describe(event: PlayerEvent) -> list[str]:
     """No line for an event that only a display needs."""
     match event:
         case Playing():

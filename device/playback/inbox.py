@@ -9,7 +9,7 @@ from tonewheel.device.playback.commands import Command, Quit, Shutdown
 from tonewheel.device.playback.events import Notice
 
 
-class Letter(NamedTuple):
+class Message(NamedTuple):
     content: Command | Notice | None
     """A notice is passed on to the listeners. None only wakes the player."""
     done: threading.Event | None = None
@@ -19,25 +19,25 @@ class Letter(NamedTuple):
 class Inbox:
     def __init__(self) -> None:
         # Unlike Queue, this may be used from a signal handler.
-        self._letters: SimpleQueue[Letter] = SimpleQueue()
+        self._letters: SimpleQueue[Message] = SimpleQueue()
         self.closing = False
         """Set as soon as someone asks to quit, so that long work can give up."""
 
     def send(self, content: Command | Notice) -> None:
         if isinstance(content, Quit | Shutdown):
             self.closing = True
-        self._letters.put(Letter(content))
+        self._letters.put(Message(content))
 
     def send_and_wait(self, content: Command | Notice) -> None:
         done = threading.Event()
-        self._letters.put(Letter(content, done))
+        self._letters.put(Message(content, done))
         done.wait()
 
     def wake(self) -> None:
-        self._letters.put(Letter(None))
+        self._letters.put(Message(None))
 
-    def receive(self, patience: float) -> Letter:
+    def receive(self, timeout: float) -> Message:
         try:
-            return self._letters.get(timeout=None if patience == math.inf else max(patience, 0))
+            return self._letters.get(timeout=None if timeout == math.inf else max(timeout, 0))
         except Empty:
-            return Letter(None)
+            return Message(None)

@@ -12,7 +12,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Command, Quit, Shutdown, Wait
 from tonewheel.device.playback.controller import Controller
 from tonewheel.device.playback.events import Notice, Refused
-from tonewheel.device.playback.inbox import Inbox, Letter
+from tonewheel.device.playback.inbox import Inbox, Message
 from tonewheel.device.playback.outputs.deck import OutputLost
 from tonewheel.device.playback.player import MOMENT, NothingPlays, Player
 from tonewheel.device.playback.state import Motion
@@ -51,9 +51,9 @@ class Loop:
         player.set_volume(player.state.volume)
         at_once = list(takewhile(lambda c: not isinstance(c, _NEED_THE_LOOP), first_commands))
         for command in at_once:
-            self.controller.obey(command)
+            self.controller.handle(command)
         if player.state.motion is Motion.STOPPED:
-            player.course.began(player.state.listen.track, onward=False)
+            player.play_order.began(player.state.listen.track, onward=False)
             player.pause(False)
         player.advance(0)
         self._report()
@@ -62,7 +62,7 @@ class Loop:
     def run(self) -> Command:
         """Returns the command that ended it."""
         while True:
-            letter = self._inbox.receive(self._patience())
+            letter = self._inbox.receive(self._timeout())
             try:
                 self._pass_time()
             except OutputLost as error:
@@ -75,14 +75,14 @@ class Loop:
                 self._act(letter)
             self._report()
 
-    def _patience(self) -> float:
+    def _timeout(self) -> float:
         player = self._player
         wait = self._script.seconds if self._script else math.inf
-        knob = self.controller.scrubber.patience
+        knob = self.controller.scrubber.timeout
         if self._simulated:
             return 0 if self._script else knob
-        patience = min(player.patience, wait)
-        return min(patience and max(patience, _SHORTEST_NAP), knob)
+        timeout = min(player.timeout, wait)
+        return min(timeout and max(timeout, _SHORTEST_NAP), knob)
 
     def _pass_time(self) -> None:
         player, script = self._player, self._script
@@ -99,19 +99,19 @@ class Loop:
     def _look_around(self) -> None:
         player = self._player
         # A wheel doesn't change under a turning knob.
-        if not player.state.aim and player.course.take_newer_wheel():
-            player.course.reload_verdicts(player.journal.unsaved_tracks())
-            player.state.zoom = min(player.state.zoom, player.course.wheel.depth)
+        if not player.state.aim and player.play_order.take_newer_wheel():
+            player.play_order.reload_verdicts(player.writer.unsaved_tracks())
+            player.state.zoom = min(player.state.zoom, player.play_order.wheel.depth)
             player.report.everything()
 
-    def _act(self, letter: Letter) -> None:
+    def _act(self, letter: Message) -> None:
         if letter.done:
             self._script = _Line(letter.done)
         match letter.content:
             case Wait(seconds) if letter.done:
                 self._script = _Line(letter.done, seconds)
             case Command() as command:
-                self.controller.obey(command)
+                self.controller.handle(command)
             case Notice() as notice:
                 self._player.report.emit(notice)
         if letter.done or self.controller.scrubber.watch():
@@ -121,9 +121,9 @@ class Loop:
         player = self._player
         if self._simulated:
             # So that a script gives the same events and the same audio every time.
-            player.journal.flush()
+            player.writer.flush()
             self.controller.scrubber.announcer.flush()
-        for event in player.journal.reports():
+        for event in player.writer.reports():
             player.report.emit(event)
         player.report.controls(if_changed=True)
         if self._script and self._script.seconds < MOMENT:

@@ -17,8 +17,8 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback.commands import BadCommand
 from tonewheel.device.wheel.model import Region, Wheel, load_wheel, require_wheel, wheel_file
-from tonewheel.device.wheel.onward import Along, Onward, Rules, Shuffle
-from tonewheel.device.wheel.track_filter import Narrowing
+from tonewheel.device.wheel.onward import Order, Rules, ShuffleOrder, WheelOrder
+from tonewheel.device.wheel.track_filter import TrackFilter
 
 _MEMORY = 20
 """Listens after which a skip is forgotten."""
@@ -74,13 +74,13 @@ class AlbumMode:
 class ShuffleMode:
     region: str
     """An address, or empty for the whole wheel."""
-    narrowing: Narrowing | None
-    deal: Callable[[], Onward]
+    track_filter: TrackFilter | None
+    deal: Callable[[], Order]
     """Starts a new round."""
-    draw: Onward
+    draw: Order
 
 
-class Course:
+class PlayOrder:
     def __init__(self, home: Home, library: Library) -> None:
         self.home, self._library = home, library
         self.mode: AlbumMode | ShuffleMode | None = None
@@ -131,7 +131,9 @@ class Course:
 
     def opening(self, position: int) -> Track:
         """The first track from `position` on that is fit for automatic play, else any."""
-        track = Along(self._rules).next(position - 1, [], self._barred) or self.track_at(position)
+        track = WheelOrder(self._rules).next(position - 1, [], self._barred) or self.track_at(
+            position
+        )
         if not track:
             raise TonewheelError("The wheel is out of date. Run 'tonewheel scan'.")
         return track
@@ -166,7 +168,7 @@ class Course:
             yield from self._offered(shuffle.draw, track)
             shuffle.draw = shuffle.deal()
             yield from self._offered(shuffle.draw, track)
-        yield from self._offered(Along(self._rules), track)
+        yield from self._offered(WheelOrder(self._rules), track)
         # So much is unplayable that a drive must be gone. Choosing with care would take minutes.
         lap = self.around(self.position(track) + 1, 1, automatic=True)
         yield from (track for track in lap if track.id not in self.unplayable)
@@ -183,13 +185,13 @@ class Course:
         self.mode = AlbumMode(tracks or [track], left_at=track)
         return self.mode
 
-    def enter_shuffle(self, region: Region | None, narrowing: Narrowing | None = None) -> None:
+    def enter_shuffle(self, region: Region | None, track_filter: TrackFilter | None = None) -> None:
         """None is the whole wheel."""
-        deal = partial(Shuffle, self._rules, region, narrowing)
+        deal = partial(ShuffleOrder, self._rules, region, track_filter)
         if (draw := deal()).next(0, [], self._barred) is None:
             raise BadCommand("There is nothing to shuffle that fits.")
         address = self.wheel.address(region) if region else ""
-        self.mode = ShuffleMode(address, narrowing, deal, draw)
+        self.mode = ShuffleMode(address, track_filter, deal, draw)
 
     def take_newer_wheel(self) -> bool:
         """If a scan or sync has published one."""
@@ -199,7 +201,7 @@ class Course:
         self.wheel, self._rules = wheel, Rules(self.home, wheel, self._library)
         self.unplayable.clear()
         if isinstance(shuffle := self.mode, ShuffleMode):
-            self.resume_shuffle(shuffle.region, shuffle.narrowing)
+            self.resume_shuffle(shuffle.region, shuffle.track_filter)
         return True
 
     def reload_verdicts(self, unsaved: set[int]) -> None:
@@ -211,11 +213,11 @@ class Course:
     def is_liked(self, track: Track) -> bool:
         return track.id in self.likes and track.id not in self.banned
 
-    def resume_shuffle(self, address: str, narrowing: Narrowing | None = None) -> None:
+    def resume_shuffle(self, address: str, track_filter: TrackFilter | None = None) -> None:
         """Along the wheel instead, if a rebuild has done away with the region."""
         self.mode = None
         with suppress(TonewheelError):
-            self.enter_shuffle(self.wheel.find_region(address) if address else None, narrowing)
+            self.enter_shuffle(self.wheel.find_region(address) if address else None, track_filter)
 
     def _wheel_stamp(self) -> tuple[int, int] | None:
         try:
@@ -233,7 +235,7 @@ class Course:
     def _shunned(self, track_id: int) -> bool:
         return self._barred(track_id) or self.steering.shuns(track_id)
 
-    def _offered(self, onward: Onward, after: Track) -> Iterator[Track]:
+    def _offered(self, onward: Order, after: Track) -> Iterator[Track]:
         recent = list(self._recent)
         for pass_over in (self._shunned, self._barred):
             track = after

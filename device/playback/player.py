@@ -8,11 +8,11 @@ from typing import Any
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback.events import Controls, Layout, Listener, Notice, Playing, Pointing
+from tonewheel.device.playback.history_writer import HistoryWriter
 from tonewheel.device.playback.inbox import Inbox
-from tonewheel.device.playback.journal import Journal
 from tonewheel.device.playback.outputs.deck import Cue, Deck, End
 from tonewheel.device.playback.outputs.mixer import even_gain
-from tonewheel.device.playback.play_order import AlbumMode, Course, ShuffleMode
+from tonewheel.device.playback.play_order import AlbumMode, PlayOrder, ShuffleMode
 from tonewheel.device.playback.state import (
     BROWSING_SECONDS,
     Exit,
@@ -33,10 +33,10 @@ _NAMED_FAILURES = 10
 _EXITS: dict[End, Exit] = {"finished": "ran out", "skipped": "next", "failed": "other"}
 
 
-class Report:
-    def __init__(self, state: State, course: Course, emit: Listener) -> None:
+class Reporter:
+    def __init__(self, state: State, play_order: PlayOrder, emit: Listener) -> None:
         self.emit = emit
-        self._state, self._course = state, course
+        self._state, self._play_order = state, play_order
         self._controls: Controls | None = None
 
     def everything(self) -> None:
@@ -45,7 +45,7 @@ class Report:
         self.controls()
 
     def layout(self) -> None:
-        wheel = self._course.wheel
+        wheel = self._play_order.wheel
         self.emit(Layout(len(wheel), tuple((r.name, r.start, r.stop) for r in wheel.regions())))
 
     def playing(self) -> None:
@@ -61,7 +61,7 @@ class Report:
             paused=state.motion is not Motion.PLAYING,
             volume=state.volume,
             zoom=state.zoom,
-            mode=self._course.mode_name,
+            mode=self._play_order.mode_name,
             sleep=None if state.sleep is None else math.ceil(state.sleep / 60),
         )
         if not if_changed or controls != self._controls:
@@ -69,8 +69,8 @@ class Report:
             self.emit(controls)
 
     def _place(self, track: Track) -> dict[str, Any]:
-        course = self._course
-        position = course.position(track)
+        play_order = self._play_order
+        position = play_order.position(track)
         return {
             "track": track.id,
             "path": str(track.path),
@@ -79,9 +79,9 @@ class Report:
             "album": track.tags.album,
             "length": track.seconds,
             "position": position,
-            "regions": tuple(region.name for region in course.wheel.regions_at(position)),
-            "liked": course.is_liked(track),
-            "banned": track.id in course.banned,
+            "regions": tuple(region.name for region in play_order.wheel.regions_at(position)),
+            "liked": play_order.is_liked(track),
+            "banned": track.id in play_order.banned,
         }
 
 
@@ -94,21 +94,21 @@ class Player:
     """Only one thread calls it."""
 
     state: State
-    course: Course
+    play_order: PlayOrder
     deck: Deck
-    journal: Journal
-    report: Report
+    writer: HistoryWriter
+    report: Reporter
     analyses: Analyses
     settings: PlaySettings
     inbox: Inbox
     _save_in: float = _SAVE_SECONDS
 
     @property
-    def patience(self) -> float:
+    def timeout(self) -> float:
         """The seconds that may pass before `advance` is needed."""
         if self.state.motion is Motion.STOPPED:
             return math.inf
-        return min(self.deck.patience, self._until_sleep_step())
+        return min(self.deck.timeout, self._until_sleep_step())
 
     def start(self, listens: Iterable[Listen], exit: Exit, *, onward: bool = False) -> bool:
         """Change to the first that will play. If none will, the music goes on as it was."""
@@ -119,7 +119,7 @@ class Player:
     def go_on(self, exit: Exit) -> None:
         """To whatever follows. With nothing to follow, stop."""
         state = self.state
-        following = map(Listen, self.course.following(state.listen.track))
+        following = map(Listen, self.play_order.following(state.listen.track))
         if self.start(following, exit, onward=True):
             return
         self.deck.pause(True)
@@ -127,7 +127,7 @@ class Player:
         state.listen, state.motion = Listen(state.listen.track), Motion.STOPPED
         if self.inbox.closing:
             return
-        if self.course.unplayable:
+        if self.play_order.unplayable:
             raise NothingPlays("None of the tracks will play. Is the music's drive mounted?")
         self.report.emit(Notice("Stopped, since every track is banned or held back."))
 
@@ -189,15 +189,15 @@ class Player:
     def leave(self, exit: Exit) -> None:
         listen = self.state.listen
         if outcome := listen.outcome(exit):
-            self.journal.record(listen.track, outcome, listen.heard)
+            self.writer.record(listen.track, outcome, listen.heard)
         if outcome == "finished":
-            self.course.steering.finished()
+            self.play_order.steering.finished()
 
     def steer_away(self) -> bool:
         """If `next` would be a skip now, which is what it returns."""
         listen = self.state.listen
         if is_skip := listen.outcome("next") == "skipped":
-            self.course.steering.skipped(listen.track.id, self.course.wheel)
+            self.play_order.steering.skipped(listen.track.id, self.play_order.wheel)
         return is_skip
 
     def lose_output(self, error: TonewheelError) -> None:
@@ -207,10 +207,10 @@ class Player:
         self.save()
 
     def save(self) -> None:
-        listen, course = self.state.listen, self.course
-        region = course.mode.region if isinstance(course.mode, ShuffleMode) else ""
+        listen, play_order = self.state.listen, self.play_order
+        region = play_order.mode.region if isinstance(play_order.mode, ShuffleMode) else ""
         place = (listen.track.id, round(listen.seconds, 2))
-        self.journal.remember(Resume(*place, self.state.volume, course.mode_name, region))
+        self.writer.remember(Resume(*place, self.state.volume, play_order.mode_name, region))
         self._save_in = _SAVE_SECONDS
 
     def cue(self, listen: Listen) -> Cue:
@@ -243,17 +243,17 @@ class Player:
         if not self.settings.even_loudness:
             return 1.0
         # An album keeps the loud and quiet tracks that it was made with.
-        if isinstance(album := self.course.mode, AlbumMode) and track in album.tracks:
+        if isinstance(album := self.play_order.mode, AlbumMode) and track in album.tracks:
             return even_gain(album.tracks, self.analyses)
         return even_gain([track], self.analyses)
 
     def _pass_over(self, track: Track, reason: str) -> None:
-        self.course.unplayable.add(track.id)
-        if len(self.course.unplayable) <= _NAMED_FAILURES:
+        self.play_order.unplayable.add(track.id)
+        if len(self.play_order.unplayable) <= _NAMED_FAILURES:
             self.report.emit(Notice(f"Passing over {track.path}: {reason}"))
 
     def _cue_next(self) -> None:
-        following = map(Listen, self.course.following(self.state.listen.track))
+        following = map(Listen, self.play_order.following(self.state.listen.track))
         listen = self._first_playable(following, self.deck.follow)
         self.state.upcoming = [listen.track] if listen else []
 
@@ -264,7 +264,7 @@ class Player:
         elif end == "skipped":
             self.steer_away()
         elif state.upcoming:
-            self.course.unplayable.clear()  # they get another chance when their turn comes
+            self.play_order.unplayable.clear()  # they get another chance when their turn comes
         if state.upcoming:
             self._change_to(Listen(state.upcoming[0]), _EXITS[end], onward=True)
         else:
@@ -274,7 +274,7 @@ class Player:
         self.leave(exit)
         state = self.state
         state.listen, state.motion, state.upcoming = listen, Motion.PLAYING, None
-        self.course.began(listen.track, onward=onward)
+        self.play_order.began(listen.track, onward=onward)
         self.report.playing()
         # Browsing writes nothing.
         self._save_in = BROWSING_SECONDS if listen.previewed else 0

@@ -79,11 +79,11 @@ def _stereo(mono: NDArray[np.floating]) -> Samples:
 
 class Scrubber:
     def __init__(self, player: Player) -> None:
-        self._player, self._state, self._course = player, player.state, player.course
+        self._player, self._state, self._play_order = player, player.state, player.play_order
         self.announcer = Announcer(player.settings, player.deck.announce)
 
     @property
-    def patience(self) -> float:
+    def timeout(self) -> float:
         """The seconds until `watch` is needed."""
         aim = self._state.aim
         return min(aim.opens_at, aim.rests_at) - time.monotonic() if aim else math.inf
@@ -93,38 +93,38 @@ class Scrubber:
         aim, now = self._state.aim, time.monotonic()
         if aim and aim.opens_at <= now < aim.rests_at:
             self._state.aim = replace(aim, opens_at=math.inf)
-            if track := self._course.track_at(aim.position):
+            if track := self._play_order.track_at(aim.position):
                 self._player.deck.prepare(self._player.cue(self._preview(track)))
         return aim is not None and aim.rests_at <= now
 
     def turn(self, detents: int, zoom: int) -> None:
-        wheel, aim = self._course.wheel, self._state.aim
-        before = aim.position if aim else self._course.position(self._state.listen.track)
+        wheel, aim = self._play_order.wheel, self._state.aim
+        before = aim.position if aim else self._play_order.position(self._state.listen.track)
         position = turned(wheel, before, detents, zoom)
         if region_at(wheel, position, zoom) != region_at(wheel, before, zoom):
             self.announcer.tick()
         now, settle = time.monotonic(), self._player.settings.settle_ms / 1000
         direction = -1 if detents < 0 else 1
         self._state.aim = Aim(position, direction, zoom, now + settle, opens_at=now + settle / 2)
-        if track := self._course.track_at(position):
+        if track := self._play_order.track_at(position):
             self._player.report.pointing(track)
 
     def rest(self) -> bool:
         """Play what the knob points at, if it has been turned. Returns whether that changed."""
-        state, course = self._state, self._course
+        state, play_order = self._state, self._play_order
         aim, state.aim = state.aim, None
         if not aim:
             return False
-        before = course.position(state.listen.track)
+        before = play_order.position(state.listen.track)
         if aim.position == before:
             self._player.report.playing()
             return False
-        course.mode = None
-        previews = map(self._preview, course.around(aim.position, aim.direction))
+        play_order.mode = None
+        previews = map(self._preview, play_order.around(aim.position, aim.direction))
         if not self._player.start(previews, "other"):
             self._player.go_on("other")
-        region = region_at(course.wheel, course.position(state.listen.track), aim.zoom)
-        if region and region != region_at(course.wheel, before, aim.zoom):
+        region = region_at(play_order.wheel, play_order.position(state.listen.track), aim.zoom)
+        if region and region != region_at(play_order.wheel, before, aim.zoom):
             self.announcer.say(region.name)
         return True
 

@@ -20,17 +20,17 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.output_file import output_file
 from tonewheel.device.library.track import Track
 from tonewheel.device.playback.commands import Command, Quit, Send, Shutdown
-from tonewheel.device.playback.events import Ended, Event, Listener, Notice
+from tonewheel.device.playback.events import Ended, Listener, Notice, PlayerEvent
+from tonewheel.device.playback.history_writer import HistoryWriter
 from tonewheel.device.playback.inbox import Inbox
 from tonewheel.device.playback.inputs.socket import serving
 from tonewheel.device.playback.inputs.stdin import start_script
-from tonewheel.device.playback.journal import Journal
 from tonewheel.device.playback.loop import Loop
 from tonewheel.device.playback.outputs.deck import Deck, OutputLost
 from tonewheel.device.playback.outputs.local import LocalDeck
 from tonewheel.device.playback.outputs.mixer import RecordingFull, Sink, WavFile
-from tonewheel.device.playback.play_order import Course
-from tonewheel.device.playback.player import Player, Report
+from tonewheel.device.playback.play_order import PlayOrder
+from tonewheel.device.playback.player import Player, Reporter
 from tonewheel.device.playback.state import Listen, PlaySettings, Resume, State, load_resume
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import read_settings
@@ -143,20 +143,20 @@ def scanning_behind(
         watcher.join()
 
 
-def first_listen(course: Course, resume: Resume | None, folder: Path | None) -> Listen:
+def first_listen(play_order: PlayOrder, resume: Resume | None, folder: Path | None) -> Listen:
     """Where the last run stopped, unless that lies outside the folder that was asked for."""
     track = None
-    if resume and resume.track in course.wheel and resume.track not in course.banned:
-        track = course.track_at(course.wheel.position(resume.track))
+    if resume and resume.track in play_order.wheel and resume.track not in play_order.banned:
+        track = play_order.track_at(play_order.wheel.position(resume.track))
     if resume and track and (not folder or track.path.is_relative_to(folder.resolve())):
         if resume.mode == "album":
-            course.enter_album(track)
+            play_order.enter_album(track)
         elif resume.mode == "shuffle":
-            course.resume_shuffle(resume.region)
+            play_order.resume_shuffle(resume.region)
         seconds = resume.seconds if 0 <= resume.seconds < track.seconds else 0.0
         return Listen(track, seconds, earlier=seconds)
-    first = _first_in(course.home, folder) if folder else None
-    return Listen(course.opening(course.position(first) if first else 0))
+    first = _first_in(play_order.home, folder) if folder else None
+    return Listen(play_order.opening(play_order.position(first) if first else 0))
 
 
 def _can_play(home: Home, folder: Path | None) -> bool:
@@ -219,7 +219,7 @@ def play(
             raise _QuitBeforePlaying
         listeners = [listener, stack.enter_context(serving(home, inbox.send))]
 
-        def emit(event: Event) -> None:
+        def emit(event: PlayerEvent) -> None:
             for each in listeners:
                 each(event)
 
@@ -252,20 +252,20 @@ def _assembled(
     with Library(home) as library, Analyses(home) as analyses:
         for database in (library, analyses):
             database.use_small_cache()
-        course = Course(home, library)
+        play_order = PlayOrder(home, library)
         resume = load_resume(home)
         volume = min(settings.start_volume, deck.volume, resume.volume if resume else 100)
-        state = State(first_listen(course, resume, folder), volume)
-        report = Report(state, course, emit)
-        journal = Journal(home, inbox.wake)
-        player = Player(state, course, deck, journal, report, analyses, settings, inbox)
+        state = State(first_listen(play_order, resume, folder), volume)
+        report = Reporter(state, play_order, emit)
+        writer = HistoryWriter(home, inbox.wake)
+        player = Player(state, play_order, deck, writer, report, analyses, settings, inbox)
         try:
             yield player
         finally:
             player.leave("other")
             player.save()
-            journal.close()
-            for event in (*journal.reports(), Ended()):
+            writer.close()
+            for event in (*writer.reports(), Ended()):
                 emit(event)
 
 

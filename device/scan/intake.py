@@ -13,14 +13,14 @@ from tonewheel.device.library.track import Track
 from tonewheel.device.library.walk import (
     RETRY,
     UNREADABLE_SHEET,
+    FileVersion,
     Found,
-    Place,
     files_read_for,
     judged,
 )
 from tonewheel.device.progress import Progress
 from tonewheel.device.scan.reading import read_contents
-from tonewheel.device.scan.workers import Failed, Workers
+from tonewheel.device.scan.workers import JobFailure, Workers
 from tonewheel.device.similarity.measures import (
     analyse,
     analysed_tracks,
@@ -124,10 +124,10 @@ class Intake:
         self.accounted: set[int] = set()
         """Tracks whose file has been found."""
         self.newly_analysed = 0
-        self._failures: dict[Place, str] = {}
+        self._failures: dict[FileVersion, str] = {}
         self._reported: set[tuple[int, bytes]] = set()
         """Problem files of this scan. A sheet's problem outlasts the batch that found it."""
-        self._stamps: dict[Place, int] = {}
+        self._stamps: dict[FileVersion, int] = {}
         """What the tracks of a file with a problem are stored with, in place of its own stamp."""
 
     def take_in_batches(self, pending: Sequence[Found], progress: Progress) -> Iterator[None]:
@@ -152,7 +152,7 @@ class Intake:
             if entry.track.id not in self.analysed
         }
         for count, ((place, entry), result) in enumerate(self.workers.run(analyse, jobs), 1):
-            if isinstance(result, Failed):
+            if isinstance(result, JobFailure):
                 self._fail(place, result)
                 self.accounted.remove(entry.track.id)
             else:
@@ -174,17 +174,17 @@ class Intake:
         self._failures.clear()
         self._stamps.clear()
 
-    def _identify(self, batch: Sequence[Found]) -> list[tuple[Place, Entry]]:
+    def _identify(self, batch: Sequence[Found]) -> list[tuple[FileVersion, Entry]]:
         roots = self.library.folders.roots
         jobs = {place: (roots[place[0]], place[1], sheets.paths) for place, sheets in batch}
         read = dict(self.workers.run(read_contents, jobs))
         entries = []
         for place, sheets in batch:  # in the walk's order, so that IDs don't depend on timing
-            if isinstance(contents := read[place], Failed):
+            if isinstance(contents := read[place], JobFailure):
                 self._fail(place, contents)
                 continue
             if contents.problem:
-                self._fail(place, Failed(contents.problem, lasting=True))
+                self._fail(place, JobFailure(contents.problem, lasting=True))
             for sheet, failure in contents.unreadable.items():
                 self._failures[place[0], sheet, RETRY] = UNREADABLE_SHEET.format(failure.reason)
                 self._restamp(place, failure.lasting)
@@ -198,13 +198,13 @@ class Intake:
                 entries.append((place, entry))
         return entries
 
-    def _fail(self, place: Place, failure: Failed) -> None:
+    def _fail(self, place: FileVersion, failure: JobFailure) -> None:
         root, path, _ = place
         # A drive that was pulled makes a sound file look damaged.
         lasting = failure.lasting and os.path.exists(self.library.folders.absolute(root, path))
         self._failures[root, path, self._restamp(place, lasting)] = failure.reason
 
-    def _restamp(self, place: Place, lasting: bool) -> int:
+    def _restamp(self, place: FileVersion, lasting: bool) -> int:
         """One problem that may pass is enough to have the file read again by the next scan."""
         lasting = lasting and self._stamps.get(place) != RETRY
         self._stamps[place] = judged(place)[2] if lasting else RETRY

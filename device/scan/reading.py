@@ -13,7 +13,7 @@ from tonewheel.device.library import cue
 from tonewheel.device.library.labelling import make_tags
 from tonewheel.device.library.tags import read_tags
 from tonewheel.device.library.track import Track
-from tonewheel.device.scan.workers import Failed
+from tonewheel.device.scan.workers import JobFailure
 
 _WHOLE_FILE = [cue.Span(0.0, None, {})]
 _ABOUT_THE_WHOLE_FILE = ("title", "number", "artist_mbid")
@@ -26,7 +26,7 @@ class Contents:
     """With no ID yet."""
     problem: str
     """Why the CUE sheet that names this file doesn't fit it."""
-    unreadable: dict[bytes, Failed]
+    unreadable: dict[bytes, JobFailure]
     """The sheets that could not be read, whichever files they name."""
 
 
@@ -62,7 +62,7 @@ def read_contents(root: Path, relative: bytes, sheets: tuple[bytes, ...]) -> Con
 
 def _listings(
     root: Path, sheets: tuple[bytes, ...], audio: Path
-) -> tuple[list[list[cue.CueTrack]], dict[bytes, Failed]]:
+) -> tuple[list[list[cue.CueTrack]], dict[bytes, JobFailure]]:
     """What each sheet lists for `audio`, and the sheets that can't be read."""
     listings, unreadable = [], {}
     for path in sheets:
@@ -71,7 +71,7 @@ def _listings(
             listings.append(cue.tracks_in(cue.read_cue(sheet), sheet, audio))
         except (TonewheelError, OSError) as error:
             reason, lasting = diagnose(error)
-            unreadable[path] = Failed(reason.replace(str(sheet), "it"), lasting)
+            unreadable[path] = JobFailure(reason.replace(str(sheet), "it"), lasting)
     return listings, unreadable
 
 

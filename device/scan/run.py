@@ -10,7 +10,7 @@ from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.folders import Failure
-from tonewheel.device.library.walk import Found, Place, Walk, files_read_for, judged
+from tonewheel.device.library.walk import FileVersion, Found, Walk, files_read_for, judged
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.intake import FIRST_BATCH, Intake, mark_gone
 from tonewheel.device.scan.workers import Workers, affordable_workers
@@ -34,7 +34,7 @@ class Survey:
     was_present: set[int] = field(default_factory=set)
     stale_failures: set[tuple[int, bytes]] = field(default_factory=set)
     """The root and path of each problem file that is gone."""
-    problems: dict[Place, str] = field(default_factory=dict)
+    problems: dict[FileVersion, str] = field(default_factory=dict)
 
 
 def survey(library: Library, analysed: set[int], progress: Progress, retry: bool) -> Survey:
@@ -42,7 +42,7 @@ def survey(library: Library, analysed: set[int], progress: Progress, retry: bool
     failed = library.files.failed()
     troubled = {place[:2] for place in failed}
     result = Survey(stale_failures=set(troubled))
-    known: dict[Place, tuple[int, ...]] = {}
+    known: dict[FileVersion, tuple[int, ...]] = {}
     for root, path, stamp, track, missing in library.files.tracks():
         place = root, path, stamp
         known[place] = (*known[place], track) if place in known else (track,)

@@ -17,8 +17,8 @@ from typing import Any, Self, TypeVar
 
 from tonewheel.device.errors import TonewheelError, diagnose
 
-Key = TypeVar("Key")
-Result = TypeVar("Result")
+KeyT = TypeVar("KeyT")
+ResultT = TypeVar("ResultT")
 
 WORKER_BYTES = 100_000_000
 # Not SIGBUS, which a pulled drive causes, nor SIGILL, which a build for another processor does.
@@ -32,7 +32,7 @@ _ENVIRONMENT = {
 
 
 @dataclass(frozen=True)
-class Failed:
+class JobFailure:
     reason: str
     lasting: bool
     """Whether the file itself is to blame, so that another try is pointless."""
@@ -61,13 +61,13 @@ class Workers:
             self._stop(pipe)
 
     def run(
-        self, function: Callable[..., Result], jobs: Mapping[Key, tuple[Any, ...]]
-    ) -> Iterator[tuple[Key, Result | Failed]]:
+        self, function: Callable[..., ResultT], jobs: Mapping[KeyT, tuple[Any, ...]]
+    ) -> Iterator[tuple[KeyT, ResultT | JobFailure]]:
         """Call `function` with each job's arguments, and yield the results as they come."""
         waiting = list(jobs)[::-1]
-        busy: dict[Any, tuple[Key, float]] = {}
-        results: list[tuple[Key, Result | Failed]] = []
-        overdue: set[Key] = set()
+        busy: dict[Any, tuple[KeyT, float]] = {}
+        results: list[tuple[KeyT, ResultT | JobFailure]] = []
+        overdue: set[KeyT] = set()
         while waiting or busy or results:
             while waiting and len(busy) < self._count:
                 pipe = next((idle for idle in self._processes if idle not in busy), None)
@@ -107,7 +107,9 @@ class Workers:
     def _result(self, pipe: Any) -> Any:
         if not pipe.poll():
             self._stop(pipe)
-            return Failed(f"the decoder gave no answer in {self._timeout:g} seconds", lasting=True)
+            return JobFailure(
+                f"the decoder gave no answer in {self._timeout:g} seconds", lasting=True
+            )
         try:
             return pipe.recv()
         except (EOFError, ConnectionError):
@@ -117,8 +119,8 @@ class Workers:
             raise TonewheelError("A scan worker could not run. Try 'tonewheel doctor'.")
         cause = signal.strsignal(-status)
         if -status in _CRASHES:
-            return Failed(f"the decoder died: {cause}", lasting=True)
-        return Failed(f"the worker was stopped ({cause}), which is no fault of the file", False)
+            return JobFailure(f"the decoder died: {cause}", lasting=True)
+        return JobFailure(f"the worker was stopped ({cause}), which is no fault of the file", False)
 
     def _stop(self, pipe: Any) -> None:
         process = self._processes.pop(pipe)
@@ -137,5 +139,5 @@ def serve() -> None:
         except ImportError:
             raise  # the installation is at fault, and not this file
         except Exception as error:
-            result = Failed(*diagnose(error))
+            result = JobFailure(*diagnose(error))
         pipe.send(result)

@@ -39,7 +39,7 @@ _GROWTH = 1.25
 _ANCHORS = 2000
 
 
-class Hearing(NamedTuple):
+class NetworkOutput(NamedTuple):
     """Of one track, or with a row for each of several."""
 
     embedding: Floats
@@ -50,18 +50,18 @@ class Hearing(NamedTuple):
     """A probability for each tag."""
 
 
-def pack(hearing: Hearing) -> bytes:
-    header = [len(hearing.embedding), len(hearing.scores)]
-    return np.concatenate([header, *hearing], dtype="<f4").tobytes()
+def pack(output: NetworkOutput) -> bytes:
+    header = [len(output.embedding), len(output.scores)]
+    return np.concatenate([header, *output], dtype="<f4").tobytes()
 
 
-def unpack(descriptors: Sequence[bytes]) -> tuple[Hearing, list[bytes]]:
+def unpack(descriptors: Sequence[bytes]) -> tuple[NetworkOutput, list[bytes]]:
     """The hearings, and the compact descriptors that follow them."""
     width, tags = map(int, np.frombuffer(descriptors[0], "<f4", _HEADER))
     count = _HEADER + 2 * width + tags
     rows = np.stack([np.frombuffer(data, "<f4", count)[_HEADER:] for data in descriptors])
-    hearings = Hearing(*np.hsplit(rows, [width, 2 * width]))
-    return hearings, [data[4 * count :] for data in descriptors]
+    outputs = NetworkOutput(*np.hsplit(rows, [width, 2 * width]))
+    return outputs, [data[4 * count :] for data in descriptors]
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ class Learned(Measure):
         return _completed(replace(space, version=network, model=model), present, analyses, progress)
 
 
-def _mixed(model: Arrays, heard: Hearing, compact: Sequence[bytes]) -> Floats:
+def _mixed(model: Arrays, heard: NetworkOutput, compact: Sequence[bytes]) -> Floats:
     style = unit((heard.embedding - model["centre"]) @ model["axes"])
     return np.hstack([style, model["compact_weight"] * MIXED_IN.vectors(model, compact)])
 
@@ -292,8 +292,8 @@ def _embedded(ids: Ints, analyses: Analyses, network: int) -> Ints:
 
 
 def _joined(analyses: Analyses, network: int, ids: Ints) -> Iterator[bytes]:
-    hearings = analyses.descriptors(LEARNED.name, network, ids.tolist())
-    return map(add, hearings, analyses.descriptors(COMPACT.name, COMPACT.version, ids.tolist()))
+    outputs = analyses.descriptors(LEARNED.name, network, ids.tolist())
+    return map(add, outputs, analyses.descriptors(COMPACT.name, COMPACT.version, ids.tolist()))
 
 
 def _compact(analyses: Analyses, ids: Ints) -> list[bytes]:

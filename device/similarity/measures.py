@@ -47,11 +47,11 @@ def analyse(path: Path, start: float, stop: float | None, measures: Sequence[str
 
     Raises UnreadableAudio.
     """
-    from tonewheel.device.audio.excerpts import Plan, read_excerpts
+    from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
 
     others = [measure_named(name) for name in measures if name != COMPACT.name]
     wanted = {measure.windows for measure in (COMPACT, *others)}
-    heard = {windows: read_excerpts(path, start, stop, Plan(*windows)) for windows in wanted}
+    heard = {windows: read_excerpts(path, start, stop, ExcerptPlan(*windows)) for windows in wanted}
     data, traits = COMPACT.describe_with_traits(heard[COMPACT.windows])
     descriptors = {m.name: Descriptor(m.version, m.describe(heard[m.windows])) for m in others}
     return Analysis({COMPACT.name: Descriptor(COMPACT.version, data), **descriptors}, traits)

@@ -26,7 +26,7 @@ _SWITCH_AT = 0.98
 """The share of an outdated space that is analysed again before the new one takes over."""
 _DESCRIPTOR_BATCH = 256
 _REFERENCE_TRACKS = 2000
-_NEIGHBOURHOOD, _HANDICAP = 3, 0.65
+_NEIGHBOURHOOD, _HUB_PENALTY = 3, 0.65
 _VECTOR_BATCH = 1024
 
 
@@ -145,9 +145,11 @@ class Space:
         vectors = own.pop("vectors")
         codes, scales = quantise(vectors)
         units = codes[:, : vectors.shape[1]] * scales[:, None]
-        handicaps = floats(_handicaps(units, self.model["reference"]) + own.pop("handicaps", 0))
+        hub_penalties = floats(
+            _hub_penalties(units, self.model["reference"]) + own.pop("handicaps", 0)
+        )
         ids = np.asarray(ids, np.int64)
-        return {"ids": ids, "codes": codes, "scales": scales, "handicaps": handicaps, **own}
+        return {"ids": ids, "codes": codes, "scales": scales, "handicaps": hub_penalties, **own}
 
 
 def unit(vectors: Floats) -> Floats:
@@ -155,7 +157,7 @@ def unit(vectors: Floats) -> Floats:
     return floats(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20))
 
 
-def _handicaps(units: Floats, reference: Floats) -> Floats:
+def _hub_penalties(units: Floats, reference: Floats) -> Floats:
     """A track that is close to many would be everyone's neighbour, so it is set back.
 
     This is cross-domain similarity local scaling (Conneau and others 2018) within one library.
@@ -165,7 +167,7 @@ def _handicaps(units: Floats, reference: Floats) -> Floats:
         return np.zeros(len(units), np.float32)
     # The very nearest may be the track itself.
     cosines = np.sort(units @ reference.T, axis=1)[:, -neighbours - 1 : -1]
-    return floats(_HANDICAP * np.maximum(cosines.mean(axis=1), 0))
+    return floats(_HUB_PENALTY * np.maximum(cosines.mean(axis=1), 0))
 
 
 class Measure(ABC):

@@ -29,7 +29,7 @@ def route(home: Home, first: int, last: int, n: int = 10, raw: bool = False) -> 
         return list(map(Neighbour, path.tracks, steps))
 
 
-class _Offer(NamedTuple):
+class _Insertion(NamedTuple):
     cost: float
     track: Track
 
@@ -58,7 +58,7 @@ class _Path:
             self._offers[gap] = offer
         return False
 
-    def _best_offer(self, gap: int) -> _Offer | None:
+    def _best_offer(self, gap: int) -> _Insertion | None:
         left, right = self.tracks[gap : gap + 2]
         costs = self._distances(left.id) ** 2 + self._distances(right.id) ** 2
         taken = {track.id for track in self.tracks}
@@ -73,4 +73,4 @@ class _Path:
         if not track:
             return None
         cost = float(costs[self._search.space.row(track.id)]) - self.step(left, right) ** 2
-        return _Offer(cost, track)
+        return _Insertion(cost, track)

@@ -21,6 +21,7 @@ from tonewheel.device.storage.files import replacing
 
 Arrays = dict[str, NDArray[Any]]
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 _ALIGNMENT = 64
 _CRC_OF_A_WHOLE_FILE = 0x2144DF1C  # what any data gives when its own CRC follows it

@@ -18,8 +18,8 @@ from tonewheel.device.storage.files import replacing
 if TYPE_CHECKING:
     import sqlite_utils
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+ParametersT = ParamSpec("ParametersT")
+ReturnT = TypeVar("ReturnT")
 
 _BUSY_SECONDS = 60
 _NO_ROOM = sqlite3.SQLITE_IOERR_SHMSIZE
@@ -34,11 +34,11 @@ class DamagedDatabase(TonewheelError):
     """Damage showed in the middle of a job. The file is replaced by now, so the job can rerun."""
 
 
-def retry_after_damage(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def retry_after_damage(job: Callable[ParametersT, ReturnT]) -> Callable[ParametersT, ReturnT]:
     """Decorate a job that is safe to run again from its start."""
 
     @wraps(job)
-    def retrying(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def retrying(*args: ParametersT.args, **kwargs: ParametersT.kwargs) -> ReturnT:
         for _ in range(_MOST_RETRIES):
             with suppress(DamagedDatabase):
                 return job(*args, **kwargs)

@@ -17,13 +17,13 @@ from tonewheel.device.home import Home, check_card, make_folder
 from tonewheel.device.storage.files import read_versioned, replacing, write_atomically
 from tonewheel.device.text import printable
 
-Content = TypeVar("Content")
+ContentT = TypeVar("ContentT")
 
 _SQLITE_FILES = ("-wal", "-shm", "-journal")
 _NOTICE_FORMAT = 1
 
 
-def read_kept(home: Home, name: str, parse: Callable[[Path], Content | None]) -> Content | None:
+def read_kept(home: Home, name: str, parse: Callable[[Path], ContentT | None]) -> ContentT | None:
     """Parse a small file in kept/, restoring it if need be. `parse` gives None for a bad one."""
     path, backup = home.kept / name, home.backups / name
     if path.exists() and (content := parse(path)):

@@ -13,7 +13,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.storage.files import write_atomically
 
-Signal = NDArray[np.float64]
+Waveform = NDArray[np.float64]
 
 _PENTATONIC = np.array([0, 3, 5, 7, 10, 12, 15])
 
@@ -81,13 +81,13 @@ def synthesise(style: Style, seed: int, seconds: float, rate: int) -> NDArray[np
     return np.asarray(0.7 * mix / np.abs(mix).max(initial=1e-9), np.float32)
 
 
-def _note(time: Signal, pitch: float, style: Style, rolloff: float, rate: int) -> Signal:
+def _note(time: Waveform, pitch: float, style: Style, rolloff: float, rate: int) -> Waveform:
     overtones = np.arange(1, style.overtones + 1)
     overtones = overtones[overtones * pitch < rate / 2]
     wave = np.sin(2 * np.pi * pitch * np.outer(time, overtones)) @ overtones**-rolloff
     attack = 1 - np.exp(-time * 40 * style.decay)
     release = np.minimum(1, 4 * (1 - time / time[-1]))
-    note: Signal = wave * attack * release * np.exp(-style.decay * time)
+    note: Waveform = wave * attack * release * np.exp(-style.decay * time)
     return note
 
 

@@ -19,7 +19,7 @@ from tonewheel.device.library.folders import Failure
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.library.tags import read_tags
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.scan.workers import Failed, Workers, affordable_workers
+from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.learned import LEARNED, NOT_EMBEDDED
 from tonewheel.device.similarity.measures import analyse, measure_named
 from tonewheel.device.similarity.model import Measure
@@ -92,7 +92,7 @@ def _find(name: str, folder: Path) -> Path | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class DescribedTrack:
     descriptors: Mapping[str, bytes]
     """By measure."""
     artist: str
@@ -101,7 +101,7 @@ class Heard:
 
 def listen(
     home: Home, paths: Sequence[Path], measures: Sequence[str], jobs: int | None, progress: Progress
-) -> tuple[dict[Path, Heard], list[Failure]]:
+) -> tuple[dict[Path, DescribedTrack], list[Failure]]:
     if LEARNED.name in measures:
         return _with_learned(home, paths, measures, jobs, progress)
     heard = _from_library(home, paths, {name: measure_named(name).version for name in measures})
@@ -110,7 +110,7 @@ def listen(
     with Workers(affordable_workers(jobs)) as workers:
         for done, (path, result) in enumerate(workers.run(_from_file, work), 1):
             progress("Analysing", done, len(work))
-            if isinstance(result, Failed):
+            if isinstance(result, JobFailure):
                 failures.append(Failure(path, result.reason))
             else:
                 heard[path] = result
@@ -119,13 +119,13 @@ def listen(
 
 def _with_learned(
     home: Home, paths: Sequence[Path], measures: Sequence[str], jobs: int | None, progress: Progress
-) -> tuple[dict[Path, Heard], list[Failure]]:
+) -> tuple[dict[Path, DescribedTrack], list[Failure]]:
     """Only sync can run the network, so this is limited to the files that it has embedded."""
     if (space := load_space(home, LEARNED.name)) is None:
         raise TonewheelError(NOT_EMBEDDED)
     parts = {LEARNED.name: space.version, "compact": measure_named("compact").version}
     embedded = {
-        path: Heard({LEARNED.name: b"".join(each.descriptors.values())}, each.artist)
+        path: DescribedTrack({LEARNED.name: b"".join(each.descriptors.values())}, each.artist)
         for path, each in _from_library(home, paths, parts).items()
     }
     reason = "not embedded (scan it and run 'tonewheel-sync model apply', or choose --measure)"
@@ -134,21 +134,21 @@ def _with_learned(
         return embedded, absent
     heard, failures = listen(home, list(embedded), others, jobs, progress)
     return {
-        path: Heard({**each.descriptors, **embedded[path].descriptors}, each.artist)
+        path: DescribedTrack({**each.descriptors, **embedded[path].descriptors}, each.artist)
         for path, each in heard.items()
     }, absent + failures
 
 
-def _from_file(path: Path, measures: Sequence[str]) -> Heard:
+def _from_file(path: Path, measures: Sequence[str]) -> DescribedTrack:
     descriptors = analyse(path, 0.0, None, measures).descriptors
     tags = read_tags(inspect(path))
     artist = artist_key(tags.get("artist") or tags.get("album_artist", ""))
-    return Heard({name: descriptors[name].data for name in measures}, artist)
+    return DescribedTrack({name: descriptors[name].data for name in measures}, artist)
 
 
 def _from_library(
     home: Home, paths: Sequence[Path], versions: Mapping[str, int]
-) -> dict[Path, Heard]:
+) -> dict[Path, DescribedTrack]:
     heard = {}
     with Library(home) as library, Analyses(home) as analyses:
         described = set.intersection(*(set(analyses.described(*v)) for v in versions.items()))
@@ -162,7 +162,9 @@ def _from_library(
                     name: next(analyses.descriptors(name, version, [track.id]))
                     for name, version in versions.items()
                 }
-                heard[path] = Heard(descriptors, track.tags.artist_key if track.tags.tagged else "")
+                heard[path] = DescribedTrack(
+                    descriptors, track.tags.artist_key if track.tags.tagged else ""
+                )
     return heard
 
 
@@ -211,7 +213,7 @@ def evaluate(
 
 
 def _queries(
-    measure: Measure, tracks: Sequence[Heard], truth: Truth, progress: Progress
+    measure: Measure, tracks: Sequence[DescribedTrack], truth: Truth, progress: Progress
 ) -> Iterator[Query]:
     """A measure may learn from artist tags, as in a library, but never from the query's own.
 

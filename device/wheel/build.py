@@ -4,7 +4,7 @@ import numpy as np
 
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.layout import Habit, Layout, lay_out
+from tonewheel.device.wheel.layout import Arrangement, PreviousLayout, lay_out
 from tonewheel.device.wheel.model import Wheel
 from tonewheel.device.wheel.naming import name_regions
 from tonewheel.device.wheel.source import Source
@@ -52,10 +52,10 @@ def build_wheel(
     return Wheel(ids, order.argsort(), cuts, names, source.basis, drift, estimated=estimated)
 
 
-def _renewed(source: Source, previous: Wheel, was: Ints, progress: Progress) -> Layout:
+def _renewed(source: Source, previous: Wheel, was: Ints, progress: Progress) -> Arrangement:
     """A rebuild, unless tracks were only swapped and it would move the others too far."""
 
-    def moved(layout: Layout) -> float:
+    def moved(layout: Arrangement) -> float:
         old = was[turned_to_match(layout, was, len(previous))[0]]
         turns = (np.arange(len(old)) / len(old) - old / len(previous))[old >= 0]
         return 360 * float(np.median(np.abs((turns + 0.5) % 1 - 0.5)))
@@ -68,9 +68,9 @@ def _renewed(source: Source, previous: Wheel, was: Ints, progress: Progress) -> 
     return layout
 
 
-def _habit(previous: Wheel, was: Ints) -> Habit:
+def _habit(previous: Wheel, was: Ints) -> PreviousLayout:
     turns = np.where(was >= 0, was / len(previous), np.nan).astype(np.float32)
-    return Habit(
+    return PreviousLayout(
         turns,
         np.where(was >= 0, arc_numbers(previous.cuts, 0)[was], -1),
         min(1, len(previous) / len(was)),

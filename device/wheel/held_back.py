@@ -5,16 +5,14 @@ import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tonewheel.device.history.clock import current_month
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.settings import check_known, read_settings
+from tonewheel.device.storage.arrays import Mask
 from tonewheel.device.text import fold
-from tonewheel.device.wheel.listing import Kind, Listing, genres_in, load_listing
-
-Mask = NDArray[np.bool_]
+from tonewheel.device.wheel.listing import Listing, TrackKind, genres_in, load_listing
 
 KINDS = ("silence", "audiobook", "podcast", "christmas", "long")
 
@@ -39,7 +37,7 @@ class WheelSettings:
 def held_back(home: Home, listing: Listing) -> dict[str, Mask]:
     """For each reason, the listed tracks that it holds back. A track has only its first reason."""
     settings = read_settings(home, "wheel", WheelSettings)
-    masks = {kind.name.lower(): listing["kind"] & kind.value > 0 for kind in Kind if kind.name}
+    masks = {kind.name.lower(): listing["kind"] & kind.value > 0 for kind in TrackKind if kind.name}
     masks["long"] = listing["seconds"] > 60 * settings.longest_minutes
     if masks["christmas"].any() and current_month(home) in settings.christmas_months:
         masks["christmas"][:] = False

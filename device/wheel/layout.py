@@ -98,7 +98,7 @@ def _best(similarities: Floats, count: int) -> Ints:
     return best
 
 
-def settle(styles: Floats, order: Ints, *, ring: bool) -> Ints:
+def fit_curve(styles: Floats, order: Ints, *, ring: bool) -> Ints:
     """All rows of `styles` in a better order, starting from some or all of them in `order`."""
     centred = styles - styles.mean(axis=0)
     rows = np.arange(len(styles))
@@ -136,7 +136,7 @@ def _gaussian(blur: float, ring: bool) -> Floats:
 
 
 @dataclass
-class Layout:
+class Arrangement:
     """Rows of `vectors` in circle order, and their tree. A region starts at position 0."""
 
     vectors: Floats
@@ -149,7 +149,7 @@ class Layout:
         rows = self.order[start:stop]
         sample = sample_of(rows)
         blended = styles(self.vectors[sample])
-        order = settle(blended, np.arange(len(sample)), ring=False)
+        order = fit_curve(blended, np.arange(len(sample)), ring=False)
         if len(sample) == len(rows):
             rows[:] = sample[order]
             self.tour(start, stop)
@@ -213,7 +213,7 @@ def smoothed(vectors: Floats, before: Floats, after: Floats) -> Ints:
 
 
 @dataclass(frozen=True)
-class Habit:
+class PreviousLayout:
     """Where each row was on the old wheel."""
 
     turns: Floats
@@ -224,7 +224,9 @@ class Habit:
     """The old wheel's size over the new one's, up to 1. A part says little about the whole."""
 
 
-def lay_out(vectors: Floats, habit: Habit | None, progress: Progress = no_progress) -> Layout:
+def lay_out(
+    vectors: Floats, habit: PreviousLayout | None, progress: Progress = no_progress
+) -> Arrangement:
     """Of at least one unit vector, as near to its `habit` as is good for it."""
     count = len(vectors)
     # Sorted by sound, in a way that neither the IDs nor the directions of the axes can change.
@@ -239,7 +241,7 @@ def lay_out(vectors: Floats, habit: Habit | None, progress: Progress = no_progre
     # A ring has no ends, so it is opened at its clearest boundary.
     order = np.roll(order, -divisions(to_cut[order], 2, 1)[-1])
     starts = divisions(to_cut[order], min(_TOP_REGIONS, math.isqrt(count)), 2)
-    layout = Layout(vectors, rows, np.full(count, NO_CUT, np.int8), progress)
+    layout = Arrangement(vectors, rows, np.full(count, NO_CUT, np.int8), progress)
     if len(sample) < count:
         layout.deal(0, count, 0, sample[order], starts)
         return layout
@@ -250,7 +252,7 @@ def lay_out(vectors: Floats, habit: Habit | None, progress: Progress = no_progre
 
 
 def _coarse_order(
-    vectors: Floats, sample: Ints, habit: Habit | None
+    vectors: Floats, sample: Ints, habit: PreviousLayout | None
 ) -> tuple[Ints, Floats, Floats]:
     """The sample around the ring, and the vectors by which to smooth it and to cut it."""
     sounds = vectors[sample]
@@ -258,7 +260,7 @@ def _coarse_order(
     if not habit or (known := np.isfinite(habit.turns[sample])).mean() < _LEAST_KNOWN:
         random = np.random.default_rng(0)
         shuffles = (random.permutation(len(sample)) for _ in range(_FRESH_STARTS))
-        orders = (settle(blended, rows, ring=True) for rows in shuffles)
+        orders = (fit_curve(blended, rows, ring=True) for rows in shuffles)
         return max(orders, key=lambda order: coherence(blended, order)), sounds, blended
 
     # A new track borrows the past of the nearest old one.
@@ -268,5 +270,5 @@ def _coarse_order(
     places = pull * np.column_stack([np.cos(angles), np.sin(angles)])
     regions = pull * np.eye(habit.regions.max() + 1, dtype=np.float32)[habit.regions[past]]
     old_order = habit.turns[sample].argsort(kind="stable")[: known.sum()]
-    order = settle(unit(np.hstack([blended, places])), old_order, ring=True)
+    order = fit_curve(unit(np.hstack([blended, places])), old_order, ring=True)
     return order, unit(np.hstack([sounds, places])), unit(np.hstack([blended, regions]))

@@ -44,7 +44,7 @@ _SOURCES = (
 )
 
 
-class Kind(IntFlag):
+class TrackKind(IntFlag):
     AUDIOBOOK = 1
     PODCAST = 2
     CHRISTMAS = 4
@@ -58,13 +58,13 @@ _NO_GENRE = frozenset(
 
 # A whole genre or folder name, as `fold` spells it.
 _SHELVES = {
-    Kind.AUDIOBOOK: re.compile(
+    TrackKind.AUDIOBOOK: re.compile(
         r"(?:my)?audiobooks?|audible|spoken(?:word)?|speech|booksandspoken|spokenandaudio"
         r"|(?:audio|radio)(?:drama|play|theat(?:re|er))s?|h(?:o|oe)r(?:buch|bucher|buecher|spiele?)"
         r"|livres?audios?|audiolibr(?:os?|i)|luisterboek(?:en)?"
     ),
-    Kind.PODCAST: re.compile(r"(?:my)?podcasts?"),
-    Kind.CHRISTMAS: re.compile(r"holidays?(?:music)?|carols"),
+    TrackKind.PODCAST: re.compile(r"(?:my)?podcasts?"),
+    TrackKind.CHRISTMAS: re.compile(r"holidays?(?:music)?|carols"),
 }
 _CHRISTMAS = re.compile(
     r"christmas|weihnacht|navidad|\b(?:x-?mas\b|(?:de|joyeux) no[eë]l\b|first no(?:e|ë|we)ll?\b"
@@ -83,19 +83,23 @@ def kind_of(folder: str, file_name: str, title: str, album: str, genre: str) -> 
     """Kind flags. `folder` runs from the music folder's own name downward."""
     kind = _kind_of_album(folder, album, genre)
     if file_name.lower().endswith(".m4b"):
-        kind |= Kind.AUDIOBOOK.value
+        kind |= TrackKind.AUDIOBOOK.value
     if _CHRISTMAS.search(title.lower()):
-        kind |= Kind.CHRISTMAS.value
+        kind |= TrackKind.CHRISTMAS.value
     return kind
 
 
 @lru_cache(maxsize=20_000)
 def _kind_of_album(folder: str, album: str, genre: str) -> int:
     folders, genres = list(map(fold, folder.split("/"))), list(map(fold, genres_in(genre)))
-    kind = Kind.CHRISTMAS if _CHRISTMAS.search(f"{folder}\n{album}\n{genre}".lower()) else Kind(0)
+    kind = (
+        TrackKind.CHRISTMAS
+        if _CHRISTMAS.search(f"{folder}\n{album}\n{genre}".lower())
+        else TrackKind(0)
+    )
     for shelf, name in _SHELVES.items():
         # A folder called Holiday is as likely to hold summer music.
-        if any(map(name.fullmatch, genres if shelf is Kind.CHRISTMAS else genres + folders)):
+        if any(map(name.fullmatch, genres if shelf is TrackKind.CHRISTMAS else genres + folders)):
             kind |= shelf
     return kind.value
 
@@ -164,7 +168,7 @@ def _describe(
     coded = [table.setdefault(text, len(table)) for table, text in texts]
     sound = (np.nan,) * 3
     if (traits := analyses.traits(track)) and traits.silent:
-        kind |= Kind.SILENCE.value
+        kind |= TrackKind.SILENCE.value
     elif traits:
         sound = (traits.tempo, traits.h2a, traits.loudness)
     return (*coded, seconds, year, *sound, kind)

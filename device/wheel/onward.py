@@ -18,7 +18,7 @@ from tonewheel.device.storage.arrays import Ints
 from tonewheel.device.wheel.held_back import held_back
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import Region, Wheel
-from tonewheel.device.wheel.track_filter import Narrowing
+from tonewheel.device.wheel.track_filter import TrackFilter
 
 PassOver = Callable[[int], bool]
 """Whether the track with this ID is unwanted just now."""
@@ -30,7 +30,7 @@ _HAND = 20
 """A shuffle picks each track from the next so many of its random order."""
 
 
-class Onward(Protocol):
+class Order(Protocol):
     def next(self, position: int, recent: Sequence[int], pass_over: PassOver) -> Track | None:
         """`recent` holds track IDs, oldest first. Asking again gives the same answer."""
 
@@ -69,7 +69,7 @@ class Rules:
         return next((track for track in self.library.tracks([track_id]) if not track.missing), None)
 
 
-class Along:
+class WheelOrder:
     """Clockwise, past what is held back, was played lately or would be more of the same."""
 
     def __init__(self, rules: Rules) -> None:
@@ -101,22 +101,22 @@ class Along:
         yield from islice(tracks(ahead[1:][artists[1:] != artists[:-1]]), _FAR)
 
 
-class Shuffle:
+class ShuffleOrder:
     """DendroRandom (Pohle 7.4.1): each recording under a branch once, in random order."""
 
     def __init__(
         self,
         rules: Rules,
         region: Region | None = None,
-        narrowing: Narrowing | None = None,
+        track_filter: TrackFilter | None = None,
         seed: int | None = None,
     ) -> None:
         """To ask for nothing but held-back tracks, such as one genre of them, is to want them."""
         self._rules = rules
         pool = rules.wheel.span(region)
-        narrowed = narrowing is not None and narrowing != Narrowing()
-        if narrowing and narrowed:
-            pool = pool[rules.around_wheel(narrowing.mask(rules.home, rules.listing))[pool]]
+        narrowed = track_filter is not None and track_filter != TrackFilter()
+        if track_filter and narrowed:
+            pool = pool[rules.around_wheel(track_filter.mask(rules.home, rules.listing))[pool]]
         if rules.allowed[pool].any() or not (region or narrowed):
             pool = pool[rules.allowed[pool]]
         self.size = len(pool)

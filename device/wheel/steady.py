@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.layout import LEAF, Layout, leaders
+from tonewheel.device.wheel.layout import LEAF, Arrangement, leaders
 from tonewheel.device.wheel.model import NO_CUT, Cuts
 from tonewheel.device.wheel.tree import (
     arc_numbers,
@@ -28,14 +28,14 @@ _ROUNDS = 3
 _SMALLEST_NEW_REGION = 8
 
 
-def hosts_for(layout: Layout, new: Ints, turns: NDArray[np.float64]) -> Ints:
+def hosts_for(layout: Arrangement, new: Ints, turns: NDArray[np.float64]) -> Ints:
     """A position for each new row. `turns` tells where each position was, from 0 to 1."""
     hosts = _best_fitting(layout, new)
     small = len(turns) + len(new) <= _MOST_BALANCED
     return _balanced(layout, new, hosts, turns) if small else hosts
 
 
-def _best_fitting(layout: Layout, new: Ints) -> Ints:
+def _best_fitting(layout: Arrangement, new: Ints) -> Ints:
     """They join one at a time, the best fit first, and may join through one another.
 
     That is Prim's algorithm. So a new album or style stays in one piece.
@@ -54,7 +54,7 @@ def _best_fitting(layout: Layout, new: Ints) -> Ints:
     return hosts
 
 
-def _balanced(layout: Layout, new: Ints, hosts: Ints, turns: NDArray[np.float64]) -> Ints:
+def _balanced(layout: Arrangement, new: Ints, hosts: Ints, turns: NDArray[np.float64]) -> Ints:
     """Hosts that fit nearly as well, and push the old tracks less far from where they were.
 
     New tracks that share a host move as a group, so that no album or style is torn apart.
@@ -80,7 +80,7 @@ def _balanced(layout: Layout, new: Ints, hosts: Ints, turns: NDArray[np.float64]
     return places[group_of]
 
 
-def carry_over(vectors: Floats, was: Ints, old_cuts: Cuts) -> Layout:
+def carry_over(vectors: Floats, was: Ints, old_cuts: Cuts) -> Arrangement:
     """The old order with its gaps closed and the new tracks slotted in.
 
     `was` holds each row's old position, or -1 for a new track. At least one must be old.
@@ -90,13 +90,13 @@ def carry_over(vectors: Floats, was: Ints, old_cuts: Cuts) -> Layout:
     kept = (was[old] - origin) % len(old_cuts)
     order = old[kept.argsort()]
     cuts = closed_up(np.roll(old_cuts, -origin), np.sort(kept))
-    layout = Layout(vectors, order, cuts)
+    layout = Arrangement(vectors, order, cuts)
     if len(new):
         _slot_in(layout, new, hosts_for(layout, new, np.sort(kept) / len(old_cuts)))
     return layout
 
 
-def turned_to_match(layout: Layout, was: Ints, old_length: int) -> tuple[Ints, Cuts]:
+def turned_to_match(layout: Arrangement, was: Ints, old_length: int) -> tuple[Ints, Cuts]:
     """The order and cuts, mirrored and turned so that the old tracks move least."""
     count = len(layout.order)
     here = np.flatnonzero(was[layout.order] >= 0)
@@ -113,7 +113,7 @@ def turned_to_match(layout: Layout, was: Ints, old_length: int) -> tuple[Ints, C
     return np.roll(order, shift), np.roll(cuts, shift)
 
 
-def _slot_in(layout: Layout, new: Ints, beside: Ints) -> None:
+def _slot_in(layout: Arrangement, new: Ints, beside: Ints) -> None:
     vectors, order, cuts = layout.vectors, layout.order, layout.cuts
     new, beside = new[beside.argsort(kind="stable")], np.sort(beside)
     bounds = [*np.flatnonzero(np.diff(beside, prepend=-1)).tolist(), len(new)]
@@ -161,7 +161,7 @@ def _level_for(size: int, starts: list[Ints], length: int) -> int | None:
     return next(fitting, len(starts) - 1 if size > LEAF else None)
 
 
-def _divide_overgrown_leaves(layout: Layout) -> None:
+def _divide_overgrown_leaves(layout: Arrangement) -> None:
     cuts = layout.cuts
     bounds = np.r_[np.flatnonzero(cuts != NO_CUT), len(cuts)]
     for leaf in np.flatnonzero(np.diff(bounds) > 2 * LEAF):

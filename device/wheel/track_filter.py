@@ -10,15 +10,15 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.similarity.space import load_space
+from tonewheel.device.storage.arrays import Mask
 from tonewheel.device.text import fold
-from tonewheel.device.wheel.held_back import Mask
 from tonewheel.device.wheel.listing import Listing
 from tonewheel.device.wheel.source import read_words
 from tonewheel.device.wheel.words import FAST, SLOW, Words, artist_words, genre_words
 
 
 @dataclass(frozen=True)
-class Narrowing:
+class TrackFilter:
     """A track must meet every field that is given. Within one, any value will do, but for words."""
 
     decades: Sequence[int] = ()

@@ -70,7 +70,7 @@ class Facts:
     """Artists' names from listening services, most alike first."""
 
 
-class Listing(NamedTuple):
+class PageSummary(NamedTuple):
     """A stored page without its text."""
 
     id: int
@@ -178,8 +178,8 @@ class PageStore(Database):
         )
         return ((row[0], _page(row[1:])) for row in rows)
 
-    def listings(self) -> list[Listing]:
-        return [Listing(*row) for row in self.rows("SELECT id, artist, name, url FROM pages")]
+    def listings(self) -> list[PageSummary]:
+        return [PageSummary(*row) for row in self.rows("SELECT id, artist, name, url FROM pages")]
 
     def _new_id(self) -> int:
         # A bare counter would repeat after the file is restored, and the index goes by ID.
@@ -212,7 +212,7 @@ def bare_name(name: str) -> str:
 
 def list_subjects(store: PageStore) -> list[Subject]:
     """In order of key. Spellings with one key are one artist, unless they are namesakes."""
-    listings: dict[str, list[Listing]] = defaultdict(list)
+    listings: dict[str, list[PageSummary]] = defaultdict(list)
     for listing in sorted(store.listings()):
         listings[listing.key].append(listing)
     facts = {artist_key(name): (name, facts) for name, facts in store.all_facts()}
@@ -228,7 +228,7 @@ def list_subjects(store: PageStore) -> list[Subject]:
     return subjects
 
 
-def _namesakes(pages: list[Listing]) -> list[str]:
+def _namesakes(pages: list[PageSummary]) -> list[str]:
     """The spellings that one Wikipedia gives different articles, like Prodigy and The Prodigy."""
     articles: dict[str, dict[str, str]] = defaultdict(dict)
     for page in pages:

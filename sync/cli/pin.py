@@ -9,7 +9,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.text import fold
 from tonewheel.sync.refresh.pins import Pin, Pinned, follow, pin_for, pin_label
-from tonewheel.sync.refresh.players import EVERY_PLAYER, Players
+from tonewheel.sync.refresh.players import EVERY_PLAYER, PlayerStore
 
 
 @click.command()
@@ -27,7 +27,7 @@ def command(
     """
     if not what and (album or remove):
         raise click.UsageError("Name a track, an album or a playlist.")
-    with Library(home) as library, Players(home, write=bool(what)) as players:
+    with Library(home) as library, PlayerStore(home, write=bool(what)) as players:
         player = players.named(name).id if name else EVERY_PLAYER
         followed = players.pinned(library)
         listed = [followed[pin] for pin in players.pins(player) if pin in followed]

@@ -7,7 +7,7 @@ from tonewheel.device.cli._frame import in_home
 from tonewheel.device.cli._output import Output
 from tonewheel.device.home import Home
 from tonewheel.sync.lan.access import Access
-from tonewheel.sync.refresh.players import Players
+from tonewheel.sync.refresh.players import PlayerStore
 
 
 @click.group(invoke_without_command=True)
@@ -16,7 +16,7 @@ def command(home: Home, output: Output) -> None:
     """List the players that sync with this home."""
     if click.get_current_context().invoked_subcommand:
         return
-    with Players(home) as players, Access(home) as access:
+    with PlayerStore(home) as players, Access(home) as access:
         if not players.all():
             output.note("There are no players yet. Run 'tonewheel-sync run TARGET'.")
         for player in players.all():
@@ -44,7 +44,7 @@ def command(home: Home, output: Output) -> None:
 @in_home
 def revoke(home: Home, output: Output, name: str) -> None:
     """End a player's access over the LAN."""
-    with Players(home) as players, Access(home, write=True) as access:
+    with PlayerStore(home) as players, Access(home, write=True) as access:
         player = players.named(name)
         access.revoke(player.id)
     output.result(f"{player.name} is no longer paired.", name=player.name)
@@ -55,7 +55,7 @@ def revoke(home: Home, output: Output, name: str) -> None:
 @in_home
 def forget(home: Home, output: Output, name: str) -> None:
     """Drop a player with its pins and its access. Its listening then counts for every player."""
-    with Players(home, write=True) as players, Access(home, write=True) as access:
+    with PlayerStore(home, write=True) as players, Access(home, write=True) as access:
         player = players.named(name)
         access.revoke(player.id)
         players.forget(player.id)

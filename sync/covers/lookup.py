@@ -13,7 +13,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.text import fold, printable
-from tonewheel.sync.covers.store import CoverStore, Kind
+from tonewheel.sync.covers.store import CoverKind, CoverStore
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp")
 _DISC_FOLDER = re.compile(r"(?:cd|dis[ck])\W*\d+", re.IGNORECASE)
@@ -86,8 +86,8 @@ def covers_for(home: Home, album_keys: Iterable[str]) -> Iterator[bytes | None]:
     with Library(home) as library, _store(home) as covers:
         for key in album_keys:
             tracks = library.album(key) if key else []
-            own = own_cover(library, covers, tracks) if tracks else covers.jpeg(Kind.OWN, key)
-            yield own or covers.jpeg(Kind.FETCHED, key)
+            own = own_cover(library, covers, tracks) if tracks else covers.jpeg(CoverKind.OWN, key)
+            yield own or covers.jpeg(CoverKind.FETCHED, key)
 
 
 def track_cover(home: Home, track: Track) -> bytes | None:
@@ -101,7 +101,7 @@ def track_cover(home: Home, track: Track) -> bytes | None:
 def release_cover(home: Home, mbid: str) -> bytes | None:
     """The thumbnail that a fetch has found for a `Release` in a discography."""
     with CoverStore(home) as covers:
-        return covers.jpeg(Kind.RELEASE, mbid)
+        return covers.jpeg(CoverKind.RELEASE, mbid)
 
 
 def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> bytes | None:
@@ -114,18 +114,18 @@ def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> 
     key = tracks[0].tags.album_key or f"track {tracks[0].id}"
     audio = list(dict.fromkeys(track.path for track in tracks))[:_FILES_SEARCHED]
     if not (audio := list(filter(os.path.isfile, audio))):
-        return covers.jpeg(Kind.OWN, key)  # the drive is away
+        return covers.jpeg(CoverKind.OWN, key)  # the drive is away
     images = list(filter(os.path.isfile, folder_covers(library, tracks)))
     stamp = _stamp([*audio, *images])
     none_found = f"{stamp} {code_stamp('sync/covers', 'device/audio', 'device/library')}"
-    stored = covers.jpeg(Kind.OWN, key)
-    if covers.stamp(Kind.OWN, key) == (stamp if stored else none_found):
+    stored = covers.jpeg(CoverKind.OWN, key)
+    if covers.stamp(CoverKind.OWN, key) == (stamp if stored else none_found):
         return stored
     jpeg, is_certain = _first_usable(audio, images)
     if not is_certain:
         return jpeg or stored
     if os.access(covers.path, os.W_OK):
-        covers.put(Kind.OWN, key, stamp if jpeg else none_found, jpeg or b"")
+        covers.put(CoverKind.OWN, key, stamp if jpeg else none_found, jpeg or b"")
     return jpeg
 
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 from tonewheel.device.storage.database import Database
 
 
-class Kind(StrEnum):
+class CoverKind(StrEnum):
     OWN = "own"
     """From an album's files. An empty JPEG records that they have none."""
     FETCHED = "fetched"
@@ -24,15 +24,15 @@ class CoverStore(Database):
         """,
     )
 
-    def jpeg(self, kind: Kind, key: str) -> bytes | None:
+    def jpeg(self, kind: CoverKind, key: str) -> bytes | None:
         return self.value("SELECT jpeg FROM covers WHERE kind = ? AND key = ?", [kind, key]) or None
 
-    def stamp(self, kind: Kind, key: str) -> str:
+    def stamp(self, kind: CoverKind, key: str) -> str:
         """What the cover was made from, or nothing if there is no entry."""
         return self.value("SELECT stamp FROM covers WHERE kind = ? AND key = ?", [kind, key]) or ""
 
-    def put(self, kind: Kind, key: str, stamp: str, jpeg: bytes) -> None:
+    def put(self, kind: CoverKind, key: str, stamp: str, jpeg: bytes) -> None:
         self.execute("INSERT OR REPLACE INTO covers VALUES (?, ?, ?, ?)", [kind, key, stamp, jpeg])
 
-    def remove(self, kind: Kind, key: str) -> None:
+    def remove(self, kind: CoverKind, key: str) -> None:
         self.execute("DELETE FROM covers WHERE kind = ? AND key = ?", [kind, key])

@@ -13,12 +13,12 @@ from lxml.html import HtmlElement
 from tonewheel.device.library.names import bare_title, title_key
 from tonewheel.sync.artists.store import Facts, Release
 from tonewheel.sync.covers.images import UnusableImage, open_image, to_jpeg
-from tonewheel.sync.covers.store import CoverStore, Kind
+from tonewheel.sync.covers.store import CoverKind, CoverStore
 from tonewheel.sync.fetch.client import REPLY_BYTES, Client, Service
-from tonewheel.sync.fetch.failures import Failed, Refused
+from tonewheel.sync.fetch.failures import FetchError, FetchRefused
 from tonewheel.sync.fetch.jobs import Jobs
 from tonewheel.sync.fetch.musicbrainz import MusicBrainz
-from tonewheel.sync.fetch.wanted import Album, is_telling, mentions, words
+from tonewheel.sync.fetch.wanted import LibraryAlbum, is_telling, mentions, words
 
 _LEVELS = 3
 _MAX_IMAGES = 500
@@ -76,7 +76,7 @@ class CoverFetch:
     covers: CoverStore
     jobs: Jobs
 
-    def album(self, album: Album, facts: Facts, *, searchable: bool) -> None:
+    def album(self, album: LibraryAlbum, facts: Facts, *, searchable: bool) -> None:
         """`facts` are its artist's. `searchable` says whether that name may be searched for."""
         stamp = f"{album.mbid or facts.mbid or searchable} {title_key(album.title)}"
         search = searchable and bool(self.client.settings.searxng_url)
@@ -84,17 +84,19 @@ class CoverFetch:
         def find() -> bytes | None:
             return self._from_archive(album, facts) or (self._from_pages(album) if search else None)
 
-        self._ensure(Kind.FETCHED, album.key, stamp, find, album.title, search)
+        self._ensure(CoverKind.FETCHED, album.key, stamp, find, album.title, search)
 
     def release(self, release: Release) -> None:
         def find() -> bytes | None:
             return self._front(f"release-group/{release.mbid}", 250)
 
-        self._ensure(Kind.RELEASE, release.mbid, release.mbid, find, release.title, search=False)
+        self._ensure(
+            CoverKind.RELEASE, release.mbid, release.mbid, find, release.title, search=False
+        )
 
     def _ensure(
         self,
-        kind: Kind,
+        kind: CoverKind,
         key: str,
         stamp: str,
         find: Callable[[], bytes | None],
@@ -116,7 +118,7 @@ class CoverFetch:
 
         self.jobs.answer(subject, JOB, [stamp, search], work, label=label)
 
-    def _from_archive(self, album: Album, facts: Facts) -> bytes | None:
+    def _from_archive(self, album: LibraryAlbum, facts: Facts) -> bytes | None:
         """The very edition's cover, or else the one that stands for all editions."""
         brainz = MusicBrainz(self.client)
         group = ""
@@ -140,27 +142,27 @@ class CoverFetch:
         try:
             return None if data is None else to_jpeg(open_image(data))
         except UnusableImage as error:
-            raise Refused(str(error)) from None
+            raise FetchRefused(str(error)) from None
 
-    def _from_pages(self, album: Album) -> bytes | None:
+    def _from_pages(self, album: LibraryAlbum) -> bytes | None:
         """Schedl 3.3.5: the image nearest to both names that is square and no scanned disc."""
         from tonewheel.sync.covers.images import looks_like_cover
 
         if not is_telling(album.title, album.artist):
             return None  # every photo of the artist would stand beside such a title
         for url in list(dict.fromkeys(url for _, url in sorted(self._offers(album))))[:_IMAGES]:
-            with suppress(Failed, UnusableImage):
+            with suppress(FetchError, UnusableImage):
                 image = open_image(self.client.sites.visit(url, REPLY_BYTES).body)
                 if looks_like_cover(image):
                     return to_jpeg(image)
         return None
 
-    def _offers(self, album: Album) -> Iterator[tuple[int, str]]:
+    def _offers(self, album: LibraryAlbum) -> Iterator[tuple[int, str]]:
         from tonewheel.sync.fetch.search import read_html, search
 
         title = bare_title(album.title)
         for url in search(self.client, [album.artist, title], "cover", _PAGES):
-            with suppress(Failed):
+            with suppress(FetchError):
                 yield from images_near(read_html(self.client, url), album.artist, title)
 
 

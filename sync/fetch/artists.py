@@ -13,7 +13,7 @@ from tonewheel.sync.fetch import services as wikipedia
 from tonewheel.sync.fetch.client import Client
 from tonewheel.sync.fetch.identity import FEW_SONGS, NotListed, Unidentified, identify
 from tonewheel.sync.fetch.jobs import Jobs
-from tonewheel.sync.fetch.wanted import Artist, is_telling
+from tonewheel.sync.fetch.wanted import LibraryArtist, is_telling
 
 _SOURCES = ("wikipedia", "lastfm", "search")
 
@@ -22,7 +22,7 @@ _SOURCES = ("wikipedia", "lastfm", "search")
 class ArtistFetch:
     """Each step stores what it finds, and leaves in the ledger what later steps need."""
 
-    artist: Artist
+    artist: LibraryArtist
     client: Client
     store: PageStore
     jobs: Jobs

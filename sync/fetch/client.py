@@ -11,7 +11,7 @@ from protego import Protego
 
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import replies, transport
-from tonewheel.sync.fetch.failures import Failed, Refused, ServiceDown, Unreachable
+from tonewheel.sync.fetch.failures import FetchError, FetchRefused, HostUnreachable, ServiceDown
 from tonewheel.sync.fetch.jobs import Pace
 from tonewheel.sync.fetch.transport import Address, Reply, follow, resolve
 
@@ -43,20 +43,20 @@ class Sites:
         def step(address: Address) -> Reply:
             rules = self._rules(address)
             if not rules.can_fetch(address.origin + address.target, ROBOT):
-                raise Refused(f"the robots.txt of {address.host} forbids it")
+                raise FetchRefused(f"the robots.txt of {address.host} forbids it")
             return self._paced_get(address, limit, _crawl_delay(rules))
 
         return follow(Address.of(url), step).successful()
 
     def _paced_get(self, address: Address, limit: int, interval: float) -> Reply:
         if self._pace.remaining(address.host) > _SITE_PATIENCE:
-            raise Failed(f"{address.host} asks for a pause")
+            raise FetchError(f"{address.host} asks for a pause")
         self._pace.wait(address.host)
         try:
             reply = self._get(address, limit)
         finally:
             self._pace.pause(address.host, interval)
-        self._pace.obey(address.host, reply)
+        self._pace.handle(address.host, reply)
         return reply
 
     def _rules(self, address: Address) -> Protego:
@@ -66,14 +66,14 @@ class Sites:
                 del self._robots[next(iter(self._robots))]
             try:
                 rules = self._robots[address.origin] = self._read_rules(address)
-            except Refused:
+            except FetchRefused:
                 raise
-            except Failed:
+            except FetchError:
                 self._robots[address.origin] = None
             else:
                 self._pace.pause(address.host, _crawl_delay(rules))
         if (known := self._robots[address.origin]) is None:
-            raise Failed(f"the robots.txt of {address.host} can't be read")
+            raise FetchError(f"the robots.txt of {address.host} can't be read")
         return known
 
     def _read_rules(self, address: Address) -> Protego:
@@ -130,11 +130,11 @@ class Client:
         base = service.url.rstrip("/") if path.startswith("/") else service.url
         try:
             reply = self._persist(service, Address.of(base + path))
-        except Refused:
+        except FetchRefused:
             raise
-        except Unreachable as error:
+        except HostUnreachable as error:
             self.give_up(service, f"can't be reached ({error}). Check the network.")
-        except Failed as error:
+        except FetchError as error:
             self._failures[service.name] += 1
             if self._failures[service.name] >= _FAILURES_IN_A_ROW:
                 self.down[service.name] = f"{service.name} keeps failing ({error})."
@@ -155,9 +155,9 @@ class Client:
             try:
                 reply = follow(first, lambda address: self._service_get(service, address))
                 return reply.successful() if reply.is_busy else reply
-            except Failed as error:
-                attempts = 2 if isinstance(error, Unreachable) else _ATTEMPTS
-                if isinstance(error, Refused) or attempt >= attempts:
+            except FetchError as error:
+                attempts = 2 if isinstance(error, HostUnreachable) else _ATTEMPTS
+                if isinstance(error, FetchRefused) or attempt >= attempts:
                     raise
             self.pace.pause(service.account, 2.0**attempt)
             attempt += 1
@@ -166,8 +166,8 @@ class Client:
         if address.place != Address.of(service.url).place:
             try:
                 reply = self._link_get(address, REPLY_BYTES)
-            except Unreachable as error:  # one of an archive's many hosts, not the service
-                raise Failed(str(error)) from None
+            except HostUnreachable as error:  # one of an archive's many hosts, not the service
+                raise FetchError(str(error)) from None
         else:
             if (seconds := self.pace.remaining(service.account)) > _PATIENCE:
                 self.give_up(service, f"asks for a pause of {math.ceil(seconds / 60)} minutes.")
@@ -178,7 +178,7 @@ class Client:
                 reply = self._get(address, resolve(address, private=True), agent, REPLY_BYTES)
             finally:
                 self.pace.pause(service.account, service.interval)
-        self.pace.obey(service.account, reply)
+        self.pace.handle(service.account, reply)
         return reply
 
     def _link_get(self, address: Address, limit: int) -> Reply:

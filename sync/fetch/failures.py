@@ -2,20 +2,20 @@
 which can hold a key."""
 
 
-class Failed(Exception):
+class FetchError(Exception):
     """This didn't work now, and may next time."""
 
 
-class Refused(Failed):
+class FetchRefused(FetchError):
     """Asking again won't help: too large, forbidden, or not what was asked for."""
 
 
-class Malformed(Failed):
+class Malformed(FetchError):
     def __init__(self) -> None:
         super().__init__("the reply has an unexpected form")
 
 
-class Unreachable(Failed):
+class HostUnreachable(FetchError):
     """No connection could be made."""
 
 

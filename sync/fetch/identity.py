@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tonewheel.device.library.names import artist_key, title_key
 from tonewheel.sync.fetch.musicbrainz import MusicBrainz, Profile
-from tonewheel.sync.fetch.wanted import Artist, is_telling, without_remarks
+from tonewheel.sync.fetch.wanted import LibraryArtist, is_telling, without_remarks
 
 _TAGGED_IDS = 4
 _NAMESAKES = 60
@@ -31,7 +31,7 @@ class Identity:
     """Whether others are known to use the name."""
 
 
-def identify(brainz: MusicBrainz, artist: Artist) -> Identity:
+def identify(brainz: MusicBrainz, artist: LibraryArtist) -> Identity:
     """By the settings, else by the MBID in the tags, else by name and titles."""
     if artist.chosen == "":
         raise Unidentified
@@ -63,7 +63,7 @@ def _look_up(brainz: MusicBrainz, mbid: str) -> Profile:
     return profile
 
 
-def _has_name(profile: Profile, artist: Artist) -> bool:
+def _has_name(profile: Profile, artist: LibraryArtist) -> bool:
     return artist.key in map(artist_key, profile.names)
 
 
@@ -72,7 +72,7 @@ def _is_well_known(profile: Profile) -> bool:
     return profile.votes >= _WELL_KNOWN_VOTES
 
 
-def _by_titles(brainz: MusicBrainz, artist: Artist, candidates: Sequence[Profile]) -> str:
+def _by_titles(brainz: MusicBrainz, artist: LibraryArtist, candidates: Sequence[Profile]) -> str:
     """The candidate with titles from the library, unless another has some that it lacks.
 
     One title can match by chance, above all where the name is only a folder's, like "Christmas".
@@ -118,7 +118,7 @@ def _song_key(title: str) -> str:
     return title_key(without_remarks(title))
 
 
-def _only_bearer(brainz: MusicBrainz, artist: Artist, namesakes: Sequence[Profile]) -> str:
+def _only_bearer(brainz: MusicBrainz, artist: LibraryArtist, namesakes: Sequence[Profile]) -> str:
     """A well-known artist with no namesake will do, unless the titles speak against it."""
     if len(namesakes) != 1 or not artist.tagged or not _is_well_known(namesakes[0]):
         return ""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from tonewheel.device.errors import TonewheelError, code_stamp, own_fault
 from tonewheel.device.storage.database import Database
-from tonewheel.sync.fetch.failures import Failed, OutOfTime, ServiceDown
+from tonewheel.sync.fetch.failures import FetchError, OutOfTime, ServiceDown
 from tonewheel.sync.fetch.transport import Reply
 
 DAY = 86_400
@@ -18,7 +18,7 @@ DAY = 86_400
 _RETRY_DAYS = 30
 
 
-class Entry(NamedTuple):
+class RequestRecord(NamedTuple):
     question: str
     """All that the answer depends on."""
     answer: Any
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
         return max(self.until - now, 0) if self.since <= now else 0
 
 
-class Ledger(Database):
+class RequestLog(Database):
     FILE = "derived/fetch.db"
     MIGRATIONS = (
         """
@@ -41,14 +41,14 @@ class Ledger(Database):
         """,
     )
 
-    def entry(self, subject: str, job: str) -> Entry:
+    def entry(self, subject: str, job: str) -> RequestRecord:
         """One that ran out long ago, if there is none."""
         sql = "SELECT question, answer, since, until FROM entries WHERE subject = ? AND job = ?"
         for question, answer, since, until in list(self.rows(sql, [subject, job])):
-            return Entry(question, json.loads(answer), since, until)
-        return Entry("", None, 0, 0)
+            return RequestRecord(question, json.loads(answer), since, until)
+        return RequestRecord("", None, 0, 0)
 
-    def put(self, subject: str, job: str, entry: Entry) -> None:
+    def put(self, subject: str, job: str, entry: RequestRecord) -> None:
         row = [subject, job, entry.question, json.dumps(entry.answer), entry.since, entry.until]
         self.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
 
@@ -63,7 +63,7 @@ class Clock(Protocol):
 
 
 class Pace:
-    def __init__(self, ledger: Ledger, clock: Clock, seconds: float) -> None:
+    def __init__(self, ledger: RequestLog, clock: Clock, seconds: float) -> None:
         """`seconds` is the time that the whole run may take."""
         self._ledger = ledger
         self._clock = clock
@@ -86,9 +86,9 @@ class Pace:
         """Never shortens a pause."""
         if seconds > self.remaining(who):
             now = self._clock.time()
-            self._ledger.put(who, "pause", Entry("", None, now, now + seconds))
+            self._ledger.put(who, "pause", RequestRecord("", None, now, now + seconds))
 
-    def obey(self, who: str, reply: Reply) -> None:
+    def handle(self, who: str, reply: Reply) -> None:
         """Pause for as long as Retry-After says, in seconds or as a date, up to a week."""
         asked = reply.headers.get("Retry-After", "")
         try:
@@ -106,7 +106,7 @@ class Problem(NamedTuple):
 
 @dataclass
 class Jobs:
-    ledger: Ledger
+    ledger: RequestLog
     clock: Clock
     days: int
     """How long an answer holds."""
@@ -145,7 +145,7 @@ class Jobs:
             answer = work()
         except ServiceDown:
             return earlier
-        except Failed as error:
+        except FetchError as error:
             self.problems.append(Problem(label, f"{job}: {error}"))
             # Jobs that always fail must not come first in every run, and get a service given up.
             before = failure.answer or 0
@@ -166,4 +166,4 @@ class Jobs:
 
     def _record(self, subject: str, job: str, question: str, answer: Any, days: int) -> None:
         now = self.clock.time()
-        self.ledger.put(subject, job, Entry(question, answer, now, now + days * DAY))
+        self.ledger.put(subject, job, RequestRecord(question, answer, now, now + days * DAY))

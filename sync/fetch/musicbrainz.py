@@ -11,7 +11,7 @@ from tonewheel.device.text import printable
 from tonewheel.sync.artists.store import Member, Release
 from tonewheel.sync.fetch import replies
 from tonewheel.sync.fetch.client import Client, Service
-from tonewheel.sync.fetch.failures import Failed
+from tonewheel.sync.fetch.failures import FetchError
 from tonewheel.sync.fetch.replies import required
 
 NAME = "MusicBrainz"
@@ -55,7 +55,7 @@ class MusicBrainz:
 
     def artist(self, mbid: str) -> Profile | None:
         found = self._get(
-            f"/artist/{mbid}", replies.Artist, inc="aliases tags genres artist-rels url-rels"
+            f"/artist/{mbid}", replies.ArtistReply, inc="aliases tags genres artist-rels url-rels"
         )
         return None if found is None else _profile(found)
 
@@ -97,7 +97,7 @@ class MusicBrainz:
     def _list(self, entity: str, **query: object) -> list[Any]:
         if (found := self._get(f"/{entity}", replies.LISTS[entity], **query, limit=_PAGE)) is None:
             # A search that finds nothing gives an empty list, so this is no reason to forget.
-            raise Failed("it can't be searched. Check 'musicbrainz_url'")
+            raise FetchError("it can't be searched. Check 'musicbrainz_url'")
         return list(found[f"{entity}s"])
 
     def _get(self, path: str, form: Any, **query: object) -> Any:

@@ -70,8 +70,8 @@ _Relation = TypedDict(
     },
     total=False,
 )
-Artist = TypedDict(
-    "Artist",
+ArtistReply = TypedDict(
+    "ArtistReply",
     {
         "id": Required[_Mbid],
         "name": Required[str],
@@ -84,8 +84,8 @@ Artist = TypedDict(
     },
     total=False,
 )
-_Record = TypedDict(
-    "_Record",
+_ReleaseGroup = TypedDict(
+    "_ReleaseGroup",
     {
         "id": Required[_Mbid],
         "title": Required[str],
@@ -101,15 +101,15 @@ Edition = TypedDict("Edition", {"release-group": _Identified})
 
 
 class _Artists(TypedDict):
-    artists: list[Artist]
+    artists: list[ArtistReply]
 
 
 class _Recordings(TypedDict):
-    recordings: list[_Record]
+    recordings: list[_ReleaseGroup]
 
 
-_Groups = TypedDict("_Groups", {"release-groups": list[_Record]})
-LISTS = {"artist": _Artists, "recording": _Recordings, "release-group": _Groups}
+_ReleaseGroups = TypedDict("_ReleaseGroups", {"release-groups": list[_ReleaseGroup]})
+LISTS = {"artist": _Artists, "recording": _Recordings, "release-group": _ReleaseGroups}
 
 
 # Wikidata and Wikipedia
@@ -132,7 +132,7 @@ class _Image(TypedDict, total=False):
     source: str
 
 
-_Link = TypedDict("_Link", {"*": str})
+_WikiLink = TypedDict("_WikiLink", {"*": str})
 
 
 class _Article(TypedDict, total=False):
@@ -141,7 +141,7 @@ class _Article(TypedDict, total=False):
     missing: Any
     pageprops: dict[str, Any]
     original: _Image
-    extlinks: list[_Link]
+    extlinks: list[_WikiLink]
 
 
 class _Articles(TypedDict):
@@ -157,18 +157,18 @@ class Wiki(TypedDict, total=False):
 # ListenBrainz and Last.fm
 
 
-class _Scored(_Named):
+class _ScoredArtist(_Named):
     score: float
 
 
-SimilarArtists = list[_Scored] | None
+SimilarArtists = list[_ScoredArtist] | None
 
 
 class _Biography(TypedDict, total=False):
     content: str
 
 
-class _Tags(TypedDict, total=False):
+class _LastfmTags(TypedDict, total=False):
     tag: list[_Named] | _Named
 
 
@@ -176,7 +176,7 @@ class _LastfmArtist(_Named, total=False):
     url: str
     mbid: str | None
     bio: _Biography
-    tags: _Tags | Annotated[str, msgspec.Meta(max_length=0)] | _Nothing | None
+    tags: _LastfmTags | Annotated[str, msgspec.Meta(max_length=0)] | _Nothing | None
 
 
 class _Similar(TypedDict, total=False):
@@ -192,12 +192,12 @@ class Lastfm(TypedDict, total=False):
 # SearXNG
 
 
-class _Result(TypedDict):
+class _SearchResult(TypedDict):
     url: str
 
 
-class Results(TypedDict):
-    results: list[_Result]
+class SearchResults(TypedDict):
+    results: list[_SearchResult]
     unresponsive_engines: NotRequired[Any]
 
 

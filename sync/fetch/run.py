@@ -24,10 +24,10 @@ from tonewheel.sync.fetch.albums import CoverFetch, worth_a_cover
 from tonewheel.sync.fetch.artists import ArtistFetch
 from tonewheel.sync.fetch.client import Client
 from tonewheel.sync.fetch.failures import OutOfTime
-from tonewheel.sync.fetch.jobs import Clock, Jobs, Ledger, Pace, Problem
-from tonewheel.sync.fetch.wanted import Album, Artist, wanted
+from tonewheel.sync.fetch.jobs import Clock, Jobs, Pace, Problem, RequestLog
+from tonewheel.sync.fetch.wanted import LibraryAlbum, LibraryArtist, wanted
 
-Item = TypeVar("Item")
+WantedT = TypeVar("WantedT")
 
 
 @dataclass
@@ -68,7 +68,7 @@ def fetch(
         library = stack.enter_context(Library(home))
         artists, albums = _chosen(*wanted(library, settings.mbids), names)
         stack.enter_context(home.lock("fetch"))
-        ledger = stack.enter_context(Ledger(home, write=True))
+        ledger = stack.enter_context(RequestLog(home, write=True))
         run = _Run(
             library,
             stack.enter_context(PageStore(home, write=True)),
@@ -92,8 +92,8 @@ def fetch_if_opted_in(
 
 
 def _chosen(
-    artists: list[Artist], albums: list[Album], names: Sequence[str]
-) -> tuple[list[Artist], list[Album]]:
+    artists: list[LibraryArtist], albums: list[LibraryAlbum], names: Sequence[str]
+) -> tuple[list[LibraryArtist], list[LibraryAlbum]]:
     if not names:
         return artists, albums
     keys = set(map(artist_key, names))
@@ -119,7 +119,7 @@ class _Run:
     progress: Progress
     report: FetchReport = field(default_factory=FetchReport)
 
-    def everything(self, artists: list[Artist], albums: list[Album]) -> FetchReport:
+    def everything(self, artists: list[LibraryArtist], albums: list[LibraryAlbum]) -> FetchReport:
         report = self.report
         try:
             self._artists(artists)
@@ -141,13 +141,13 @@ class _Run:
         report.down = list(self.client.down.values())
         return report
 
-    def _artists(self, artists: list[Artist]) -> None:
+    def _artists(self, artists: list[LibraryArtist]) -> None:
         new_first = sorted(artists, key=lambda artist: bool(self._who(artist.key)))
         for artist in self._each("Artists", new_first):
             if reason := ArtistFetch(artist, self.client, self.store, self.jobs).run():
                 self.report.unknown.append(Problem(artist.name, reason))
 
-    def _covers(self, artists: list[Artist], albums: list[Album]) -> None:
+    def _covers(self, artists: list[LibraryArtist], albums: list[LibraryAlbum]) -> None:
         covers = CoverFetch(self.client, self.covers, self.jobs)
         for album in self._each("Album covers", albums):
             if not own_cover(self.library, self.covers, self.library.album(album.key)):
@@ -161,7 +161,7 @@ class _Run:
     def _who(self, key: str) -> dict[str, object]:
         return self.jobs.ledger.entry(key, musicbrainz.NAME).answer or {}
 
-    def _each(self, stage: str, items: Sequence[Item]) -> Iterator[Item]:
+    def _each(self, stage: str, items: Sequence[WantedT]) -> Iterator[WantedT]:
         """Ends once MusicBrainz is down. Most likely the network is, and all else depends on it."""
         for done, item in enumerate(items):
             if musicbrainz.NAME in self.client.down:

@@ -8,8 +8,8 @@ from lxml import etree, html
 from tonewheel.device.text import printable
 from tonewheel.sync.artists.store import Page
 from tonewheel.sync.fetch.client import PAGE_BYTES, Client, Service
-from tonewheel.sync.fetch.failures import Failed, Refused
-from tonewheel.sync.fetch.replies import Results, required
+from tonewheel.sync.fetch.failures import FetchError, FetchRefused
+from tonewheel.sync.fetch.replies import SearchResults, required
 from tonewheel.sync.fetch.services import with_media
 from tonewheel.sync.fetch.wanted import mentions, words
 
@@ -30,13 +30,13 @@ def search(client: Client, phrases: Sequence[str], keywords: str, count: int) ->
     urls: dict[str, None] = {}
     for number in range(1, _RESULT_LISTS + 1):
         asked = {"q": query, "format": "json", "pageno": number}
-        reply = client.json(service, "/search", asked, Results)
+        reply = client.json(service, "/search", asked, SearchResults)
         before = len(urls)
         urls.update(
             (result["url"].partition("#")[0], None) for result in required(reply, "results")
         )
         if not urls and reply.get("unresponsive_engines"):
-            raise Failed("SearXNG's engines don't answer")
+            raise FetchError("SearXNG's engines don't answer")
         if len(urls) == before or len(urls) >= count:
             break
     return list(urls)[:count]
@@ -46,15 +46,15 @@ def read_html(client: Client, url: str) -> html.HtmlElement:
     """A page's tree, with absolute links."""
     reply = client.sites.visit(url, PAGE_BYTES)
     if reply.headers.get_content_type() not in ("text/html", "application/xhtml+xml"):
-        raise Refused("it is no web page")
+        raise FetchRefused("it is no web page")
     try:
         parser = html.HTMLParser(encoding=reply.headers.get_content_charset(), remove_comments=True)
         tree = html.document_fromstring(reply.body, parser)
         if tree.xpath("count(//*)") > _MAX_ELEMENTS:
-            raise Refused("the page has too many elements")
+            raise FetchRefused("the page has too many elements")
         tree.make_links_absolute(reply.url, handle_failures="ignore")
     except (etree.LxmlError, LookupError, ValueError):
-        raise Refused("the page can't be read") from None
+        raise FetchRefused("the page can't be read") from None
     return tree
 
 
@@ -72,9 +72,9 @@ def pages_about(
     for url in urls:
         try:
             page = _main_text(url, read_html(client, url))
-        except Refused:
+        except FetchRefused:
             continue
-        except Failed:
+        except FetchError:
             failures += 1
             if url not in old:
                 continue
@@ -83,7 +83,7 @@ def pages_about(
         if page.text and mentions(text, [name]) and (clues is None or mentions(text, clues)):
             pages.setdefault(page.text, page)  # a mirror would count every word twice
     if failures > len(urls) / 2:
-        raise Failed("most of the pages that were found can't be reached")
+        raise FetchError("most of the pages that were found can't be reached")
     return list(pages.values())
 
 
@@ -96,5 +96,5 @@ def _main_text(url: str, tree: html.HtmlElement) -> Page:
     try:
         text = trafilatura.extract(tree, fast=True, include_comments=False) or ""
     except RecursionError:
-        raise Refused("the page is nested too deeply") from None
+        raise FetchRefused("the page is nested too deeply") from None
     return with_media(Page(url, text[:_MAX_CHARACTERS], title), links)

@@ -12,7 +12,7 @@ from tonewheel.device.text import printable
 from tonewheel.sync.artists.store import Page
 from tonewheel.sync.fetch import replies
 from tonewheel.sync.fetch.client import Client, Service
-from tonewheel.sync.fetch.failures import Failed, Malformed
+from tonewheel.sync.fetch.failures import FetchError, Malformed
 from tonewheel.sync.fetch.replies import Wiki, required
 from tonewheel.sync.fetch.transport import Address
 
@@ -116,28 +116,28 @@ def _ask(client: Client, name: str, url: str, query: dict[str, Any]) -> Any:
     if reply is None:
         raise Malformed
     if "error" in reply and reply["error"]["code"] != "no-such-entity":
-        raise Failed(f"{name} reports the error {reply['error']['code']!r:.40}")
+        raise FetchError(f"{name} reports the error {reply['error']['code']!r:.40}")
     return reply
 
 
 @dataclass(frozen=True)
-class Heard:
+class ListeningData:
     similar: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     pages: tuple[Page, ...] = ()
 
 
-def listenbrainz(client: Client, mbid: str) -> Heard:
+def listenbrainz(client: Client, mbid: str) -> ListeningData:
     service = Service("ListenBrainz", client.settings.listenbrainz_url, interval=1.0)
     query = {"artist_mbids": mbid, "algorithm": _ALGORITHM}
     rows = client.json(service, "/similar-artists/json", query, replies.SimilarArtists) or []
-    return Heard(_names(sorted(rows, key=lambda row: -row["score"]))[:_SIMILAR])
+    return ListeningData(_names(sorted(rows, key=lambda row: -row["score"]))[:_SIMILAR])
 
 
-def lastfm(client: Client, mbid: str, name: str) -> Heard:
+def lastfm(client: Client, mbid: str, name: str) -> ListeningData:
     """Nothing if Last.fm answers with its placeholder, another artist, or a page for several."""
     if not (artist := _lastfm(client, "artist.getinfo", mbid).get("artist")):
-        return Heard()
+        return ListeningData()
     text = artist.get("bio", {}).get("content", "").partition('<a href="https://www.last.fm')[0]
     text = html.unescape(re.sub(r"<[^<>]*>", "", text)).strip()
     if artist.get("mbid"):
@@ -145,12 +145,12 @@ def lastfm(client: Client, mbid: str, name: str) -> Heard:
     else:
         same = artist_key(artist["name"]) == artist_key(name)
     if not same or _NAMESAKES.search(text[:200]):
-        return Heard()
+        return ListeningData()
     url = replies.required(artist, "url")
     Address.of(url)  # it is shown as a link
     page = Page(url, text, printable(artist["name"]), "Last.fm's users, CC BY-SA")
     similar = _lastfm(client, "artist.getsimilar", mbid).get("similarartists", {})
-    return Heard(
+    return ListeningData(
         _names(similar.get("artist", ()))[:_SIMILAR],
         _names((artist.get("tags") or {}).get("tag", ()))[:_TAGS],
         (page,) if text else (),
@@ -169,7 +169,7 @@ def _lastfm(client: Client, method: str, mbid: str) -> Any:
     if error == _TOO_FAST:
         client.give_up(service, "asks for a pause.")
     if error not in (None, _NOT_FOUND):
-        raise Failed(f"Last.fm reports error {error}")
+        raise FetchError(f"Last.fm reports error {error}")
     return reply
 
 

@@ -22,7 +22,7 @@ from urllib.parse import urljoin
 import certifi
 from urllib3.util import parse_url
 
-from tonewheel.sync.fetch.failures import Failed, Refused, Unreachable
+from tonewheel.sync.fetch.failures import FetchError, FetchRefused, HostUnreachable
 
 _PORTS = {"http": 80, "https": 443}
 _MAX_URL = 8000
@@ -50,7 +50,7 @@ class Address:
         except ValueError:
             parts = None
         if not parts or parts.scheme not in _PORTS or not parts.host or parts.auth:
-            raise Refused("a link is no plain web address")
+            raise FetchRefused("a link is no plain web address")
         port = parts.port or _PORTS[parts.scheme]
         return cls(parts.scheme, parts.host.strip("[]"), port, parts.request_uri)
 
@@ -79,11 +79,11 @@ def resolve(address: Address, *, private: bool) -> list[str]:
     try:
         found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
-        raise Unreachable(f"the name {address.host} can't be looked up") from None
+        raise HostUnreachable(f"the name {address.host} can't be looked up") from None
     by_family: dict[int, str] = {}
     for family, _, _, _, (ip, *_) in found:
         if not private and not is_public(str(ip)):
-            raise Refused(f"{address.place} is a private address and not in 'private_hosts'")
+            raise FetchRefused(f"{address.place} is a private address and not in 'private_hosts'")
         by_family.setdefault(family, str(ip))
     return list(by_family.values())
 
@@ -105,7 +105,7 @@ class Reply:
 
     def successful(self) -> "Reply":
         if self.status != 200:
-            kind = Failed if self.is_busy else Refused
+            kind = FetchError if self.is_busy else FetchRefused
             raise kind(f"{self.address.host} answers with status {self.status}")
         return self
 
@@ -119,8 +119,8 @@ def follow(address: Address, step: Callable[[Address], Reply]) -> Reply:
         try:
             address = Address.of(urljoin(reply.url, reply.headers["Location"]))
         except ValueError:
-            raise Refused(f"{address.host} redirects to no web address") from None
-    raise Refused(f"{address.host} redirects more than {_REDIRECTS} times")
+            raise FetchRefused(f"{address.host} redirects to no web address") from None
+    raise FetchRefused(f"{address.host} redirects more than {_REDIRECTS} times")
 
 
 def get(address: Address, ips: Sequence[str], agent: str, limit: int) -> Reply:
@@ -137,13 +137,15 @@ def get(address: Address, ips: Sequence[str], agent: str, limit: int) -> Reply:
                 with connection.getresponse() as response:
                     body = _read(response, limit)
     except ssl.SSLCertVerificationError as error:
-        raise Unreachable(f"{address.host} has a bad certificate: {error.verify_message}") from None
+        raise HostUnreachable(
+            f"{address.host} has a bad certificate: {error.verify_message}"
+        ) from None
     except TimeoutError:
-        raise Failed(f"{address.host} took too long to answer") from None
+        raise FetchError(f"{address.host} took too long to answer") from None
     except (OSError, EOFError, ValueError, zlib.error, http.client.HTTPException):
-        raise Failed(f"the reply from {address.host} was cut short or garbled") from None
+        raise FetchError(f"the reply from {address.host} was cut short or garbled") from None
     if body is None:
-        raise Refused(f"the reply from {address.host} is larger than {limit / 1e6:g} MB")
+        raise FetchRefused(f"the reply from {address.host} is larger than {limit / 1e6:g} MB")
     return Reply(address, response.status, response.headers, body)
 
 
@@ -159,7 +161,7 @@ def _connect(address: Address, ips: Sequence[str]) -> socket.socket:
             link = _tls().wrap_socket(link, server_hostname=address.host)
         link.settimeout(REPLY_SECONDS)
         return link
-    raise Unreachable(f"no connection to {address.place}: {reason}")
+    raise HostUnreachable(f"no connection to {address.place}: {reason}")
 
 
 @functools.cache

@@ -43,7 +43,7 @@ def mentions(text_words: str, names: Iterable[str]) -> bool:
 
 
 @dataclass
-class Artist:
+class LibraryArtist:
     key: str
     spellings: Counter[str] = field(default_factory=Counter)
     mbids: Counter[str] = field(default_factory=Counter)
@@ -65,7 +65,7 @@ class Artist:
 
 
 @dataclass(frozen=True)
-class Album:
+class LibraryAlbum:
     key: str
     title: str
     artist: str
@@ -74,19 +74,21 @@ class Album:
     mbid: str
 
 
-def wanted(library: Library, chosen: Mapping[str, str]) -> tuple[list[Artist], list[Album]]:
+def wanted(
+    library: Library, chosen: Mapping[str, str]
+) -> tuple[list[LibraryArtist], list[LibraryAlbum]]:
     """Artists with the most tracks come first."""
     mbids = {artist_key(name): mbid_in(mbid) for name, mbid in chosen.items()}
     albums = _albums(library)
     owners = {album.key: artist_key(album.artist) for album in albums}
-    artists: dict[str, Artist] = {}
+    artists: dict[str, LibraryArtist] = {}
     for key, name, mbid, song, album, album_key, tagged in library.columns(
         "artist_key", "main_artist", "artist_mbid", "title", "album", "album_key", "tagged"
     ):
         if not key:
             continue
         if key not in artists:
-            artists[key] = Artist(key, chosen=mbids.get(key))
+            artists[key] = LibraryArtist(key, chosen=mbids.get(key))
         artist = artists[key]
         artist.spellings[name] += 1
         artist.songs.add(song)
@@ -101,7 +103,7 @@ def wanted(library: Library, chosen: Mapping[str, str]) -> tuple[list[Artist], l
     )
 
 
-def _albums(library: Library) -> list[Album]:
+def _albums(library: Library) -> list[LibraryAlbum]:
     credits: defaultdict[str, Counter[str]] = defaultdict(Counter)
     details: dict[str, tuple[str, int, str]] = {}
     for key, title, album_artist, artist, year, mbid in library.columns(
@@ -112,7 +114,7 @@ def _albums(library: Library) -> list[Album]:
             if key not in details or not details[key][2]:
                 details[key] = (title, year, mbid)
     return [
-        Album(key, title, _owner(credits[key]), year, mbid)
+        LibraryAlbum(key, title, _owner(credits[key]), year, mbid)
         for key, (title, year, mbid) in sorted(details.items())
     ]
 

@@ -38,7 +38,7 @@ from tonewheel.sync.lan.certificate import certificate_file, home_fingerprint
 from tonewheel.sync.listener import listening
 from tonewheel.sync.refresh.heard import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import Player, Players
+from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 from tonewheel.sync.refresh.run import freshen
 from tonewheel.sync.refresh.sending import Outbox
 
@@ -61,7 +61,7 @@ class Visit:
     def plan(self, request: PlanRequest) -> Manifest:
         self.close()
         problems = freshen(self._home)
-        with Players(self._home) as players:
+        with PlayerStore(self._home) as players:
             player = players.changed(self._player(), request.asked)
         plan = make_plan(self._home, player, request.inventory, asked=request.asked)
         commit_plan(self._home, plan, request.inventory)
@@ -85,12 +85,12 @@ class Visit:
 
     def offer_tracks(self, tracks: Sequence[int]) -> dict[int, Offer]:
         outbox, wanted = self._planned(), set(tracks)
-        parcels = [parcel for parcel in outbox.manifest.parcels if parcel.track in wanted]
+        transfers = [transfer for transfer in outbox.manifest.transfers if transfer.track in wanted]
         return {
-            parcel.track: Offer(problem=printable(problem))
+            transfer.track: Offer(problem=printable(problem))
             if problem
-            else self._offer(f"tracks/{parcel.track}", outbox.file(parcel))
-            for parcel, problem in outbox.prepare(parcels)
+            else self._offer(f"tracks/{transfer.track}", outbox.file(transfer))
+            for transfer, problem in outbox.prepare(transfers)
         }
 
     def offered(self, name: str) -> Path | None:
@@ -125,9 +125,9 @@ class Visit:
         self._offered[name] = path
         return offer
 
-    def _player(self) -> Player:
-        with Players(self._home) as players:
-            return players.get(self._player_id) or Player(self._player_id, "player")
+    def _player(self) -> KnownPlayer:
+        with PlayerStore(self._home) as players:
+            return players.get(self._player_id) or KnownPlayer(self._player_id, "player")
 
     def _planned(self) -> Outbox:
         if not self._outbox:
@@ -179,8 +179,8 @@ class _Routes:
                 flask.abort(
                     403, "The code is wrong or has expired. Run 'tonewheel-sync pair' again."
                 )
-        with Players(self._home, write=True) as players:
-            player = players.get(request.player) or Player(request.player, request.name)
+        with PlayerStore(self._home, write=True) as players:
+            player = players.get(request.player) or KnownPlayer(request.player, request.name)
             players.save(players.changed(player, Asked()))
         return _reply(reply)
 

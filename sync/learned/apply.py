@@ -12,7 +12,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.folders import Failure
 from tonewheel.device.library.track import Track
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.scan.workers import Failed, Workers, affordable_workers
+from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED, real_ids, with_embedded
 from tonewheel.device.similarity.model import Space
@@ -118,7 +118,7 @@ def _embed(
         work = {i: (home, path, start, stop, i not in scanned) for path, start, i, stop in spans}
         progress("Embedding", 0, len(work))
         for done, (track, result) in enumerate(workers.run(analyse_in_worker, work), 1):
-            if isinstance(result, Failed):
+            if isinstance(result, JobFailure):
                 failures.append(Failure(work[track][1], result.reason))
             else:
                 analyses.put(track, result)

@@ -93,7 +93,7 @@ def _variable_name(key: tuple[str, int, str]) -> str:
 
 
 def build_graph(archive: Path) -> bytes:
-    weights, graph = read_weights(archive), _Graph()
+    weights, graph = read_weights(archive), _GraphBuilder()
     image = graph.add("Unsqueeze", "mel", np.array([1]))
     image = graph.affine(image, *_normalisation(weights, 0))
     first = graph.add("Concat", *(_first(graph, weights, n, image) for n in _FIRST_LAYERS), axis=1)
@@ -114,7 +114,7 @@ def build_graph(archive: Path) -> bytes:
     return graph.serialised()
 
 
-def _first(graph: "_Graph", weights: Weights, number: int, image: str) -> str:
+def _first(graph: "_GraphBuilder", weights: Weights, number: int, image: str) -> str:
     """Convolve, rectify, normalise, and take the maximum over frequency."""
     live = _live(weights, number)
     kernel = weights["conv2d", number, "kernel"][..., live].transpose(3, 2, 0, 1)
@@ -125,7 +125,7 @@ def _first(graph: "_Graph", weights: Weights, number: int, image: str) -> str:
 
 
 def _middle(
-    graph: "_Graph", weights: Weights, number: int, source: str, channels: Any = slice(None)
+    graph: "_GraphBuilder", weights: Weights, number: int, source: str, channels: Any = slice(None)
 ) -> str:
     kernel = weights["conv2d", number, "kernel"][:, channels].transpose(3, 1, 0, 2)
     responses = graph.convolved(source, kernel, weights["conv2d", number, "bias"])
@@ -163,7 +163,7 @@ def _normalisation(weights: Weights, number: int) -> tuple[Floats, Floats]:
     return scale, beta - mean * scale
 
 
-class _Graph:
+class _GraphBuilder:
     """Feature maps are (patches, channels, frames, bands)."""
 
     def __init__(self) -> None:

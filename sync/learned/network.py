@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tonewheel.device.audio.excerpts import Plan, read_excerpts
+from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.similarity.learned import LEARNED, Hearing, pack
+from tonewheel.device.similarity.learned import LEARNED, NetworkOutput, pack
 from tonewheel.device.similarity.measures import analyse
 from tonewheel.device.similarity.store import Analysis, Descriptor
 from tonewheel.native.features import spectrogram, weigh
@@ -73,10 +73,12 @@ class Network:
             raise TonewheelError(f"{model.name} has no output '{name}', but {', '.join(offered)}.")
 
     def describe(self, path: Path, start: float = 0.0, stop: float | None = None) -> bytes:
-        plan = Plan(self.description.patches, self.description.seconds, self.description.rate)
+        plan = ExcerptPlan(
+            self.description.patches, self.description.seconds, self.description.rate
+        )
         return pack(self.hear(read_excerpts(path, start, stop, plan).windows))
 
-    def hear(self, patches: Sequence[Floats]) -> Hearing:
+    def hear(self, patches: Sequence[Floats]) -> NetworkOutput:
         """With a score for each of the description's words."""
         # One patch at a time is as fast as a batch, and suits graphs with a fixed batch size.
         outputs = np.stack([self._run(patch) for patch in patches])
@@ -90,7 +92,7 @@ class Network:
                 merged[tag] = max(merged[tag], score)
         early, late = embeddings[: (len(patches) + 1) // 2], embeddings[len(patches) // 2 :]
         change = (early.mean(axis=0) - late.mean(axis=0)) / 2
-        return Hearing(embeddings.mean(axis=0), change, floats(list(merged.values())))
+        return NetworkOutput(embeddings.mean(axis=0), change, floats(list(merged.values())))
 
     def _run(self, patch: Floats) -> Floats:
         """The embedding, followed by the scores."""

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.taste import Listening, Reals, estimate_taste
-from tonewheel.sync.refresh.collection import Amount, Collection, Mask, Packing
+from tonewheel.device.storage.arrays import Ints, Mask
+from tonewheel.device.taste import Reals, TrackHistory, estimate_taste
+from tonewheel.sync.refresh.collection import Amount, Candidates, Packing
 from tonewheel.sync.refresh.players import Stay
 
 _ENOUGH_TO_GO_BY = 10
@@ -42,7 +42,7 @@ _LAPS_AFTER_A_SKIP = 10
 
 class Newcomers:
     def __init__(
-        self, collection: Collection, listening: Listening, taste: Reals, lap: int, seed: int
+        self, collection: Candidates, listening: TrackHistory, taste: Reals, lap: int, seed: int
     ) -> None:
         self._collection, self._listening, self._taste = collection, listening, taste
         self._steadiness = listening.steadiness(lap)
@@ -140,8 +140,8 @@ def _ranks_within(groups: Ints, scores: Reals) -> Ints:
 
 @dataclass(frozen=True)
 class Situation:
-    collection: Collection
-    listening: Listening
+    collection: Candidates
+    listening: TrackHistory
     stays: Mapping[int, Stay]
     new_listens: int
     pinned: Sequence[int]
@@ -253,7 +253,7 @@ class Chooser:
         return np.isin(np.arange(len(self._collection)), rows)
 
 
-def _lap(collection: Collection, budget: Amount) -> int:
+def _lap(collection: Candidates, budget: Amount) -> int:
     typical = Amount.of([int(np.median(collection.sizes)) if len(collection) else 1])
     fitting = min(limit / one for limit, one in zip(budget, typical, strict=True))
     return int(max(_SHORTEST_LAP, min(fitting, len(collection), _LONGEST_LAP)))

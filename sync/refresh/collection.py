@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.similarity.artists import artist_settings, load_share
 from tonewheel.device.similarity.duplicates import load_duplicates
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
-from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.taste import Likeness
+from tonewheel.device.storage.arrays import Ints, Mask
+from tonewheel.device.taste import SimilarityKernel
 from tonewheel.device.wheel.held_back import held_back
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import require_wheel
@@ -23,8 +22,6 @@ from tonewheel.device.wheel.tree import arc_numbers
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.sync.refresh.editions import copy_size
 from tonewheel.sync.refresh.players import Wishes
-
-Mask = NDArray[np.bool_]
 
 OVERHEAD = 40_000
 """Bytes that a track takes beyond its size: half a cluster, its analysis and part of a cover."""
@@ -34,7 +31,7 @@ _TRIES = 200
 
 
 @dataclass(frozen=True)
-class Collection:
+class Candidates:
     ids: Ints
     """Ascending."""
     sizes: Ints
@@ -48,7 +45,7 @@ class Collection:
     """With `positions`, its place on the home's wheel."""
     excluded: Mask
     held_back: Mask
-    likeness: Likeness
+    likeness: SimilarityKernel
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -65,9 +62,9 @@ class Collection:
         return np.isin(self.recordings, self.recordings[chosen])
 
 
-def read_collection(
+def read_candidates(
     library: Library, wishes: Wishes, absent_roots: Container[int] = ()
-) -> Collection:
+) -> Candidates:
     home = library.home
     wheel, listing = require_wheel(home), load_listing(home)
     space = load_space(home) or Space.empty(library.measure)
@@ -88,7 +85,7 @@ def read_collection(
     recordings = ids.copy()
     _, here, there = np.intersect1d(ids, duplicates.ids, assume_unique=True, return_indices=True)
     recordings[here] = duplicates.recordings[there]
-    return Collection(
+    return Candidates(
         ids=ids,
         sizes=np.array(sizes, np.int64),
         albums=_numbered([row[7] for row in rows])[0] if wishes.albums else np.zeros_like(ids),
@@ -97,7 +94,7 @@ def read_collection(
         regions=arc_numbers(wheel.cuts, 0)[positions] if len(ids) else positions,
         excluded=np.isin(ids, listing["id"][reasons["excluded"]]),
         held_back=np.isin(ids, listing["id"][np.any(list(reasons.values()), axis=0)]),
-        likeness=Likeness(
+        likeness=SimilarityKernel(
             space.vectors(space.ids.searchsorted(ids)), artists, _web(library, artist_keys)
         ),
     )
@@ -139,7 +136,7 @@ UNLIMITED = Amount(math.inf, math.inf, math.inf)
 
 
 class Packing:
-    def __init__(self, collection: Collection, budget: Amount, used: Amount, allowed: Mask) -> None:
+    def __init__(self, collection: Candidates, budget: Amount, used: Amount, allowed: Mask) -> None:
         self.budget, self.used = budget, used
         self.chosen: dict[int, str] = {}
         """Rows with their reasons, the most wanted first."""

@@ -8,7 +8,7 @@ import os
 from dataclasses import astuple
 from pathlib import PurePath
 
-from tonewheel.device.delivery.manifest import Parcel
+from tonewheel.device.delivery.manifest import TrackTransfer
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.text import printable
@@ -47,7 +47,7 @@ def is_cut(track: Track) -> bool:
     return track.start > 0 or track.stop is not None
 
 
-def parcel_for(library: Library, track: Track, wishes: Wishes, why: str) -> Parcel:
+def transfer_for(library: Library, track: Track, wishes: Wishes, why: str) -> TrackTransfer:
     """It keeps its path within its music folder, which may be all that names its artist."""
     place = library.folders.locate(track.path)
     name = PurePath(os.fsdecode(place[1]) if place else track.path.name)
@@ -57,7 +57,7 @@ def parcel_for(library: Library, track: Track, wishes: Wishes, why: str) -> Parc
     # An ID stands for its audio. The stamp is left out, since moving a drive changes it.
     form = (encoding, bitrate(wishes)) if encoding else track.size
     edition = hashlib.blake2b(ascii((form, astuple(track.tags))).encode(), digest_size=8)
-    return Parcel(
+    return TrackTransfer(
         track=track.id,
         edition=edition.hexdigest(),
         name=printable(name.parent / (stem + (f".{encoding}" if encoding else name.suffix))),

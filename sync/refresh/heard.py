@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
 from tonewheel.device.home import Home
-from tonewheel.sync.refresh.players import Players
+from tonewheel.sync.refresh.players import PlayerStore
 
 _IN_MEMORY = Home.at(os.devnull)
 """A home with no files, whose databases live in memory."""
@@ -16,7 +16,7 @@ _STAND_IN = 1 << 40
 
 
 @dataclass(frozen=True)
-class Heard:
+class PlayerHistory:
     events: list[Event]
     """The player's and the home computer's own, oldest first."""
     liked: set[int]
@@ -29,7 +29,7 @@ class Heard:
 def collect_history(home: Home, player_id: str, events: Sequence[Event]) -> None:
     """Idempotent: events already stored are ignored."""
     events = [event for event in events if event.sequence < _STAND_IN]
-    with Players(home, write=True) as players, History(home, write=True) as history:
+    with PlayerStore(home, write=True) as players, History(home, write=True) as history:
         # A player's log also holds the verdicts that home sent it.
         sent = {event.run for event in history.everything() if event.kind in VERDICTS}
         runs = {event.run for event in events if event.kind in OUTCOMES or event.run not in sent}
@@ -37,7 +37,9 @@ def collect_history(home: Home, player_id: str, events: Sequence[Event]) -> None
         history.merge(events)
 
 
-def read_heard(home: Home, other_runs: set[int], uncollected: Sequence[Event] = ()) -> Heard:
+def read_player_history(
+    home: Home, other_runs: set[int], uncollected: Sequence[Event] = ()
+) -> PlayerHistory:
     with History(home) as history:
         merged = {event[:2]: event for event in history.everything()}
     uncollected = [event for event in uncollected if event.sequence < _STAND_IN]
@@ -53,7 +55,7 @@ def read_heard(home: Home, other_runs: set[int], uncollected: Sequence[Event] = 
         judge.merge(verdicts)
         liked, banned = judge.liked(), judge.banned()
     counted = [event for event in events if not event.undone and event.run not in other_runs]
-    return Heard(counted, liked, banned, verdicts)
+    return PlayerHistory(counted, liked, banned, verdicts)
 
 
 def _verdicts_for_player(events: Sequence[Event], other_runs: set[int]) -> Iterator[Event]:

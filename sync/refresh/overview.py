@@ -7,7 +7,7 @@ from tonewheel.device.delivery.manifest import Choice
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.sync.refresh.plan import Plan, make_plan
-from tonewheel.sync.refresh.players import Player, Players
+from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 
 _WEEK = 7 * 24 * 3600
 _A_MONDAY = 4 * 24 * 3600
@@ -20,21 +20,21 @@ class Week(NamedTuple):
     skips: int
 
 
-def holdings(home: Home, player: Player) -> list[Choice]:
+def holdings(home: Home, player: KnownPlayer) -> list[Choice]:
     """The copies that have reached it."""
-    with Players(home) as players:
+    with PlayerStore(home) as players:
         reasons = {track: stay.why for track, stay in players.stays(player.id).items()}
         return [Choice(track, reasons.get(track, "room")) for track in players.copies(player.id)]
 
 
-def next_sync(home: Home, player: Player) -> Plan:
+def next_sync(home: Home, player: KnownPlayer) -> Plan:
     """What a sync would change if the player brought no new history."""
     return make_plan(home, player)
 
 
-def skip_rates(home: Home, player: Player) -> list[Week]:
+def skip_rates(home: Home, player: KnownPlayer) -> list[Week]:
     """For each week in which it finished or skipped anything, oldest first."""
-    with Players(home) as players, History(home) as history:
+    with PlayerStore(home) as players, History(home) as history:
         runs = players.runs(player.id)
         counts = Counter(
             (event.time - (event.time - _A_MONDAY) % _WEEK, event.kind)

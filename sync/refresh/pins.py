@@ -24,7 +24,7 @@ class Pin(NamedTuple):
     """A track's ID, an album's key or a playlist's absolute path."""
 
 
-class Member(NamedTuple):
+class PinnedTrack(NamedTuple):
     """One of a pin's tracks. The library may have forgotten it since."""
 
     track: int
@@ -41,7 +41,7 @@ class Pinned:
 
     pin: Pin
     """With the key that leads to its music now."""
-    members: list[Member]
+    members: list[PinnedTrack]
     """In playing order, missing or not."""
     problems: list[str] = field(default_factory=list)
 
@@ -77,10 +77,10 @@ def pin_label(library: Library, pinned: Pinned) -> str:
     return pinned.pin.key
 
 
-def follow(library: Library, pin: Pin, remembered: Sequence[Member] = ()) -> Pinned:
+def follow(library: Library, pin: Pin, remembered: Sequence[PinnedTrack] = ()) -> Pinned:
     """Find a pin's music, by its key and by the tracks that it last stood for."""
     if pin.kind == "track":
-        member = _follow_track(library, next(iter(remembered), Member(int(pin.key), pin.key)))
+        member = _follow_track(library, next(iter(remembered), PinnedTrack(int(pin.key), pin.key)))
         return Pinned(Pin("track", str(member.track)), [member])
     members = [_follow_track(library, member) for member in remembered]
     return (_follow_album if pin.kind == "album" else _follow_playlist)(library, pin, members)
@@ -105,12 +105,12 @@ def recover(library: Library, pinned: Pinned, unclaimed: Sequence[int]) -> Pinne
     return pinned
 
 
-def _member(library: Library, track: Track, entry: str = "") -> Member:
+def _member(library: Library, track: Track, entry: str = "") -> PinnedTrack:
     ((audio_hash,),) = library.columns("audio_hash", ids=[track.id])
-    return Member(track.id, track.label, audio_hash, track.start, entry)
+    return PinnedTrack(track.id, track.label, audio_hash, track.start, entry)
 
 
-def _follow_track(library: Library, member: Member) -> Member:
+def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:
     """A missing track lives on in a file with the same audio, or in a new rip in its place."""
     heirs: list[Track] = []
     for track in library.tracks([member.track]):
@@ -126,7 +126,7 @@ def _follow_track(library: Library, member: Member) -> Member:
     return member
 
 
-def _follow_album(library: Library, pin: Pin, members: list[Member]) -> Pinned:
+def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> Pinned:
     known = list(library.tracks(member.track for member in members))
     keys = Counter(t.tags.album_key for t in known if t.tags.album_key and not t.missing)
     if keys and pin.key not in keys:
@@ -142,7 +142,7 @@ def _follow_album(library: Library, pin: Pin, members: list[Member]) -> Pinned:
     return Pinned(pin, list({member.track: member for member in members}.values()))
 
 
-def _follow_playlist(library: Library, pin: Pin, members: list[Member]) -> Pinned:
+def _follow_playlist(library: Library, pin: Pin, members: list[PinnedTrack]) -> Pinned:
     try:
         return _read_playlist(library, pin, members)
     except (OSError, TonewheelError) as error:
@@ -153,8 +153,8 @@ def _follow_playlist(library: Library, pin: Pin, members: list[Member]) -> Pinne
     return Pinned(pin, members, [problem + kept])
 
 
-def _read_playlist(library: Library, pin: Pin, remembered: list[Member]) -> Pinned:
-    by_entry: dict[str, dict[int, Member]] = defaultdict(dict)
+def _read_playlist(library: Library, pin: Pin, remembered: list[PinnedTrack]) -> Pinned:
+    by_entry: dict[str, dict[int, PinnedTrack]] = defaultdict(dict)
     for member in remembered:
         by_entry[member.entry][member.track] = member
     members, problems = [], []
@@ -170,7 +170,7 @@ def _read_playlist(library: Library, pin: Pin, remembered: list[Member]) -> Pinn
     return replace(pinned, problems=[named("not in the library", problems)]) if problems else pinned
 
 
-def _moved(library: Library, pin: Pin, members: list[Member]) -> Iterator[Pinned]:
+def _moved(library: Library, pin: Pin, members: list[PinnedTrack]) -> Iterator[Pinned]:
     """A list that lay among its music moves with it. It has the same name and tracks there."""
     tracks = [member.track for member in members]
     for first in library.tracks(tracks[:1]):

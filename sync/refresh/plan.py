@@ -15,20 +15,20 @@ from tonewheel.device.history.log import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.sync_settings import sync_settings
-from tonewheel.device.taste import Listening
+from tonewheel.device.taste import TrackHistory
 from tonewheel.device.text import printable
 from tonewheel.sync.refresh.choosing import Chooser, Situation
-from tonewheel.sync.refresh.collection import OVERHEAD, Amount, read_collection
-from tonewheel.sync.refresh.heard import read_heard
+from tonewheel.sync.refresh.collection import OVERHEAD, Amount, read_candidates
+from tonewheel.sync.refresh.heard import read_player_history
 from tonewheel.sync.refresh.pins import Pinned, named, pin_label
-from tonewheel.sync.refresh.players import Player, Players, Stay
+from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore, Stay
 
 _NAMED = 10
 
 
 @dataclass(frozen=True)
 class Plan:
-    player: Player
+    player: KnownPlayer
     """As it will be remembered."""
     added: list[Choice]
     """The most wanted first."""
@@ -45,7 +45,7 @@ class Plan:
 
 def make_plan(
     home: Home,
-    player: Player,
+    player: KnownPlayer,
     inventory: Inventory | None = None,
     *,
     asked: Asked = Asked(),  # noqa: B008
@@ -57,7 +57,7 @@ def make_plan(
     A dry run tells what it can't store: the `uncollected` events, and the `absent_roots`.
     """
     settings = sync_settings(home)
-    with Players(home) as players, Library(home) as library:
+    with PlayerStore(home) as players, Library(home) as library:
         stored = players.stays(player.id)
         if inventory:
             copies, own = {copy.track: copy.size for copy in inventory.copies}, inventory.own
@@ -66,8 +66,8 @@ def make_plan(
             copies = players.copies(player.id)
             own = players.own_tracks(player.id)
         others = set() if settings.shared_taste else players.other_runs(player.id)
-        heard = read_heard(home, others, uncollected)
-        collection = read_collection(library, player.wishes, absent_roots)
+        heard = read_player_history(home, others, uncollected)
+        collection = read_candidates(library, player.wishes, absent_roots)
         followed = players.pinned(library)
         pins = [followed[pin] for pin in players.pins(player.id) if pin in followed]
         labels = [pin_label(library, pin) for pin in pins]
@@ -94,7 +94,7 @@ def make_plan(
     elif not player.room or asked_size > player.room + spare_bytes(asked_size):
         notes.append(f"The card has room for only {player.room / 1e6:,.0f} MB of music.")
 
-    listening = Listening.of(heard.events, collection.ids, heard.liked, heard.banned)
+    listening = TrackHistory.of(heard.events, collection.ids, heard.liked, heard.banned)
     # A copy that home has no record of, as after a restored backup, counts as just arrived.
     strangers = {t: Stay(t, True, "room", listening.total, 0, copies[t]) for t in copies}
     situation = Situation(
@@ -144,7 +144,7 @@ def commit_plan(home: Home, plan: Plan, inventory: Inventory | None = None) -> N
 
     The player holds its `inventory` until it confirms more. With none, the plan counts as done.
     """
-    with Players(home, write=True) as players, players.transaction():
+    with PlayerStore(home, write=True) as players, players.transaction():
         players.save_stays(plan.player.id, plan.stays)
         players.save_own_tracks(plan.player.id, plan.own)
         if inventory:
@@ -178,7 +178,7 @@ def _next_stays(situation: Situation) -> dict[int, Stay]:
     return stays | {track: stay for track, stay in old.items() if track not in stays}
 
 
-def _room(player: Player, inventory: Inventory) -> int:
+def _room(player: KnownPlayer, inventory: Inventory) -> int:
     """As last time unless much has changed, so that a growing history moves no music."""
     spare = spare_bytes(inventory.capacity)
     room = max(0, inventory.free + sum(copy.size for copy in inventory.copies) - spare)
@@ -203,7 +203,7 @@ def _orphan_notes(library: Library, orphans: set[int]) -> list[str]:
     return [*notes, f"Copies with no source here: {len(orphans):,}. --prune removes them."]
 
 
-def _check_budget_known(player: Player, has_synced: bool) -> None:
+def _check_budget_known(player: KnownPlayer, has_synced: bool) -> None:
     """A card that has synced before, and that home has no record of, must not be filled up."""
     is_known = player.synced or player.unfinished or player.wishes.size or player.wishes.tracks
     if has_synced and not is_known:

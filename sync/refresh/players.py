@@ -12,8 +12,8 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.storage.database import Database
 from tonewheel.device.text import fold, printable
-from tonewheel.sync.refresh.pins import Member, Pinned, follow, recover
 from tonewheel.sync.refresh.pins import Pin as Pin
+from tonewheel.sync.refresh.pins import Pinned, PinnedTrack, follow, recover
 
 EVERY_PLAYER = ""
 
@@ -32,7 +32,7 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Player:
+class KnownPlayer:
     id: str
     name: str
     wishes: Wishes = field(default_factory=Wishes)
@@ -62,7 +62,7 @@ class Stay(NamedTuple):
     size: int
 
 
-class Players(Database):
+class PlayerStore(Database):
     FILE = "kept/players.db"
     MIGRATIONS = (
         """
@@ -99,20 +99,20 @@ class Players(Database):
     def _before_writing_new_format(self) -> None:
         Library(self.home).close()
 
-    def all(self) -> list[Player]:
+    def all(self) -> list[KnownPlayer]:
         return [_player(row) for row in self.rows("SELECT * FROM players ORDER BY name")]
 
-    def get(self, player_id: str) -> Player | None:
+    def get(self, player_id: str) -> KnownPlayer | None:
         return next((player for player in self.all() if player.id == player_id), None)
 
-    def named(self, text: str) -> Player:
+    def named(self, text: str) -> KnownPlayer:
         """By its name or its ID."""
         for player in self.all():
             if text == player.id or fold(text) == fold(player.name):
                 return player
         raise TonewheelError(f"No player is called '{text}'. See 'tonewheel-sync players'.")
 
-    def changed(self, player: Player, asked: Asked) -> Player:
+    def changed(self, player: KnownPlayer, asked: Asked) -> KnownPlayer:
         """As asked, and under a name that no other player has. It is not saved."""
         wishes = player.wishes
         if asked.size is not None or asked.tracks:
@@ -128,7 +128,7 @@ class Players(Database):
         names = (f"{wanted} {number}" if number > 1 else wanted for number in count(1))
         return replace(player, name=next(n for n in names if fold(n) not in taken), wishes=wishes)
 
-    def save(self, player: Player) -> None:
+    def save(self, player: KnownPlayer) -> None:
         paths = [path and os.fsencode(path) for path in (player.target, player.mount)]
         state = (player.id, player.name, *paths, player.synced, player.room, player.listens)
         row = (*state, *astuple(player.wishes), player.unfinished)
@@ -243,10 +243,10 @@ class Players(Database):
     def _insert_pin(self, pin: Pin, player_id: str) -> None:
         self.execute("INSERT OR IGNORE INTO pins VALUES (?, ?, ?)", [player_id, *_stored(pin)])
 
-    def _members(self, pin: Pin) -> list[Member]:
-        sql = f"SELECT {', '.join(Member._fields)} FROM pin_members WHERE kind = ? AND key = ?"
+    def _members(self, pin: Pin) -> list[PinnedTrack]:
+        sql = f"SELECT {', '.join(PinnedTrack._fields)} FROM pin_members WHERE kind = ? AND key = ?"
         rows = self.rows(f"{sql} ORDER BY position", _stored(pin))
-        return [Member._make((*row[:-1], os.fsdecode(row[-1]))) for row in rows]
+        return [PinnedTrack._make((*row[:-1], os.fsdecode(row[-1]))) for row in rows]
 
     def _save_members(self, pinned: Pinned) -> None:
         self.execute("DELETE FROM pin_members WHERE kind = ? AND key = ?", _stored(pinned.pin))
@@ -266,8 +266,10 @@ def _stored(pin: Pin) -> tuple[str, bytes]:
     return pin.kind, os.fsencode(pin.key)
 
 
-def _player(row: Any) -> Player:
+def _player(row: Any) -> KnownPlayer:
     player_id, name, target, mount, synced, room, listens, *wishes, albums, unfinished = row
     target, mount = (path and Path(os.fsdecode(path)) for path in (target, mount))
     wished = Wishes(*wishes, albums=bool(albums))  # type: ignore[misc]
-    return Player(player_id, name, wished, target, mount, synced, room, listens, bool(unfinished))
+    return KnownPlayer(
+        player_id, name, wished, target, mount, synced, room, listens, bool(unfinished)
+    )

@@ -36,8 +36,8 @@ from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
 from tonewheel.sync.refresh.heard import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import Player, Players
-from tonewheel.sync.refresh.sending import Outbox, parcels_to_send
+from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
+from tonewheel.sync.refresh.sending import Outbox, transfers_to_send
 
 # What formatting or mounting leaves on a card, and settings made ahead of a first sync.
 _NOTHING = re.compile(
@@ -88,7 +88,7 @@ def check_target(home: Home, target: Path, *, adopt: bool) -> Home:
 
 def _check_absent_players(home: Home, card: Home) -> None:
     """An absent card leaves no folder, an empty one, or another card in its place."""
-    with Players(home) as players:
+    with PlayerStore(home) as players:
         for player in players.all():
             is_under = player.mount and card.path.is_relative_to(player.mount)
             is_unmounted = is_under and not os.path.ismount(player.mount or "")
@@ -101,7 +101,7 @@ def _check_absent_players(home: Home, card: Home) -> None:
 
 def _check_direction(home: Home, card: Home, adopt: bool) -> None:
     """A home computer's home may be another's player too, but never its own player's."""
-    with Players(replace(card, read_only=True)) as players:
+    with PlayerStore(replace(card, read_only=True)) as players:
         served = {player.id for player in players.all()}
     if not served:
         return
@@ -180,7 +180,7 @@ def freshen(home: Home, progress: Progress = no_progress) -> list[str]:
 
 
 def _follow_pins(home: Home) -> None:
-    with Players(home, write=True) as players, Library(home) as library:
+    with PlayerStore(home, write=True) as players, Library(home) as library:
         players.follow_pins(library)
 
 
@@ -192,23 +192,23 @@ def _checked(home: Home, target: Path, adopt: bool) -> Home:
     return card
 
 
-def _recognise(home: Home, card: Home, asked: Asked) -> Player:
-    with Ledger(card) as ledger, Players(home) as players:
-        player = players.get(ledger.player) or Player(ledger.player, card.path.name)
+def _recognise(home: Home, card: Home, asked: Asked) -> KnownPlayer:
+    with Ledger(card) as ledger, PlayerStore(home) as players:
+        player = players.get(ledger.player) or KnownPlayer(ledger.player, card.path.name)
         player = players.changed(player, asked)
     return replace(player, target=card.path, mount=mount_point(card.path))
 
 
-def _remember_place(home: Home, card: Home, player: Player) -> None:
+def _remember_place(home: Home, card: Home, player: KnownPlayer) -> None:
     """At once, so that no new player is made there if the card goes during this sync."""
     check_card(card.path)
-    with Players(home, write=True) as players:
+    with PlayerStore(home, write=True) as players:
         known = players.get(player.id) or player
         players.save(replace(known, target=player.target, mount=player.mount))
 
 
 def _refresh(
-    home: Home, card: Home, player: Player, asked: Asked, progress: Progress
+    home: Home, card: Home, player: KnownPlayer, asked: Asked, progress: Progress
 ) -> SyncReport:
     progress("Choosing", 0, 0)
     inventory = take_inventory(card)
@@ -263,7 +263,7 @@ def _rehearse(home: Home, card: Home, asked: Asked) -> SyncReport:
             added=changes(library, plan.added),
             removed=changes(theirs, plan.removed),
             kept=len(plan.kept),
-            updated=len(parcels_to_send(library, kept, plan, inventory)),
+            updated=len(transfers_to_send(library, kept, plan, inventory)),
             problems=problems + plan.notes,
         )
 

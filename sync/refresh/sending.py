@@ -9,21 +9,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from tonewheel.device.delivery.extras import digest_of
-from tonewheel.device.delivery.manifest import Cover, Inventory, Manifest, Parcel
+from tonewheel.device.delivery.manifest import Cover, Inventory, Manifest, TrackTransfer
 from tonewheel.device.delivery.protocol import file_digest
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home, check_card
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.scan.workers import Failed, Workers, affordable_workers
+from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.files import replacing
 from tonewheel.sync.covers.lookup import cover_for, covers_for, track_cover
-from tonewheel.sync.refresh.editions import bitrate, format_of, parcel_for
+from tonewheel.sync.refresh.editions import bitrate, format_of, transfer_for
 from tonewheel.sync.refresh.plan import Plan
-from tonewheel.sync.refresh.players import Players
+from tonewheel.sync.refresh.players import PlayerStore
 
 _SECONDS_TO_ENCODE = 1800
 
@@ -49,7 +49,7 @@ class Outbox:
                 time=now,
                 rank=rank,
                 measure=library.measure,
-                parcels=parcels_to_send(library, self.tracks.values(), plan, inventory),
+                transfers=transfers_to_send(library, self.tracks.values(), plan, inventory),
                 leaving=plan.removed,
                 verdicts=plan.verdicts,
                 covers=list(self._covers(progress)),
@@ -63,47 +63,49 @@ class Outbox:
         self._workers.__exit__()
 
     def confirm(self, sizes: Mapping[int, int]) -> None:
-        with Players(self.home, write=True) as players:
+        with PlayerStore(self.home, write=True) as players:
             players.save_copies(self.plan.player.id, sizes)
 
     def finish(self, unfinished: bool) -> None:
         """The sync has run to its end. It is `unfinished` if some tracks could not be sent."""
-        with Players(self.home, write=True) as players:
+        with PlayerStore(self.home, write=True) as players:
             if player := players.get(self.plan.player.id):
                 players.save(replace(player, synced=time.time(), unfinished=unfinished))
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def file(self, parcel: Parcel) -> Path:
-        track = self.tracks[parcel.track]
+    def file(self, transfer: TrackTransfer) -> Path:
+        track = self.tracks[transfer.track]
         is_encoded = format_of(track, self.plan.player.wishes)
-        return self.folder / parcel.file_name if is_encoded else track.path
+        return self.folder / transfer.file_name if is_encoded else track.path
 
-    def prepare(self, parcels: Sequence[Parcel]) -> Iterator[tuple[Parcel, str]]:
+    def prepare(self, transfers: Sequence[TrackTransfer]) -> Iterator[tuple[TrackTransfer, str]]:
         """Yield each as soon as its `file` is ready, or with its problem."""
-        wanted, wishes = {parcel.file_name for parcel in parcels}, self.plan.player.wishes
+        wanted, wishes = {transfer.file_name for transfer in transfers}, self.plan.player.wishes
         for file in self.folder.glob("*-*"):
             if file.name not in wanted:
                 file.unlink()
         jobs = {}
-        for parcel in parcels:
-            track, file = self.tracks[parcel.track], self.file(parcel)
+        for transfer in transfers:
+            track, file = self.tracks[transfer.track], self.file(transfer)
             if file == track.path or file.exists():
-                yield parcel, ""
+                yield transfer, ""
             else:
                 form, cover = format_of(track, wishes), track_cover(self.home, track)
-                jobs[parcel] = (track, file, form, bitrate(wishes), cover)
-        for parcel, result in self._workers.run(_encode, jobs):
-            yield parcel, result.reason if isinstance(result, Failed) else ""
+                jobs[transfer] = (track, file, form, bitrate(wishes), cover)
+        for transfer, result in self._workers.run(_encode, jobs):
+            yield transfer, result.reason if isinstance(result, JobFailure) else ""
 
-    def send(self, parcels: Sequence[Parcel], folder: Path) -> Iterator[tuple[Parcel, str]]:
-        for parcel, problem in self.prepare(parcels):
-            yield parcel, problem or _copy(self.file(parcel), folder / parcel.file_name)
+    def send(
+        self, transfers: Sequence[TrackTransfer], folder: Path
+    ) -> Iterator[tuple[TrackTransfer, str]]:
+        for transfer, problem in self.prepare(transfers):
+            yield transfer, problem or _copy(self.file(transfer), folder / transfer.file_name)
 
-    def problem(self, parcel: Parcel) -> str:
-        ((_, problem),) = self.prepare([parcel])
+    def problem(self, transfer: TrackTransfer) -> str:
+        ((_, problem),) = self.prepare([transfer])
         if not problem:
             try:
-                file_digest(self.file(parcel))  # reads all of it
+                file_digest(self.file(transfer))  # reads all of it
             except OSError as error:
                 return error.strerror or str(error)
         return problem
@@ -126,19 +128,23 @@ class Outbox:
                 yield Cover(tracks, digest_of(jpeg))
 
 
-def parcels_to_send(
+def transfers_to_send(
     library: Library, tracks: Iterable[Track], plan: Plan, inventory: Inventory
-) -> list[Parcel]:
+) -> list[TrackTransfer]:
     """Those of the plan's `tracks` that the player lacks, or has in another edition."""
     reasons = {choice.track: choice.why for choice in (*plan.added, *plan.kept)}
     editions = {copy.track: copy.edition for copy in inventory.copies}
     wishes = plan.player.wishes
-    parcels = [parcel_for(library, t, wishes, reasons[t.id]) for t in tracks if not t.missing]
+    transfers = [transfer_for(library, t, wishes, reasons[t.id]) for t in tracks if not t.missing]
     # New editions first, since smaller ones may be what makes room, and then pins, in case room
     # runs out. Then folder by folder, which is kindest to the disk and the card.
     return sorted(
-        (parcel for parcel in parcels if parcel.edition != editions.get(parcel.track)),
-        key=lambda parcel: (parcel.track not in editions, parcel.why != "pinned", parcel.name),
+        (transfer for transfer in transfers if transfer.edition != editions.get(transfer.track)),
+        key=lambda transfer: (
+            transfer.track not in editions,
+            transfer.why != "pinned",
+            transfer.name,
+        ),
     )
 
 

@@ -12,7 +12,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.text import printable
 from tonewheel.sync.listener import listening
 from tonewheel.sync.web import artists, graphs, media, routes, wheel
-from tonewheel.sync.web.collection import Collection, Missing
+from tonewheel.sync.web.collection import HomeCache, Missing
 from tonewheel.sync.web.guard import Guard, secured
 from tonewheel.sync.web.players import Syncs
 from tonewheel.sync.web.wheel import Remote
@@ -37,7 +37,7 @@ def web_pages(
 
 
 def create_app(home: Home, guard: Guard) -> flask.Flask:
-    app, collection = flask.Flask(__name__), Collection(home)
+    app, collection = flask.Flask(__name__), HomeCache(home)
     app.config["MAX_CONTENT_LENGTH"] = _LARGEST_BODY
     app.extensions.update(collection=collection, remote=Remote(collection), syncs=Syncs(home))
     app.url_map.converters["int"] = _Id
@@ -58,7 +58,7 @@ def _warm_up(app: flask.Flask) -> None:
     """So that the first visitor doesn't wait. What fails here is reported on its page."""
     for template in app.jinja_env.list_templates():
         app.jinja_env.get_template(template)
-    collection: Collection = app.extensions["collection"]
+    collection: HomeCache = app.extensions["collection"]
     with suppress(TonewheelError):
         artists.search(collection, "anyone")
         wheel.outline(collection)

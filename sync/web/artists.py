@@ -14,7 +14,7 @@ from tonewheel.device.similarity.artists import artist_settings
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.artists.pages import search_pages
 from tonewheel.sync.artists.store import PageStore, Release
-from tonewheel.sync.web.collection import Collection, Missing, Record
+from tonewheel.sync.web.collection import HomeCache, Missing, Record
 from tonewheel.sync.web.sources import source_record
 
 _SIMILAR = 20
@@ -25,14 +25,14 @@ _MOST_TRACKS = 200
 _LEAST_MATCH, _SURE_MATCH = 0.75, 0.8
 
 
-def known_artist(collection: Collection, name: str) -> tuple[Knowledge, Artist]:
+def known_artist(collection: HomeCache, name: str) -> tuple[Knowledge, Artist]:
     knowledge = collection.require_knowledge()
     if not (artist := knowledge.named(name)):
         raise Missing(f"Nothing is known about '{name}'.", "tonewheel-sync artists fetch")
     return knowledge, artist
 
 
-def search(collection: Collection, text: str) -> Record:
+def search(collection: HomeCache, text: str) -> Record:
     if not collection.knowledge:
         collection.require_wheel()
     if not text.strip():
@@ -48,12 +48,12 @@ def search(collection: Collection, text: str) -> Record:
     }
 
 
-def with_term(collection: Collection, term: str) -> Record:
+def with_term(collection: HomeCache, term: str) -> Record:
     found = search_pages(collection.home, collection.require_knowledge(), term, 2 * _LISTED)
     return {"term": term, "artists": collection.artist_records(_names(found))}
 
 
-def artist_page(collection: Collection, name: str) -> Record:
+def artist_page(collection: HomeCache, name: str) -> Record:
     """An artist that only the library has gets its music, and neighbours by sound."""
     knowledge, related, key = collection.knowledge, collection.related, artist_key(name)
     with Library(collection.home) as library, PageStore(collection.home) as store:
@@ -84,7 +84,7 @@ def artist_page(collection: Collection, name: str) -> Record:
 
 
 def browse(
-    collection: Collection, text: str, sliders: Sequence[float], weight: float | None, owned: bool
+    collection: HomeCache, text: str, sliders: Sequence[float], weight: float | None, owned: bool
 ) -> Record:
     """The sliders start as the artist's topics. Only the library's artists have a sound."""
     knowledge, related = collection.require_knowledge(), collection.related
@@ -117,7 +117,7 @@ def browse(
     }
 
 
-def _seed(collection: Collection, knowledge: Knowledge, text: str) -> str:
+def _seed(collection: HomeCache, knowledge: Knowledge, text: str) -> str:
     """With no name, the most typical artist, and one in the library if there is any."""
     if text.strip():
         for name in _names_like(collection, text):
@@ -128,7 +128,7 @@ def _seed(collection: Collection, knowledge: Knowledge, text: str) -> str:
     return max(map(knowledge.artist, candidates[:2000]), key=knowledge.prototypicality).name
 
 
-def _names_like(collection: Collection, text: str, least: float = 0) -> list[str]:
+def _names_like(collection: HomeCache, text: str, least: float = 0) -> list[str]:
     """Among the artists with pages and those in the library, forgiving typing errors."""
     knowledge, related = collection.knowledge, collection.related
     found = knowledge.search(text, _FOUND) if knowledge else []

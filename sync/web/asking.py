@@ -7,7 +7,7 @@ import msgspec
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.text import printable
-from tonewheel.sync.web.collection import Collection
+from tonewheel.sync.web.collection import HomeCache
 
 Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -16,8 +16,8 @@ T = TypeVar("T")
 _LONGEST_TEXT = 1000
 
 
-def collection() -> Collection:
-    found: Collection = flask.current_app.extensions["collection"]
+def collection() -> HomeCache:
+    found: HomeCache = flask.current_app.extensions["collection"]
     return found
 
 

@@ -29,7 +29,7 @@ class Missing(TonewheelError):
         self.commands = commands
 
 
-class Collection:
+class HomeCache:
     """Threads may share it."""
 
     def __init__(self, home: Home) -> None:

@@ -19,7 +19,7 @@ from tonewheel.native.tour import shorten
 from tonewheel.sync.artists.dictionary import GENRES
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.web.artists import known_artist
-from tonewheel.sync.web.collection import Collection, Missing, Record
+from tonewheel.sync.web.collection import HomeCache, Missing, Record
 
 _GENRE_HUES = {genre: 20 + 360 * index // len(GENRES) for index, genre in enumerate(GENRES)}
 
@@ -78,13 +78,13 @@ class _Graph:
     def join(self, source: int, target: int, score: float) -> None:
         self._edges.append({"source": source, "target": target, "score": round(score, 3)})
 
-    def record(self, collection: Collection) -> Record:
+    def record(self, collection: HomeCache) -> Record:
         artists = collection.artist_records(node["name"] for node in self._nodes)
         nodes = [node | artist for node, artist in zip(self._nodes, artists, strict=True)]
         return {"nodes": nodes, "edges": self._edges}
 
 
-def ring(collection: Collection, neighbours: int) -> Record:
+def ring(collection: HomeCache, neighbours: int) -> Record:
     """4.1.4: an artist near one genre's prototype lies outside, and one near several inside."""
     knowledge, graph = collection.require_knowledge(), _Graph()
     leaders = [knowledge.prototypes(genre, 1)[0].artist for genre in knowledge.genres()]
@@ -112,7 +112,7 @@ def ring(collection: Collection, neighbours: int) -> Record:
     return graph.record(collection) | {"neighbours": neighbours}
 
 
-def network(collection: Collection, name: str) -> Record:
+def network(collection: HomeCache, name: str) -> Record:
     """4.1.3: an artist's neighbourhood, with distances that follow similarity."""
     (knowledge, root), graph = known_artist(collection, name), _Graph()
     artists = [root, *(other for other, _ in knowledge.similar(root, _NETWORK_SIZE))]
@@ -129,7 +129,7 @@ def network(collection: Collection, name: str) -> Record:
     return graph.record(collection) | {"name": root.name}
 
 
-def fans(collection: Collection, name: str) -> Record:
+def fans(collection: HomeCache, name: str) -> Record:
     """4.2.3: the nearest artists and theirs. `mutual` marks where the root comes back."""
     (knowledge, root), graph = known_artist(collection, name), _Graph()
     centre, near = graph.add(root, 0, "root"), knowledge.similar(root, _FANS)

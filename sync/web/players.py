@@ -17,15 +17,15 @@ from tonewheel.device.library.lookup import search_tracks
 from tonewheel.device.text import printable
 from tonewheel.sync.refresh import overview
 from tonewheel.sync.refresh.pins import pin_label
-from tonewheel.sync.refresh.players import Pin, Player, Players
+from tonewheel.sync.refresh.players import KnownPlayer, Pin, PlayerStore
 from tonewheel.sync.refresh.run import sync_card
-from tonewheel.sync.web.collection import Collection, Missing, Record, file_version
+from tonewheel.sync.web.collection import HomeCache, Missing, Record, file_version
 
 PAGE = 30
 
 
-def all_players(collection: Collection) -> Record:
-    with Players(collection.home) as players:
+def all_players(collection: HomeCache) -> Record:
+    with PlayerStore(collection.home) as players:
         if not (listed := players.all()):
             raise Missing(
                 "No player has synced with this home yet.",
@@ -35,17 +35,17 @@ def all_players(collection: Collection) -> Record:
         return {"players": [_summary(players, player) for player in listed]}
 
 
-def find_player(home: Home, text: str) -> Player:
-    with Players(home) as players:
+def find_player(home: Home, text: str) -> KnownPlayer:
+    with PlayerStore(home) as players:
         try:
             return players.named(text)
         except TonewheelError:
             raise Missing(f"No player is called '{text}'.", "tonewheel-sync players") from None
 
 
-def player_page(collection: Collection, player: Player, skip: int, text: str) -> Record:
+def player_page(collection: HomeCache, player: KnownPlayer, skip: int, text: str) -> Record:
     """With `text`, it lists the library's tracks that match, whether they are held or not."""
-    with Players(collection.home) as players, Library(collection.home) as library:
+    with PlayerStore(collection.home) as players, Library(collection.home) as library:
         held = overview.holdings(collection.home, player)
         if text.strip():
             reasons = {choice.track: choice.why for choice in held}
@@ -63,10 +63,10 @@ def player_page(collection: Collection, player: Player, skip: int, text: str) ->
         }
 
 
-def forecast(collection: Collection, player: Player, skip: int) -> Record:
+def forecast(collection: HomeCache, player: KnownPlayer, skip: int) -> Record:
     """Planning reads the whole library and history, so it is done once for each state of them."""
     home = collection.home
-    with Library(home) as library, History(home) as history, Players(home) as players:
+    with Library(home) as library, History(home) as history, PlayerStore(home) as players:
         pins = players.pins(player.id)
         files = [home.settings_file, *(Path(pin.key) for pin in pins if pin.kind == "playlist")]
         copies = players.copies(player.id)
@@ -94,11 +94,11 @@ def forecast(collection: Collection, player: Player, skip: int) -> Record:
     }
 
 
-def set_pin(collection: Collection, player: Player, pin: Pin, pinned: bool) -> None:
+def set_pin(collection: HomeCache, player: KnownPlayer, pin: Pin, pinned: bool) -> None:
     """Lifting a pin that stands for every player lifts it for all."""
     if pinned and not (pin.kind == "track" and pin.key.isdecimal()):
         raise TonewheelError("Pin albums and playlists with 'tonewheel-sync pin'.")
-    with Players(collection.home, write=True) as players:
+    with PlayerStore(collection.home, write=True) as players:
         if pinned:
             players.pin(Pin("track", str(collection.track(int(pin.key[:18])).id)), player.id)
         else:
@@ -113,10 +113,10 @@ class Syncs:
         self._states: dict[str, Record] = {}
         self._lock = threading.Lock()
 
-    def state(self, player: Player) -> Record:
+    def state(self, player: KnownPlayer) -> Record:
         return self._states.get(player.id, {"state": "idle"})
 
-    def start(self, player: Player) -> None:
+    def start(self, player: KnownPlayer) -> None:
         if not player.target:
             raise TonewheelError(f"{player.name} syncs over the LAN: run 'tonewheel pull' on it.")
         with self._lock:
@@ -124,11 +124,11 @@ class Syncs:
                 self._progress(player, "Starting", 0, 0)
                 threading.Thread(target=self._run, args=[player], daemon=True).start()
 
-    def _progress(self, player: Player, stage: str, done: int, total: int) -> None:
+    def _progress(self, player: KnownPlayer, stage: str, done: int, total: int) -> None:
         figures = {"stage": printable(stage), "done": done, "total": total}
         self._states[player.id] = {"state": "running", **figures}
 
-    def _run(self, player: Player) -> None:
+    def _run(self, player: KnownPlayer) -> None:
         assert player.target
         try:
             _check_card(player, player.target)
@@ -148,14 +148,14 @@ class Syncs:
         }
 
 
-def _check_card(player: Player, target: Path) -> None:
+def _check_card(player: KnownPlayer, target: Path) -> None:
     """Cards share mount points, and the button must not fill another one, or an empty folder."""
     with Ledger(Home(target)) as ledger:
         if not ledger.path.exists() or ledger.player != player.id:
             raise TonewheelError(f"The card of '{player.name}' is not at {target}: {PUT_BACK}.")
 
 
-def _summary(players: Players, player: Player) -> Record:
+def _summary(players: PlayerStore, player: KnownPlayer) -> Record:
     sizes = players.copies(player.id).values()
     return {
         "id": player.id,
@@ -169,9 +169,11 @@ def _summary(players: Players, player: Player) -> Record:
     }
 
 
-def _listed(collection: Collection, player: Player, choices: Sequence[Choice], skip: int) -> Record:
+def _listed(
+    collection: HomeCache, player: KnownPlayer, choices: Sequence[Choice], skip: int
+) -> Record:
     reasons = {choice.track: choice.why for choice in choices[skip : skip + PAGE]}
-    with Players(collection.home) as players, History(collection.home) as history:
+    with PlayerStore(collection.home) as players, History(collection.home) as history:
         pins, banned = players.pins(player.id), history.banned()
     tracks = [
         track

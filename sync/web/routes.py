@@ -7,7 +7,7 @@ import flask
 import msgspec
 
 from tonewheel.sync.refresh.overview import ban
-from tonewheel.sync.refresh.players import Pin, Player
+from tonewheel.sync.refresh.players import KnownPlayer, Pin
 from tonewheel.sync.web import artists, graphs, players, sources, wheel
 from tonewheel.sync.web.asking import (
     Share,
@@ -23,13 +23,13 @@ from tonewheel.sync.web.asking import (
 from tonewheel.sync.web.collection import Record
 from tonewheel.sync.web.wheel import Remote
 
-View = Callable[[], Record]
+PageView = Callable[[], Record]
 
 routes = flask.Blueprint("site", __name__)
 
 
-def page(path: str, template: str) -> Callable[[View], View]:
-    def register(view: View) -> View:
+def page(path: str, template: str) -> Callable[[PageView], PageView]:
+    def register(view: PageView) -> PageView:
         def render() -> str:
             return flask.render_template(template, **view())
 
@@ -139,7 +139,7 @@ class _Banning(msgspec.Struct):
     banned: bool = True
 
 
-class _Order(msgspec.Struct):
+class _CommandRequest(msgspec.Struct):
     command: str
 
 
@@ -169,8 +169,12 @@ def sync() -> Record:
 @routes.route("/api/remote", methods=["GET", "POST"])
 def steer() -> Record:
     remote: Remote = flask.current_app.extensions["remote"]
-    return remote.send(body(_Order).command) if flask.request.method == "POST" else remote.state()
+    return (
+        remote.send(body(_CommandRequest).command)
+        if flask.request.method == "POST"
+        else remote.state()
+    )
 
 
-def _player() -> Player:
+def _player() -> KnownPlayer:
     return players.find_player(collection().home, text("id"))

@@ -15,26 +15,26 @@ from tonewheel.device.playback.commands import BadCommand, Quit, Shutdown, Wait,
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import Region, Wheel
-from tonewheel.device.wheel.onward import Along, Rules, Shuffle
+from tonewheel.device.wheel.onward import Rules, ShuffleOrder, WheelOrder
 from tonewheel.device.wheel.picture import Styles, density
-from tonewheel.device.wheel.track_filter import Narrowing
-from tonewheel.sync.web.collection import Collection, Missing, Record
+from tonewheel.device.wheel.track_filter import TrackFilter
+from tonewheel.sync.web.collection import HomeCache, Missing, Record
 
 SHUFFLED_AT_ONCE = 30
 
-_PATIENCE_SECONDS = 2
+_TIMEOUT_SECONDS = 2
 
 
-def outline(collection: Collection) -> Record:
+def outline(collection: HomeCache) -> Record:
     return collection.kept("outline", collection.wheel_version, lambda: _outline(collection))
 
 
-def parts(collection: Collection, level: int, start: int) -> Record:
+def parts(collection: HomeCache, level: int, start: int) -> Record:
     wheel = collection.require_wheel()
     return {"regions": _parts(wheel, _region(wheel, level, start))}
 
 
-def tracks(collection: Collection, start: int, count: int) -> Record:
+def tracks(collection: HomeCache, start: int, count: int) -> Record:
     wheel = collection.require_wheel()
     ids = wheel.ids.take(range(start, start + min(count, len(wheel))), mode="wrap")
     records = collection.records_by_id(ids)
@@ -45,25 +45,25 @@ def tracks(collection: Collection, start: int, count: int) -> Record:
     return {"version": collection.wheel_version, "tracks": records}
 
 
-def onward(collection: Collection, recent: Sequence[int]) -> Record:
+def onward(collection: HomeCache, recent: Sequence[int]) -> Record:
     """What a player would play after the last of `recent`."""
     home, wheel = collection.home, collection.require_wheel()
     (position,) = wheel.positions(recent[-1:] or [0]).tolist()
     with Library(home) as library, History(home) as history:
-        along = Along(Rules(home, wheel, library))
+        along = WheelOrder(Rules(home, wheel, library))
         track = along.next(position, recent, history.banned().__contains__)
     return {"tracks": collection.track_records([track] if track else [])}
 
 
 def shuffled(
-    collection: Collection, address: str, decade: int | None, seed: int | None, skip: int
+    collection: HomeCache, address: str, decade: int | None, seed: int | None, skip: int
 ) -> Record:
     """The next stretch of the order that `seed` gives."""
     home, wheel = collection.home, collection.require_wheel()
     region = wheel.find_region(address) if address else None
     with Library(home) as library, History(home) as history:
-        narrowing = Narrowing(decades=(decade,) if decade else ())
-        shuffle = Shuffle(Rules(home, wheel, library), region, narrowing, seed)
+        track_filter = TrackFilter(decades=(decade,) if decade else ())
+        shuffle = ShuffleOrder(Rules(home, wheel, library), region, track_filter, seed)
         order = shuffle.tracks(history.banned().__contains__)
         dealt = collection.track_records(islice(order, skip, skip + SHUFFLED_AT_ONCE))
     if not dealt and not skip:
@@ -71,7 +71,7 @@ def shuffled(
     return {"tracks": dealt}
 
 
-def _outline(collection: Collection) -> Record:
+def _outline(collection: HomeCache) -> Record:
     wheel, listing = collection.require_wheel(), load_listing(collection.home)
     styles = Styles(wheel, listing)
     decades = np.unique(listing["year"].astype(int) // 10 * 10)
@@ -115,7 +115,7 @@ def _region(wheel: Wheel, level: int, start: int) -> Region:
 class Remote:
     """Follows the player's events, since asking for its state would tell all its listeners."""
 
-    def __init__(self, collection: Collection) -> None:
+    def __init__(self, collection: HomeCache) -> None:
         self._collection = collection
         self._latest: dict[str, Record] = {}
         self._following = threading.Lock()
@@ -125,7 +125,7 @@ class Remote:
         if is_playing(self._collection.home) and self._following.acquire(blocking=False):
             self._heard.clear()
             threading.Thread(target=self._follow, daemon=True).start()
-            self._heard.wait(_PATIENCE_SECONDS)
+            self._heard.wait(_TIMEOUT_SECONDS)
         playing, controls = map(self._latest.copy().get, ("playing", "controls"))
         if not playing or not controls:
             return {"running": False}

@@ -9,12 +9,12 @@ from tests.support import needs
 from tests.support.audio import SUFFIXES, set_tags, song, write_audio, write_song
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_for_excerpts
-from tonewheel.device.audio.excerpts import Plan, read_excerpts
+from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
 from tonewheel.device.audio.stream import open_stream
 from tonewheel.device.errors import UnreadableAudio
 
 RATE = 48_000
-PLAN = Plan(count=3, seconds=2)
+PLAN = ExcerptPlan(count=3, seconds=2)
 MUSIC = song(style=1, seconds=9.01, rate=RATE)
 
 

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.support.audio import SUFFIXES, write_song
-from tonewheel.device.audio.excerpts import Plan, read_excerpts
+from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
 from tonewheel.device.audio.stream import open_stream
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.library.playlist import read_m3u
@@ -39,7 +39,7 @@ def overwritten(source, offset, data):
 def test_a_damaged_header_gives_sound_or_a_reason(folder, suffix, offset, data):
     path = overwritten(folder / f"a{suffix}", offset, data)
     with suppress(UnreadableAudio):
-        assert np.isfinite(read_excerpts(path, 0, None, Plan(1, 1)).windows[0]).all()
+        assert np.isfinite(read_excerpts(path, 0, None, ExcerptPlan(1, 1)).windows[0]).all()
     with suppress(UnreadableAudio), open_stream(path, rate=44_100) as stream:
         assert np.isfinite(stream.read()).all()
 
@@ -52,7 +52,7 @@ def test_a_rate_of_one_hertz_is_refused_before_it_is_resampled(folder, name, off
     with pytest.raises(UnreadableAudio, match="rate of 1 Hz"):
         open_stream(path)
     with pytest.raises(UnreadableAudio, match="rate of 1 Hz"):
-        read_excerpts(path, 0, None, Plan(1, 1))
+        read_excerpts(path, 0, None, ExcerptPlan(1, 1))
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff")))
@@ -76,7 +76,9 @@ def test_any_changed_byte_of_an_array_file_is_found(folder, offset, bits):
 def test_an_mp3_whose_header_is_of_another_length_has_its_own(tmp_path, share):
     data = (path := write_song(tmp_path / "a.mp3", seconds=30)).read_bytes()
     path.write_bytes((data * 2)[: int(share * len(data))])
-    assert read_excerpts(path, 0, None, Plan(1, 1)).seconds == pytest.approx(30 * share, rel=0.05)
+    assert read_excerpts(path, 0, None, ExcerptPlan(1, 1)).seconds == pytest.approx(
+        30 * share, rel=0.05
+    )
 
 
 @pytest.mark.parametrize("layout", [[",i8", [2]], ["<i8", [10**30]], ["O", [1]]])

@@ -17,7 +17,7 @@ from tonewheel.device.playback.inputs.bindings import GESTURES, KnobSettings
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.tools import doctor as disk
 from tonewheel.device.tools.doctor import CHECKS, examine
-from tonewheel.sync.refresh.players import Players
+from tonewheel.sync.refresh.players import PlayerStore
 
 ROOT = Path(__file__).parents[2]
 
@@ -73,7 +73,7 @@ def test_damage_deep_in_a_database_is_found_and_its_cure_works(home):
 
 @pytest.mark.parametrize("fault", ["empty", "missing"])
 def test_a_store_that_fsck_emptied_or_removed_is_a_problem_and_stays_as_it_is(home, fault):
-    with Players(home, write=True) as players:
+    with PlayerStore(home, write=True) as players:
         pass
     players.path.unlink() if fault == "missing" else players.path.write_bytes(b"")
     for _ in range(2):

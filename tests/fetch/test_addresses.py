@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tonewheel.sync.fetch.failures import Refused
+from tonewheel.sync.fetch.failures import FetchRefused
 from tonewheel.sync.fetch.transport import Address, is_public, resolve
 
 PRIVATE = """0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.2 169.254.1.1 172.16.0.1 192.0.0.100 192.168.1.1
@@ -34,7 +34,7 @@ def test_wrapping_makes_no_address_public(ip):
 def test_a_name_is_refused_if_any_of_its_addresses_is_private(fence):
     fence.names = {"good.test": ["11.22.33.44"], "mixed.test": ["11.22.33.44", "10.0.0.1"]}
     assert resolve(Address.of("http://good.test/"), private=False) == ["11.22.33.44"]
-    with pytest.raises(Refused, match="private address"):
+    with pytest.raises(FetchRefused, match="private address"):
         resolve(Address.of("http://mixed.test/"), private=False)
 
 
@@ -43,13 +43,13 @@ def test_a_name_is_refused_if_any_of_its_addresses_is_private(fence):
     ["file:///x", "ftp://a.test/", "http://me:pw@a.test/", "http://", "//a.test", "http://[x"],
 )
 def test_only_plain_web_addresses_are_taken(url):
-    with pytest.raises(Refused):
+    with pytest.raises(FetchRefused):
         Address.of(url)
 
 
 @given(st.text(), st.text())
 def test_no_link_can_break_out_of_the_request_line(host, path):
     for url in (f"http://{host}/{path}", f"http://a.test/{path}\r\nX: y"):
-        with suppress(Refused):
+        with suppress(FetchRefused):
             target = Address.of(url).target
             assert target.isascii() and target.isprintable() and " " not in target

@@ -17,15 +17,15 @@ from tests.fetch.network import LOOPBACK, redirect
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import transport
 from tonewheel.sync.fetch.client import Client, Service
-from tonewheel.sync.fetch.failures import Failed, Refused, ServiceDown
-from tonewheel.sync.fetch.jobs import Ledger, Pace
+from tonewheel.sync.fetch.failures import FetchError, FetchRefused, ServiceDown
+from tonewheel.sync.fetch.jobs import Pace, RequestLog
 
 LIMIT = 100_000
 
 
 @pytest.fixture
 def new_client(home, clock):
-    with Ledger(home, write=True) as ledger:
+    with RequestLog(home, write=True) as ledger:
         yield lambda *allowed: Client(
             FetchSettings(contact="me@example.org", private_hosts=allowed),
             Pace(ledger, clock, math.inf),
@@ -71,7 +71,7 @@ def test_a_long_pause_is_kept_by_the_next_run_too(serve, new_client, clock):
 
 def test_a_busy_service_is_asked_ever_more_slowly_and_then_left_alone(serve, new_client):
     server, client = serve(lambda request: (503, {}, "")), new_client()
-    for error in (Failed, Failed, Failed, ServiceDown):
+    for error in (FetchError, FetchError, FetchError, ServiceDown):
         with pytest.raises(error):
             client.ask(Service("S", server.url, 1), "/a")
     assert gaps(server) == [2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8]
@@ -94,9 +94,9 @@ def test_no_link_or_redirect_leads_to_a_private_address(serve, new_client, fence
     outside, sly = site(serve, page=redirect(url)), site(serve, robots=redirect(url))
     client = new_client(outside.place, sly.place)
     for link in (url, f"{outside.url}/page", f"{sly.url}/page"):
-        with pytest.raises(Refused, match="private address"):
+        with pytest.raises(FetchRefused, match="private address"):
             client.sites.visit(link, LIMIT)
-    with pytest.raises(Refused, match="private address"):
+    with pytest.raises(FetchRefused, match="private address"):
         client.ask(Service("S", outside.url, 1), "/page")
     assert inside.requests == []
 
@@ -116,7 +116,7 @@ def test_robots_txt_holds_for_links_and_redirects(serve, new_client):
     client = new_client(server.place)
     assert client.sites.visit(f"{server.url}/page", LIMIT).body == b"yes"
     for path in ("secret", "moved"):
-        with pytest.raises(Refused, match=r"robots\.txt"):
+        with pytest.raises(FetchRefused, match=r"robots\.txt"):
             client.sites.visit(f"{server.url}/{path}", LIMIT)
     assert (server.paths, gaps(server)) == (["/robots.txt", "/page", "/moved"], [7, 7])
 
@@ -126,7 +126,7 @@ def test_a_robots_txt_that_cannot_be_read_forbids_all(serve, new_client, status)
     server = site(serve, robots=(status, {}, ""), page="no")
     client = new_client(server.place)
     for _ in range(2):
-        with pytest.raises(Failed, match=r"robots\.txt"):
+        with pytest.raises(FetchError, match=r"robots\.txt"):
             client.sites.visit(f"{server.url}/page", LIMIT)
     assert server.paths == ["/robots.txt"]
 
@@ -135,7 +135,7 @@ def test_a_site_s_retry_after_is_kept(serve, new_client):
     server = site(serve, page=(429, {"Retry-After": "600"}, ""), other="no")
     client = new_client(server.place)
     for path in ("page", "other"):
-        with pytest.raises(Failed):
+        with pytest.raises(FetchError):
             client.sites.visit(f"{server.url}/{path}", LIMIT)
     assert server.paths == ["/robots.txt", "/page"]
 
@@ -164,7 +164,7 @@ def test_bad_replies_fail_in_little_memory(serve, new_client, reply, message):
     client = new_client(server.place)
     tracemalloc.start()
     try:
-        with pytest.raises(Failed, match=message):
+        with pytest.raises(FetchError, match=message):
             client.sites.visit(f"{server.url}/page", LIMIT)
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
@@ -186,7 +186,7 @@ def test_a_reply_that_trickles_is_cut_off(serve, new_client, monkeypatch, start)
 
     server = serve(lambda request: trickle)
     monkeypatch.setattr(transport, "REPLY_SECONDS", 0.1)
-    with pytest.raises(Failed, match="took too long"):
+    with pytest.raises(FetchError, match="took too long"):
         new_client().ask(Service("S", server.url, 1), "/a")
 
 

@@ -9,7 +9,7 @@ from tests.fetch.test_run import membership
 from tests.fetch.world import Act
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import jobs, musicbrainz, replies, search, services
-from tonewheel.sync.fetch.failures import Failed
+from tonewheel.sync.fetch.failures import FetchError
 
 MALFORMED = "MusicBrainz: the reply has an unexpected form"
 
@@ -119,6 +119,6 @@ def test_no_distorted_reply_looks_like_a_bug(reply, read):
     for distorted in distortions(reply):
         try:
             read(Canned(distorted))
-        except Failed:
+        except FetchError:
             refused += 1
     assert refused

@@ -21,7 +21,7 @@ from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.tools.evaluate import evaluate
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.device.wheel.track_filter import Narrowing
+from tonewheel.device.wheel.track_filter import TrackFilter
 from tonewheel.sync.learned.apply import apply_model, embed_new, with_real_vectors
 from tonewheel.sync.learned.install import install_model, remove_model
 
@@ -187,7 +187,7 @@ def test_tags_name_regions_and_narrow_a_shuffle(embedded):
     embed_new(embedded)
     listing = load_listing(embedded)
     with Library(embedded) as library:
-        hissy = library.tracks(listing["id"][Narrowing(words=["Hissy"]).mask(embedded, listing)])
+        hissy = library.tracks(listing["id"][TrackFilter(words=["Hissy"]).mask(embedded, listing)])
         names = {track.path.stem for track in hissy}
     assert {f"hiss {number}" for number in range(6)} <= names
     assert not any(name.startswith("0-") for name in names)  # a style without drums

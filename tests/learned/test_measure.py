@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tonewheel.device.similarity import learned as regression
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.learned import LEARNED, Hearing, likeliest, pack
+from tonewheel.device.similarity.learned import LEARNED, NetworkOutput, likeliest, pack
 from tonewheel.device.similarity.model import Space, unit
 from tonewheel.device.similarity.store import Analyses
 
@@ -26,7 +26,7 @@ def compact(scanned_once):
 def test_any_small_library_gets_unit_vectors_and_estimates(compact, count, width, tags, scale):
     random = np.random.default_rng(0)
     descriptors = [
-        pack(Hearing(*scale * random.normal(size=(2, width)), random.random(tags))) + data
+        pack(NetworkOutput(*scale * random.normal(size=(2, width)), random.random(tags))) + data
         for data in compact[:count]
     ]
     space = LEARNED.space(descriptors)

@@ -20,7 +20,7 @@ from tonewheel.device.playback import session
 from tonewheel.device.playback.commands import Quit, Wait
 from tonewheel.device.playback.outputs import mixer
 from tonewheel.device.scan.run import scan
-from tonewheel.sync.refresh.players import EVERY_PLAYER, Pin, Players
+from tonewheel.sync.refresh.players import EVERY_PLAYER, Pin, PlayerStore
 
 LISTS = [("wheel",), ("shuffle",), ("similar", "song0")]
 
@@ -36,7 +36,7 @@ def music(home, tmp_path):
 @pytest.fixture
 def pinned(home, tmp_path):
     (path := tmp_path / "mine.m3u").write_text("mine")
-    with Players(home, write=True) as players:
+    with PlayerStore(home, write=True) as players:
         players.pin(Pin("playlist", str(path)), EVERY_PLAYER)
     return path
 
@@ -171,7 +171,7 @@ def test_pins_hold_in_any_state_of_their_store_which_stays_as_it_is(home, pinned
 
 def test_a_pin_counts_while_its_store_is_open(home, tmp_path):
     (path := tmp_path / "mine.m3u").write_text("mine")
-    with Players(home, write=True) as players:
+    with PlayerStore(home, write=True) as players:
         players.pin(Pin("playlist", str(path)), "one player")
         assert "pinned" in refusal(path, home)
 

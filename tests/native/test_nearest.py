@@ -17,11 +17,11 @@ def scattered(seed, count, width):
     vectors = random.standard_normal((count, width), np.float32)[random.integers(count, size=count)]
     codes, scales = quantise(vectors)
     odd = np.append(np.int8(0), codes)[1:].reshape(codes.shape)
-    handicaps = random.integers(2, size=count).astype(np.float32) / 4
+    hub_penalties = random.integers(2, size=count).astype(np.float32) / 4
     units = codes * scales[:, None].astype(float)
-    expected = np.maximum(1 - units @ units.T, 0) + handicaps + handicaps[:, None]
+    expected = np.maximum(1 - units @ units.T, 0) + hub_penalties + hub_penalties[:, None]
     np.fill_diagonal(expected, 0)
-    return Points(odd, scales, handicaps), expected
+    return Points(odd, scales, hub_penalties), expected
 
 
 @given(seeds, st.integers(1, 70), st.integers(1, 130))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tonewheel.device.playback import commands as c
-from tonewheel.device.wheel.track_filter import Narrowing
+from tonewheel.device.wheel.track_filter import TrackFilter
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from tonewheel.device.wheel.track_filter import Narrowing
         ("zoom out", c.Zoom(1, relative=True)),
         ("zoom 0", c.Zoom(0)),
         ("sleep off", c.Sleep(0)),
-        ("shuffle A > b decade:80s", c.Shuffle("A > b", Narrowing(decades=(1980,)))),
+        ("shuffle A > b decade:80s", c.Shuffle("A > b", TrackFilter(decades=(1980,)))),
         ("pause on", c.Pause(True)),
         ("play", c.Pause(False)),
         ("goto Two  Words.mp3", c.Goto("Two  Words.mp3")),

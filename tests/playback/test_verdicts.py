@@ -10,7 +10,7 @@ from tests.support.commands import records
 from tests.support.damage import damage
 from tonewheel.device.history.log import History
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.playback.journal import Journal
+from tonewheel.device.playback.history_writer import HistoryWriter
 from tonewheel.device.wheel.model import wheel_file
 
 
@@ -54,13 +54,13 @@ def test_events_that_could_not_be_written_are_written_once_they_can_be(card):
         first, second, *_ = library.present()
     card.kept.rename(card.path / "away")
     card.kept.touch()
-    journal = Journal(card, lambda: None)
-    journal.record(first, "ban")
-    journal.flush()
-    assert journal.unsaved_tracks() == {first.id}
+    writer = HistoryWriter(card, lambda: None)
+    writer.record(first, "ban")
+    writer.flush()
+    assert writer.unsaved_tracks() == {first.id}
 
     card.kept.unlink()
     (card.path / "away").rename(card.kept)
-    journal.record(second, "like")
-    journal.close()
+    writer.record(second, "like")
+    writer.close()
     assert log(card) == [("ban", None), ("like", None)]

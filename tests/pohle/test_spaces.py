@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.audio import song
 from tests.support.needs import shared
-from tonewheel.device.audio.excerpts import Excerpts, Plan, read_excerpts
+from tonewheel.device.audio.excerpts import ExcerptPlan, Excerpts, read_excerpts
 from tonewheel.device.similarity.measures import measure_named
 from tonewheel.device.similarity.research.combination import part_distances
 
@@ -71,7 +71,9 @@ def test_odd_sounds_are_nobodys_neighbour_and_a_quieter_copy_is_nearest(measure)
 def test_parts_are_normalised_and_weighted_as_in_the_thesis(name, axis):
     measure = measure_named(name)
     clips = sorted(shared("emotify").glob("*/*.mp3"))[::16]
-    space = measure.space([measure.describe(read_excerpts(c, 0, None, Plan(1, 30))) for c in clips])
+    space = measure.space(
+        [measure.describe(read_excerpts(c, 0, None, ExcerptPlan(1, 30))) for c in clips]
+    )
     profiles, rows = space.tracks["profiles"], np.arange(len(space))
     apart = np.array([part_distances(measure.parts, own, profiles, rows) for own in profiles])
     apart[rows, rows] = np.nan

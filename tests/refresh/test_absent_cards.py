@@ -21,7 +21,7 @@ from tonewheel.device.progress import no_progress
 from tonewheel.device.scan.run import scan
 from tonewheel.sync.lan.server import lan_sync
 from tonewheel.sync.refresh import overview
-from tonewheel.sync.refresh.players import Players
+from tonewheel.sync.refresh.players import PlayerStore
 from tonewheel.sync.refresh.run import sync_card
 from tonewheel.sync.refresh.sending import Outbox
 
@@ -46,7 +46,7 @@ def refresh(request, stocked, card, monkeypatch):
 
 
 def known(home):
-    with Players(home) as players:
+    with PlayerStore(home) as players:
         (player,) = players.all()
     return player
 

@@ -19,7 +19,7 @@ from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.covers.images import embedded_covers
 from tonewheel.sync.refresh import overview
-from tonewheel.sync.refresh.players import Players
+from tonewheel.sync.refresh.players import PlayerStore
 
 
 def test_a_round_through_the_commands(stocked, card, tmp_path):
@@ -250,7 +250,7 @@ def test_players_share_bans_and_keep_their_own_listening(stocked, card, tmp_path
     listen(card, skipped, "skipped")
     sync(stocked, card)
     overview.ban(stocked, banned)
-    with Players(stocked) as players:
+    with PlayerStore(stocked) as players:
         first, second = players.all()
     assert (first.name, second.name) == ("card", "card 2")
     assert [week[1:] for week in overview.skip_rates(stocked, first)] == [(5, 5)]

@@ -22,7 +22,7 @@ from tonewheel.device.similarity.space import save_space
 from tonewheel.device.storage.arrays import save_arrays
 from tonewheel.sync.refresh.overview import next_sync
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import Player, Wishes
+from tonewheel.sync.refresh.players import KnownPlayer, Wishes
 
 COUNT = 600
 VECTORS, STYLES = clustered(COUNT, styles=5, spread=1.2)
@@ -52,7 +52,10 @@ def made_up(tmp_path_factory):
 class Away:
     def __init__(self, made_up, folder, **wishes):
         self.home = Home(shutil.copytree(made_up.path, folder / "home"))
-        self.player, self.random = Player("id", "name", Wishes(**wishes)), np.random.default_rng(0)
+        self.player, self.random = (
+            KnownPlayer("id", "name", Wishes(**wishes)),
+            np.random.default_rng(0),
+        )
         self.plan = make_plan(self.home, self.player, Inventory([], [], 10**10, 10**10))
         self._commit()
 

@@ -8,7 +8,7 @@ import pytest
 from tests.refresh.helpers import assert_settled, counts, events, listen, sync, tracks
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.damage import damage
-from tonewheel.device.delivery.link import Link, Refused, Unreachable, pair, paired_link
+from tonewheel.device.delivery.link import Link, RequestRefused, Unreachable, pair, paired_link
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.protocol import (
     Offer,
@@ -76,22 +76,22 @@ def test_the_lan_and_the_card_are_one_player(stocked, player):
 def test_a_code_is_for_one_player_a_few_guesses_and_ten_minutes(stocked, card, url, monkeypatch):
     monkeypatch.setattr("tonewheel.device.delivery.protocol._ROUNDS", 1)
     pair(card, url, code := new_code(stocked))
-    with pytest.raises(Refused, match="expired"):
+    with pytest.raises(RequestRefused, match="expired"):
         pair(card, url, code)
     code = new_code(stocked)
     for guess in [*(digit * 12 for digit in "01234"), code]:
-        with pytest.raises(Refused):
+        with pytest.raises(RequestRefused):
             pair(card, url, guess)
     code, later = new_code(stocked), time.time() + 601
     monkeypatch.setattr(time, "time", lambda: later)
-    with pytest.raises(Refused):
+    with pytest.raises(RequestRefused):
         pair(card, url, code)
 
 
 def test_another_computer_can_neither_relay_a_pairing_nor_stand_in(stocked, player, url, tmp_path):
     stranger = Home(tmp_path / "stranger")
     key = pairing_key(new_code(stocked), home_fingerprint(stranger))
-    with pytest.raises(Refused):
+    with pytest.raises(RequestRefused):
         Link(url).call("pair", PairingRequest("x", "x", proof(key, "player", "x")), PairingReply)
     with lan_sync(stranger) as other, pytest.raises(TonewheelError, match="not the computer"):
         pull(player, other)
@@ -109,16 +109,16 @@ def test_a_player_reads_only_what_it_is_offered(stocked, player, url, tmp_path):
     for route in (f"tracks/{track}", "knowledge/../../kept/lan.pem", "kept/history.db"):
         assert "not found" in link.download(route, Offer(10), tmp_path / "file")
     for route in ("hello", "history", "plan", "knowledge", "prepare", "cover", "done"):
-        with pytest.raises(Refused, match="not paired"):
+        with pytest.raises(RequestRefused, match="not paired"):
             Link(url).call(route, None, bool)
     for message in ("text", [[1, 2, 3, 4, "adored"]], [[2**70, 2, 3, 4, "like"]]):
-        with pytest.raises(Refused, match=r"says: (?!.*Server Error)"):
+        with pytest.raises(RequestRefused, match=r"says: (?!.*Server Error)"):
             link.call("history", message, bool)
 
 
 def test_a_player_cannot_be_told_to_write_outside(player, tmp_path, monkeypatch):
     names = iter(["../../a.flac", f"{tmp_path}/b.flac", "..\\..\\c.flac"])
-    honest = sending.parcel_for
+    honest = sending.transfer_for
     monkeypatch.setattr(sending, "parcel_for", lambda *a: replace(honest(*a), name=next(names)))
     assert counts(pull(player, asked=Asked(tracks=3))) == (3, 0, 0)
     assert len(list(player.music.rglob("*.flac"))) == 3
@@ -184,5 +184,5 @@ def test_a_restore_brings_no_revoked_token_back(stocked, player):
     (known,) = records("players", program=TONEWHEEL_SYNC)
     run("players", "revoke", known["id"], program=TONEWHEEL_SYNC)
     damage(stocked.kept / "access.db", "empty")
-    with pytest.raises(Refused, match="not paired"):
+    with pytest.raises(RequestRefused, match="not paired"):
         pull(player)

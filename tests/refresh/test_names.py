@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.refresh.helpers import assert_settled, counts, listen, sync, tracks
 from tests.support.audio import write_song
-from tonewheel.device.delivery.shelf import Names
+from tonewheel.device.delivery.shelf import PathAllocator
 from tonewheel.device.scan.run import scan
 
 ODD_NAMES = [
@@ -46,7 +46,7 @@ def assert_fit_for_fat(paths, root):
 )
 def test_any_names_become_safe_and_distinct(tmp_path_factory, wanted):
     root = tmp_path_factory.getbasetemp() / "absent"
-    names = Names(root)
+    names = PathAllocator(root)
     paths = [names.claim(name) for name in wanted]
     assert_fit_for_fat(paths, root)
     assert len(set(paths)) == len(paths)
@@ -56,7 +56,7 @@ def test_any_names_become_safe_and_distinct(tmp_path_factory, wanted):
 def test_a_link_does_not_lead_out(tmp_path):
     (tmp_path / "music").mkdir()
     (tmp_path / "music" / "out").symlink_to(tmp_path)
-    path = Names(tmp_path / "music").claim("out/song.mp3")
+    path = PathAllocator(tmp_path / "music").claim("out/song.mp3")
     assert path.resolve().is_relative_to(tmp_path / "music")
 
 

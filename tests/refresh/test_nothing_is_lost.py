@@ -19,7 +19,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 from tonewheel.sync.refresh.pins import pin_for
-from tonewheel.sync.refresh.players import Players
+from tonewheel.sync.refresh.players import PlayerStore
 from tonewheel.sync.refresh.run import sync_card
 
 DAY = 86_400
@@ -162,7 +162,7 @@ class World:
         album = {t.id for t in tracks(home).values() if t.tags.album == track.tags.album}
         whole = self.random.random() < 0.5
         if len(wanted := self.pinned | (album if whole else {track.id})) <= BUDGET:
-            with Library(home) as library, Players(home, write=True) as players:
+            with Library(home) as library, PlayerStore(home, write=True) as players:
                 players.pin(pin_for(library, str(track.path), album=whole))
             self.pinned = wanted
 
@@ -219,7 +219,7 @@ class World:
                 assert {e[:2] for e in history.everything()} >= {f.event[:2] for f in card.facts}
             assert self.pinned - banned <= tracks(card.home).keys()
             assert not banned & tracks(card.home).keys()
-        with Players(self.computer.home) as players:
+        with PlayerStore(self.computer.home) as players:
             assert [player.name for player in players.all()] == ["a", "b", "c"]
         assert digests(self.computer.home.music) == self.music
         assert self.own[0].read_bytes() == self.own[1]

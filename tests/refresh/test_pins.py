@@ -10,7 +10,7 @@ from tests.support.audio import set_tags
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import forget_folder, scan
-from tonewheel.sync.refresh.players import Players
+from tonewheel.sync.refresh.players import PlayerStore
 
 
 def pin(*words):
@@ -23,7 +23,7 @@ def songs(home):
 
 def forget_members(home):
     """As 0.1.0 stored its pins."""
-    with Players(home, write=True) as players:
+    with PlayerStore(home, write=True) as players:
         players.execute("DELETE FROM pin_members")
 
 
@@ -86,7 +86,7 @@ def test_a_playlist_moves_with_its_folder(stocked, card):
     folder = track.parent.rename(stocked.music / "Moved")
     assert sync(stocked, card, tracks=1).problems == []
     assert list(songs(card)) == [21]
-    with Players(stocked) as players:
+    with PlayerStore(stocked) as players:
         assert players.pins() == [("playlist", str(folder / "best.m3u"))]
 
 

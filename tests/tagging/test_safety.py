@@ -18,7 +18,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 from tonewheel.device.tools.tagging import comments
 from tonewheel.device.tools.tagging.comments import CommentTag, same_audio
-from tonewheel.device.tools.tagging.journal import Journal, make_delta
+from tonewheel.device.tools.tagging.journal import TagJournal, make_delta
 from tonewheel.device.tools.tagging.run import tag, untag
 
 FRAGMENTED = ["-f", "mp4", "-movflags", "frag_keyframe+empty_moov", "-frag_duration", "1000000"]
@@ -39,8 +39,8 @@ def piped(source, name, options):
 
 def meanwhile(monkeypatch, action):
     """Runs `action` once the new file or name is noted, just before it takes effect."""
-    note = Journal.note
-    monkeypatch.setattr(Journal, "note", lambda self, undo: (note(self, undo), action(undo)))
+    note = TagJournal.note
+    monkeypatch.setattr(TagJournal, "note", lambda self, undo: (note(self, undo), action(undo)))
 
 
 def test_files_that_a_label_would_damage_are_named_and_the_rest_is_labelled(home, song):
@@ -101,7 +101,7 @@ def test_undo_mends_a_file_that_was_labelled_without_a_proof(home, song, monkeyp
 def test_a_wrong_journal_entry_is_not_applied(home, song, tmp_path, damage):
     list(tag(home, write=True))
     other = make_delta(song, write_song(tmp_path / "other.flac", 1, seconds=1))
-    with Journal(home, write=True) as journal:
+    with TagJournal(home, write=True) as journal:
         delta = zlib.compress(b"?") if damage == "garbage" else other
         journal.execute("UPDATE undo SET original = ?", [delta])
     before = state(song.parent)

@@ -14,7 +14,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.tools.tagging.comments import CommentTag
-from tonewheel.device.tools.tagging.run import Change, PassedOver, tag, untag
+from tonewheel.device.tools.tagging.run import LabelChange, PassedOver, tag, untag
 from tonewheel.device.wheel.model import load_wheel
 
 CUE = 'FILE "{}" WAVE\nTRACK 01 AUDIO\nINDEX 01 00:00:00\n'
@@ -86,7 +86,7 @@ def test_every_format_keeps_its_comment_its_identity_and_in_the_end_its_bytes(sc
     scanned()
     before, known = state(music), tracks(home)
     for value in ("wheel", "h2a"):
-        assert all(isinstance(each, Change) for each in tag(home, value, write=True))
+        assert all(isinstance(each, LabelChange) for each in tag(home, value, write=True))
     assert list(tag(home, write=True)) == []
     with Analyses(home) as analyses:
         for track in known.values():

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import Send
 from tonewheel.device.playback.inputs.bindings import KnobSettings
-from tonewheel.device.playback.inputs.gestures import Gestures, Report, Signal
+from tonewheel.device.playback.inputs.gestures import Gestures, Signal, SignalHandler
 from tonewheel.device.settings import read_settings
 
 
@@ -38,7 +38,7 @@ def encoder_input(home: Home, send: Send) -> Iterator[None]:
 
 
 @contextmanager
-def reading_gestures(settings: KnobSettings, send: Send) -> Iterator[Report]:
+def reading_gestures(settings: KnobSettings, send: Send) -> Iterator[SignalHandler]:
     """Yields a function that any thread may call with a signal, and that only queues it."""
     gestures = Gestures(settings, send)
     signals: queue.SimpleQueue[Signal | None] = queue.SimpleQueue()
@@ -46,9 +46,9 @@ def reading_gestures(settings: KnobSettings, send: Send) -> Iterator[Report]:
     def run() -> None:
         while True:
             deadline = gestures.deadline
-            patience = None if deadline is None else max(deadline - time.monotonic(), 0)
+            timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
             try:
-                signal = signals.get(timeout=patience)
+                signal = signals.get(timeout=timeout)
             except queue.Empty:
                 gestures.tick(time.monotonic())
                 continue

@@ -43,7 +43,7 @@ class Lost:
 
 
 Signal = Rotation | Button | Lost
-Report = Callable[[Signal], None]
+SignalHandler = Callable[[Signal], None]
 
 
 class Accelerator:

@@ -16,7 +16,7 @@ from evdev import ecodes
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Command, Send
 from tonewheel.device.playback.inputs.bindings import KnobSettings, repeated
-from tonewheel.device.playback.inputs.gestures import Button, Lost, Report, Rotation
+from tonewheel.device.playback.inputs.gestures import Button, Lost, Rotation, SignalHandler
 from tonewheel.device.settings import check_known
 
 _LOOK_SECONDS = 2.0
@@ -43,7 +43,7 @@ class InputDevice:
     def presses(self) -> bool:
         return "knob" in self.keys.values()
 
-    def read(self, report: Report, send: Send) -> None:
+    def read(self, report: SignalHandler, send: Send) -> None:
         """Raises OSError once the device is unplugged."""
         for event in self.device.read():
             when = _monotonic(event.timestamp())
@@ -96,7 +96,7 @@ class InputDevices:
             self.found.pop().device.close()
 
     @contextmanager
-    def listening(self, report: Report, send: Send) -> Iterator[None]:
+    def listening(self, report: SignalHandler, send: Send) -> Iterator[None]:
         stopped, stop = os.pipe()
         thread = threading.Thread(target=self._run, args=(stopped, report, send), daemon=True)
         thread.start()
@@ -115,7 +115,7 @@ class InputDevices:
         else:
             device.device.close()
 
-    def _run(self, stopped: int, report: Report, send: Send) -> None:
+    def _run(self, stopped: int, report: SignalHandler, send: Send) -> None:
         next_look = 0.0
         while True:
             if time.monotonic() >= next_look:
@@ -157,7 +157,9 @@ def _key_codes(settings: KnobSettings) -> dict[int, Command | str]:
     return {codes[name]: action for name, action in settings.key_actions().items()}
 
 
-def _use_key(action: Command | str, state: int, when: float, report: Report, send: Send) -> None:
+def _use_key(
+    action: Command | str, state: int, when: float, report: SignalHandler, send: Send
+) -> None:
     if isinstance(action, Command):
         # Holding a key goes on changing the volume, but doesn't skip thirty tracks a second.
         if state == _DOWN or (state == _REPEAT and repeated(action, 1)):

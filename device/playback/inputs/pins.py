@@ -12,13 +12,18 @@ import gpiozero
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Send
 from tonewheel.device.playback.inputs.bindings import KnobSettings
-from tonewheel.device.playback.inputs.gestures import BOUNCE_SECONDS, Button, Report, Rotation
+from tonewheel.device.playback.inputs.gestures import (
+    BOUNCE_SECONDS,
+    Button,
+    Rotation,
+    SignalHandler,
+)
 
 
 @contextmanager
 def listening_to_pins(
     settings: KnobSettings,
-    report: Report,
+    report: SignalHandler,
     send: Send,
     pin_factory: Any = None,
     clock: Callable[[], float] = time.monotonic,

@@ -15,7 +15,7 @@ from pathlib import Path
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import LONGEST_LINE, BadCommand, Send, parse_command
-from tonewheel.device.playback.events import Event, Listener, Refused
+from tonewheel.device.playback.events import Listener, PlayerEvent, Refused
 
 MOST_CLIENTS = 64
 MOST_UNREAD_BYTES = 1_000_000
@@ -40,7 +40,7 @@ def socket_path(home: Home) -> Path:
 def serving(home: Home, send: Send) -> Iterator[Listener]:
     """The caller holds the home's play lock. The listener that this yields never blocks."""
     try:
-        server = _Server(socket_path(home), send)
+        server = _SocketServer(socket_path(home), send)
     except (OSError, TonewheelError) as error:
         import logging
 
@@ -56,7 +56,7 @@ def serving(home: Home, send: Send) -> Iterator[Listener]:
 
 
 @dataclass
-class _Client:
+class _SocketClient:
     connection: socket.socket
     heard: bytes = b""
     unread: bytearray = field(default_factory=bytearray)
@@ -86,11 +86,11 @@ class _Client:
             self.connection.shutdown(socket.SHUT_RDWR)
 
 
-class _Server:
+class _SocketServer:
     def __init__(self, path: Path, send: Send) -> None:
         self._path = path
         self._send = send
-        self._clients: dict[int, _Client] = {}
+        self._clients: dict[int, _SocketClient] = {}
         self._lock = threading.Lock()
         path.unlink(missing_ok=True)  # left by a player that was killed
         self._door = socket.create_server(os.fspath(path), family=socket.AF_UNIX)
@@ -100,7 +100,7 @@ class _Server:
         self._thread = threading.Thread(target=self._run, name="control socket", daemon=True)
         self._thread.start()
 
-    def publish(self, event: Event) -> None:
+    def publish(self, event: PlayerEvent) -> None:
         if not self._clients:
             return
         line = _encoded(event)
@@ -137,7 +137,7 @@ class _Server:
                     return
 
     def _admit(self) -> None:
-        client = _Client(self._door.accept()[0])
+        client = _SocketClient(self._door.accept()[0])
         client.connection.setblocking(False)
         if len(self._clients) >= MOST_CLIENTS:
             client.tell(_encoded(Refused(f"The player has {MOST_CLIENTS} clients already.")))
@@ -157,7 +157,7 @@ class _Server:
             else:
                 client.flush()
 
-    def _hear(self, client: _Client) -> None:
+    def _hear(self, client: _SocketClient) -> None:
         try:
             data = client.connection.recv(4096)
         except ConnectionError:
@@ -174,5 +174,5 @@ class _Server:
                     client.tell(_encoded(Refused(str(error))))
 
 
-def _encoded(event: Event) -> bytes:
+def _encoded(event: PlayerEvent) -> bytes:
     return json.dumps(event.record()).encode() + b"\n"

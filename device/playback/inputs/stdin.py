@@ -87,8 +87,8 @@ def _listen(send: Send, closed: int) -> None:
     unfinished = ""
     with suppress(OSError):
         while True:
-            patience = _ESCAPE_SECONDS if unfinished else None
-            ready, _, _ = select.select([_STDIN, closed], [], [], patience)
+            timeout = _ESCAPE_SECONDS if unfinished else None
+            ready, _, _ = select.select([_STDIN, closed], [], [], timeout)
             if not ready:
                 unfinished = ""  # it was the Escape key
                 continue

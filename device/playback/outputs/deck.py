@@ -54,7 +54,7 @@ class Deck(Protocol):
         """Whether it is time to call `follow`."""
 
     @property
-    def patience(self) -> float:
+    def timeout(self) -> float:
         """The seconds that may pass before `advance` is needed. Infinite if it never is."""
 
     def prepare(self, cue: Cue) -> None:

@@ -89,7 +89,7 @@ class LocalDeck:
         return bool(self._current and self._current.end_frame is not None and not self._next)
 
     @property
-    def patience(self) -> float:
+    def timeout(self) -> float:
         if self._mixer.paused or not self._current:
             return math.inf
         if self.live and self._mixer.played == self._current.first_frame:

@@ -28,7 +28,7 @@ _END_SLACK_SECONDS = 1.0
 
 class MpdDeck:
     live = True
-    patience = _POLL_SECONDS
+    timeout = _POLL_SECONDS
 
     def __init__(self, address: str, home: Home) -> None:
         """`address` is mpd://[PASSWORD@]HOST[:PORT]."""
@@ -172,7 +172,7 @@ class MpdDeck:
 
     def _set_paused(self, paused: bool) -> None:
         self._paused = paused
-        self.patience = _PAUSED_POLL_SECONDS if paused else _POLL_SECONDS
+        self.timeout = _PAUSED_POLL_SECONDS if paused else _POLL_SECONDS
 
     def _add(self, cue: Cue) -> str:
         track = cue.track

@@ -20,13 +20,13 @@ import click
 from tonewheel.device.playback.events import (
     Controls,
     Ended,
-    Event,
     Layout,
     Listener,
     Notice,
-    Place,
+    PlayerEvent,
     Playing,
     Refused,
+    TrackEvent,
     describe_controls,
     describe_place,
 )
@@ -104,17 +104,17 @@ class View:
     """What the events so far add up to."""
 
     layout: Layout | None = None
-    place: Place | None = None
+    place: TrackEvent | None = None
     controls: Controls | None = None
     notice: str = ""
     place_time: float = 0.0
     notice_time: float = 0.0
 
-    def take(self, event: Event) -> None:
+    def take(self, event: PlayerEvent) -> None:
         match event:
             case Layout():
                 self.layout = event
-            case Place():
+            case TrackEvent():
                 self.place, self.place_time = event, time.monotonic()
             case Controls():
                 self.controls = event
@@ -148,7 +148,7 @@ class View:
         ]
         return [" " + line for line in ring + text][:rows]
 
-    def _progress(self, place: Place, width: int) -> str:
+    def _progress(self, place: TrackEvent, width: int) -> str:
         if not isinstance(place, Playing):
             return ""
         since = time.monotonic() - self.place_time if self.moving else 0
@@ -162,17 +162,17 @@ class View:
 @contextmanager
 def screen() -> Iterator[Listener]:
     """Notices are printed again at the end, since the screen takes them with it."""
-    events: SimpleQueue[Event] = SimpleQueue()
+    events: SimpleQueue[PlayerEvent] = SimpleQueue()
     notices: list[str] = []
 
-    def listen(event: Event) -> None:
+    def listen(event: PlayerEvent) -> None:
         events.put(event)
         lasting = isinstance(event, Notice) and not isinstance(event, Refused)
         if lasting and len(notices) < _KEPT_NOTICES:
             notices.append(vars(event)["message"])
 
     drawer = threading.Thread(target=_draw, args=[events], name="face", daemon=True)
-    before = signal.signal(signal.SIGWINCH, lambda *_: events.put(Event()))
+    before = signal.signal(signal.SIGWINCH, lambda *_: events.put(PlayerEvent()))
     drawer.start()
     try:
         yield listen
@@ -184,7 +184,7 @@ def screen() -> Iterator[Listener]:
             print(printable(message), file=sys.stderr)
 
 
-def _draw(events: "SimpleQueue[Event]") -> None:
+def _draw(events: "SimpleQueue[PlayerEvent]") -> None:
     view = View()
     event = events.get()  # until then, the terminal shows the scan
     if isinstance(event, Ended):
@@ -205,7 +205,7 @@ def _draw(events: "SimpleQueue[Event]") -> None:
         try:
             event = events.get(timeout=1 if view.moving else None)
         except Empty:
-            event = Event()
+            event = PlayerEvent()
     _write(_LEAVE)
 
 

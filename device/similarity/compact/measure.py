@@ -28,7 +28,7 @@ _TRACK_EVIDENCE, _ARTIST_EVIDENCE = 2.0, 0.75
 
 _DIMENSIONS = 63
 """One more is kept for silence."""
-_SILENCE_HANDICAP = 2.0
+_SILENCE_PENALTY = 2.0
 """Enough to put a silent track last among anybody's neighbours."""
 _NEIGHBOURS, _PULL = 16, 1.5
 
@@ -131,7 +131,7 @@ class Compact(Measure):
         music = drawn_to_neighbours(directions, model["anchors"]) * ~silent[:, None]
         # Silence is unlike all music. The trace leaves a direction to a library's only track.
         vectors = floats(np.column_stack([music, np.where(silent, 1, -1e-4)]))
-        return {"vectors": vectors, "handicaps": _SILENCE_HANDICAP * silent}
+        return {"vectors": vectors, "handicaps": _SILENCE_PENALTY * silent}
 
 
 def drawn_to_neighbours(

@@ -22,7 +22,7 @@ from tonewheel.device.library.labelling import label_of, with_label, without_lab
 from tonewheel.device.library.tags import OGG_KINDS
 from tonewheel.device.library.track import Track
 from tonewheel.device.storage.files import PARTIAL_PREFIX, flush_to_disk, replacing
-from tonewheel.device.tools.tagging.journal import Journal, Undo, apply_delta, make_delta
+from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal, apply_delta, make_delta
 
 _ID3V1_SIZE = 128
 # Trying every kind that mutagen knows takes longer than reading the tags.
@@ -141,7 +141,7 @@ def _packets(path: Path) -> list[bytes]:
 class Comments:
     place = "comment"
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: TagJournal) -> None:
         self._journal = journal
 
     def plan(self, track: Track, label: str) -> tuple[str, str]:
@@ -162,7 +162,9 @@ class Comments:
             with _rewriting(path) as copy:
                 _write_proved(path, label, copy)
                 delta, modified = make_delta(copy, path), path.stat().st_mtime_ns
-                self._journal.note(Undo(track.id, self.place, _digest(copy), delta, modified))
+                self._journal.note(
+                    JournalEntry(track.id, self.place, _digest(copy), delta, modified)
+                )
 
     def _restore(self, track_id: int, path: Path) -> None:
         with _rewriting(path) as copy:

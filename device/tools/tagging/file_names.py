@@ -12,7 +12,7 @@ from tonewheel.device.library.cue import read_cue, tracks_in
 from tonewheel.device.library.labelling import with_label, without_label
 from tonewheel.device.library.track import Track
 from tonewheel.device.storage.files import flush_to_disk
-from tonewheel.device.tools.tagging.journal import Journal, Undo
+from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal
 
 _LONGEST_NAME = 255  # bytes
 
@@ -20,7 +20,7 @@ _LONGEST_NAME = 255  # bytes
 class FileNames:
     place = "name"
 
-    def __init__(self, journal: Journal, library: Library) -> None:
+    def __init__(self, journal: TagJournal, library: Library) -> None:
         self._journal = journal
         self._library = library
         self._read_sheet = lru_cache(read_cue)
@@ -42,7 +42,7 @@ class FileNames:
         with self._journal.transaction():
             self._journal.begin(track.path, new)
             original = os.fsencode(self._original(track))
-            self._journal.note(Undo(track.id, self.place, written, original))
+            self._journal.note(JournalEntry(track.id, self.place, written, original))
         _rename(track.path, new)
         try:
             flush_to_disk(new.parent)

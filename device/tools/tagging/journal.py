@@ -72,7 +72,7 @@ def _mapped(path: Path) -> Iterator[mmap.mmap]:
 
 
 @dataclass(frozen=True, slots=True)
-class Undo:
+class JournalEntry:
     track: int
     place: str
     written: bytes
@@ -82,7 +82,7 @@ class Undo:
     modified_ns: int = 0
 
 
-class Journal(Database):
+class TagJournal(Database):
     FILE = "kept/tagging.db"
     MIGRATIONS = (
         """
@@ -94,14 +94,14 @@ class Journal(Database):
         """,
     )
 
-    def find(self, track: int, place: str, written: bytes) -> Undo | None:
+    def find(self, track: int, place: str, written: bytes) -> JournalEntry | None:
         """The track's own entry, or else that of an identical file that it exchanged IDs with."""
         own = "SELECT * FROM undo WHERE track = ? AND place = ? AND written = ?"
         any_track = "SELECT * FROM undo WHERE place = ?2 AND written = ?3"
         rows = (row for sql in (own, any_track) for row in self.rows(sql, [track, place, written]))
-        return next((Undo(*row) for row in rows), None)
+        return next((JournalEntry(*row) for row in rows), None)
 
-    def note(self, undo: Undo) -> None:
+    def note(self, undo: JournalEntry) -> None:
         self.execute(
             "INSERT OR REPLACE INTO undo VALUES (?, ?, ?, ?, ?)",
             [undo.track, undo.place, undo.written, undo.original, undo.modified_ns],

@@ -17,15 +17,15 @@ from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.files import PARTIAL_PREFIX
 from tonewheel.device.tools.tagging.comments import Comments
 from tonewheel.device.tools.tagging.file_names import FileNames
-from tonewheel.device.tools.tagging.journal import Journal
+from tonewheel.device.tools.tagging.journal import TagJournal
 from tonewheel.device.wheel.model import load_wheel
 
-Value = Literal["h2a", "wheel"]
-Place = Literal["comment", "name"]
+LabelValue = Literal["h2a", "wheel"]
+LabelPlace = Literal["comment", "name"]
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class LabelChange:
     path: Path
     """Where the file is now."""
     place: str
@@ -41,13 +41,13 @@ class PassedOver:
 
 def tag(
     home: Home,
-    value: Value = "h2a",
-    place: Place = "comment",
+    value: LabelValue = "h2a",
+    place: LabelPlace = "comment",
     *,
     folder: Path | None = None,
     write: bool = False,
     progress: Progress = no_progress,
-) -> Iterator[Change | PassedOver]:
+) -> Iterator[LabelChange | PassedOver]:
     """Label the files under `folder`, or all, while this is iterated. Only previews unless told."""
     labels = _h2a_labels(home) if value == "h2a" else _wheel_labels(home)
     return _relabel(home, labels, [place], folder, write, progress)
@@ -55,7 +55,7 @@ def tag(
 
 def untag(
     home: Home, *, folder: Path | None = None, write: bool = False, progress: Progress = no_progress
-) -> Iterator[Change | PassedOver]:
+) -> Iterator[LabelChange | PassedOver]:
     """Take every label off. A file that nobody has edited since gets its very bytes back."""
     return _relabel(home, None, ["comment", "name"], folder, write, progress)
 
@@ -75,16 +75,16 @@ def _wheel_labels(home: Home) -> dict[int, str]:
 def _relabel(
     home: Home,
     labels: Mapping[int, str] | None,
-    places: Sequence[Place],
+    places: Sequence[LabelPlace],
     folder: Path | None,
     write: bool,
     progress: Progress,
-) -> Iterator[Change | PassedOver]:
+) -> Iterator[LabelChange | PassedOver]:
     with ExitStack() as stack:
         if write:
             stack.enter_context(home.lock("scan"))
         library = stack.enter_context(Library(home, write=write))
-        journal = stack.enter_context(Journal(home, write=write))
+        journal = stack.enter_context(TagJournal(home, write=write))
         if write:
             _remove_copies(journal)
             _settle(journal, library)
@@ -133,24 +133,24 @@ def _label(tracks: Sequence[Track], labels: Mapping[int, str]) -> str:
 
 def _change(
     writer: Comments | FileNames, track: Track, label: str, write: bool
-) -> Iterator[Change]:
+) -> Iterator[LabelChange]:
     before, after = writer.plan(track, label)
     if before != after:
         if write:
             writer.write(track, label, before, after)
         renamed = write and writer.place == "name"
         path = track.path.with_name(after) if renamed else track.path
-        yield Change(path, writer.place, before, after)
+        yield LabelChange(path, writer.place, before, after)
 
 
-def _remove_copies(journal: Journal) -> None:
+def _remove_copies(journal: TagJournal) -> None:
     """Those that a killed run left beside the file that it was rewriting."""
     if (begun := journal.last_begun()) and begun[0] == begun[1]:
         for copy in begun[0].parent.glob(f"{PARTIAL_PREFIX}*"):
             copy.unlink()
 
 
-def _settle(journal: Journal, library: Library) -> None:
+def _settle(journal: TagJournal, library: Library) -> None:
     """Finish a rename that was interrupted before the library learned of it."""
     if not (begun := journal.last_begun()):
         return

@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterator
 from queue import Queue, SimpleQueue
 
 from tonewheel.device.errors import TonewheelError, explain
-from tonewheel.device.history.log import Event as LogEvent
-from tonewheel.device.history.log import History, Kind
+from tonewheel.device.history.log import Event, EventKind, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.track import Track
-from tonewheel.device.playback.events import Event, Logged, Notice
+from tonewheel.device.playback.events import Logged, Notice, PlayerEvent
 from tonewheel.device.playback.state import Resume, save_resume
 
 _UNDO_REACH = 200
 _MOST_UNSAVED = 10_000
 
 
-class Journal:
+class HistoryWriter:
     """A write that fails costs a notice, never the music. Its event waits for the next one."""
 
     def __init__(self, home: Home, wake: Callable[[], None]) -> None:
@@ -28,13 +27,13 @@ class Journal:
         self._saved: Resume | None = None
         self._has_failed = False
         self._unsaved: deque[tuple[int, Callable[[], None]]] = deque(maxlen=_MOST_UNSAVED)
-        self._recorded: deque[LogEvent] = deque(maxlen=_UNDO_REACH)
+        self._recorded: deque[Event] = deque(maxlen=_UNDO_REACH)
         self._jobs: Queue[Callable[[], object] | None] = Queue()
-        self._reports: SimpleQueue[Event] = SimpleQueue()
-        self._writer = threading.Thread(target=self._work, name="journal", daemon=True)
-        self._writer.start()
+        self._reports: SimpleQueue[PlayerEvent] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="journal", daemon=True)
+        self._thread.start()
 
-    def record(self, track: Track, kind: Kind, heard: float | None = None) -> None:
+    def record(self, track: Track, kind: EventKind, heard: float | None = None) -> None:
         seconds = None if heard is None else round(heard, 2)
 
         def write() -> None:
@@ -43,7 +42,7 @@ class Journal:
 
         self._queue(track, write)
 
-    def take_back(self, track: Track, kind: Kind) -> None:
+    def take_back(self, track: Track, kind: EventKind) -> None:
         """Undo this run's latest event of this kind for the track."""
 
         def write() -> None:
@@ -66,14 +65,14 @@ class Journal:
     def flush(self) -> None:
         self._jobs.join()
 
-    def reports(self) -> Iterator[Event]:
+    def reports(self) -> Iterator[PlayerEvent]:
         while not self._reports.empty():
             yield self._reports.get()
 
     def close(self) -> None:
         self._jobs.put(self._save_events)
         self._jobs.put(None)
-        self._writer.join()
+        self._thread.join()
 
     def _queue(self, track: Track, write: Callable[[], None]) -> None:
         self._unsaved.append((track.id, write))
@@ -102,6 +101,6 @@ class Journal:
         if self._history:
             self._history.close()
 
-    def _report(self, event: Event) -> None:
+    def _report(self, event: PlayerEvent) -> None:
         self._reports.put(event)
         self._wake()
