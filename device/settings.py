@@ -1,8 +1,9 @@
 """settings.toml. Each subject declares its section as a frozen dataclass with defaults."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
@@ -14,6 +15,24 @@ _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 Section = TypeVar("Section")
 
 
+@dataclass(frozen=True)
+class Range:
+    """The limits of a number, as in `Annotated[int, Range(ge=1)]`.
+
+    It stands for `msgspec.Meta`, whose import a player with no settings need not wait for.
+    """
+
+    ge: int | float | None = None
+    gt: int | float | None = None
+    le: int | float | None = None
+
+    def __str__(self) -> str:
+        if self.ge is not None and self.le is not None:
+            return f"from {self.ge:,} to {self.le:,}"
+        limits = {"at least": self.ge, "above": self.gt, "at most": self.le}
+        return " and ".join(f"{word} {n:,}" for word, n in limits.items() if n is not None)
+
+
 def read_settings(home: Home, name: str, section: type[Section]) -> Section:
     if not home.settings_file.exists():
         return section()
@@ -23,7 +42,7 @@ def read_settings(home: Home, name: str, section: type[Section]) -> Section:
             if not isinstance(table, dict):
                 raise ValueError(f"'{key}' must stand under one of [{'], ['.join(SECTIONS)}].")
             check_known(key, SECTIONS, "section")
-        return filled(section, tables.get(name, {}), f"[{name}] setting")
+        return convert_table(section, tables.get(name, {}), f"[{name}] setting")
     except ValueError as error:
         raise TonewheelError(f"{home.settings_file}: {error}") from None
 
@@ -39,15 +58,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise TonewheelError(f"{path}: {error}") from None
 
 
-def filled(section: type[Section], table: dict[str, Any], what: str) -> Section:
-    """Fields may be bool, int, float, str, tuple[X, ...] or dict[str, X].
+def convert_table(section: type[Section], table: dict[str, Any], what: str) -> Section:
+    """Make a section from a TOML table. `what` is the word for a key in messages.
 
-    Raises ValueError, as a section's `__post_init__` does for a value out of range.
+    Raises ValueError, as a section's `__post_init__` does for its further rules.
     """
-    kinds = get_type_hints(section)
+    hints = get_type_hints(section, include_extras=True)
     for key in table:
-        check_known(key, kinds, what)
-    return section(**{key: _checked(key, value, kinds[key]) for key, value in table.items()})
+        check_known(key, hints, what)
+    return section(**{key: _converted(key, value, hints[key]) for key, value in table.items()})
 
 
 def check_known(name: str, known: Collection[str], what: str) -> None:
@@ -59,12 +78,16 @@ def check_known(name: str, known: Collection[str], what: str) -> None:
         raise ValueError(f"Unknown {what} '{name}'. Did you mean '{nearest}'?")
 
 
-def _checked(key: str, value: Any, kind: Any) -> Any:
-    if get_origin(kind) is tuple:
-        items = value if isinstance(value, list) else [value]
-        return tuple(_checked(key, item, get_args(kind)[0]) for item in items)
-    if get_origin(kind) is dict and isinstance(value, dict):
-        return {name: _checked(name, item, get_args(kind)[1]) for name, item in value.items()}
-    if type(value) is kind or (kind is float and type(value) is int):
-        return kind(value)
-    raise ValueError(f"'{key}' must be {_KINDS.get(kind, 'a table')}, not {value!r}.")
+def _converted(key: str, value: Any, hint: Any) -> Any:
+    import msgspec
+
+    if get_origin(hint) is tuple:  # a single value needs no brackets
+        items = value if isinstance(value, list | tuple) else [value]
+        return tuple(_converted(key, item, get_args(hint)[0]) for item in items)
+    kind, limits = get_args(hint) if get_origin(hint) is Annotated else (hint, Range())
+    wanted = f"{_KINDS.get(kind, 'a table of texts in quotes')}, not {value!r}"
+    try:
+        value, wanted = msgspec.convert(value, kind), str(limits)
+        return msgspec.convert(value, Annotated[kind, msgspec.Meta(**vars(limits))])
+    except msgspec.ValidationError:
+        raise ValueError(f"'{key}' must be {wanted}.") from None

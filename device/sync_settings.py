@@ -5,23 +5,20 @@ Only the home computer acts on them. They are declared here so that any install 
 
 import re
 from dataclasses import dataclass, field, fields
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from tonewheel.device.home import Home
 from tonewheel.device.library.names import mbid_in
-from tonewheel.device.settings import read_settings
+from tonewheel.device.settings import Range, read_settings
 
 
 @dataclass(frozen=True)
 class SyncSettings:
-    explore: float = 0.15
+    explore: Annotated[float, Range(ge=0, le=1)] = 0.15
     """The share of new tracks that is chosen to explore."""
     shared_taste: bool = False
     """Whether every player's listening counts for all of them."""
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.explore <= 1:
-            raise ValueError("'explore' must be between 0 and 1.")
 
 
 def sync_settings(home: Home) -> SyncSettings:
@@ -33,15 +30,15 @@ class FetchSettings:
     contact: str = ""
     """The user's e-mail or web address, which the services ask for. Other sites never get it."""
     during_sync: bool = False
-    sync_minutes: float = 5.0
-    refresh_days: int = 90
+    sync_minutes: Annotated[float, Range(gt=0, le=1440)] = 5.0
+    refresh_days: Annotated[int, Range(gt=0, le=3650)] = 90
     mbids: dict[str, str] = field(default_factory=dict)
     """Artists' MusicBrainz IDs by name. An empty one keeps that artist out of all requests."""
     discography_covers: bool = True
     listenbrainz: bool = False
     lastfm_key: str = field(default="", repr=False)
     searxng_url: str = ""
-    search_pages: int = 10
+    search_pages: Annotated[int, Range(gt=0, le=50)] = 10
     """Result pages read for each query."""
     musicbrainz_url: str = "https://musicbrainz.org/ws/2"
     wikidata_url: str = "https://www.wikidata.org/w/api.php"
@@ -58,9 +55,6 @@ class FetchSettings:
                 _check_base(name, getattr(self, name))
         if not re.fullmatch(r"[ -~]{0,200}", self.contact):
             raise ValueError("'contact' must be an e-mail or web address in plain ASCII.")
-        for name, most in {"sync_minutes": 1440, "refresh_days": 3650, "search_pages": 50}.items():
-            if not 0 < getattr(self, name) <= most:
-                raise ValueError(f"'{name}' must be above 0 and at most {most}.")
         for artist, mbid in self.mbids.items():
             if mbid and not mbid_in(mbid):
                 raise ValueError(f"'{mbid}', given for {artist}, is no MusicBrainz ID.")

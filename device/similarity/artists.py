@@ -4,12 +4,13 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tonewheel.device.home import Home
-from tonewheel.device.settings import check_known, read_settings
+from tonewheel.device.settings import Range, check_known, read_settings
 from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Arrays, Ints, load_arrays, save_arrays
 from tonewheel.native.kernels import Floats, floats
@@ -21,7 +22,7 @@ _TEXTS = ("names", "keys", "words")
 
 @dataclass(frozen=True)
 class ArtistSettings:
-    web_weight: float = 0.45
+    web_weight: Annotated[float, Range(ge=0, le=1)] = 0.45
     """The say that artist knowledge has beside sound, from 0 (none) to 1 (all)."""
     weighting: str = "ltc"
     """Of the words in a profile: "ltc", or "pages" for Pohle's best variant."""
@@ -29,8 +30,6 @@ class ArtistSettings:
     """Whether profiles hold only the music dictionary's terms."""
 
     def __post_init__(self) -> None:
-        if not 0 <= self.web_weight <= 1:
-            raise ValueError("'web_weight' must be between 0 and 1.")
         check_known(self.weighting, ("ltc", "pages"), "weighting")
 
 

@@ -3,13 +3,14 @@
 import os
 import unicodedata
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from tonewheel.device.history.clock import current_month
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.settings import check_known, read_settings
+from tonewheel.device.settings import Range, check_known, read_settings
 from tonewheel.device.storage.arrays import Mask
 from tonewheel.device.text import fold
 from tonewheel.device.wheel.listing import Listing, TrackKind, genres_in, load_listing
@@ -22,16 +23,12 @@ class WheelSettings:
     exclude_folders: tuple[str, ...] = ()
     exclude_genres: tuple[str, ...] = ()
     hold_back: tuple[str, ...] = KINDS
-    longest_minutes: float = 30
-    christmas_months: tuple[int, ...] = (12,)
+    longest_minutes: Annotated[float, Range(gt=0)] = 30
+    christmas_months: tuple[Annotated[int, Range(ge=1, le=12)], ...] = (12,)
 
     def __post_init__(self) -> None:
         for kind in self.hold_back:
             check_known(kind, KINDS, "kind to hold back")
-        if not self.longest_minutes > 0:
-            raise ValueError("'longest_minutes' must be above 0.")
-        if not all(1 <= month <= 12 for month in self.christmas_months):
-            raise ValueError("'christmas_months' must hold numbers from 1 to 12.")
 
 
 def held_back(home: Home, listing: Listing) -> dict[str, Mask]:

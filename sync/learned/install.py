@@ -14,7 +14,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.settings import filled, read_toml
+from tonewheel.device.settings import convert_table, read_toml
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED
 from tonewheel.device.similarity.space import space_file
@@ -110,7 +110,7 @@ def _musicnn(archive: Path) -> Model:
 
 def _read_description(path: Path) -> Description:
     try:
-        return filled(Description, read_toml(path), "key")
+        return convert_table(Description, read_toml(path), "key")
     except ValueError as error:
         raise TonewheelError(f"{path}: {error}") from None
 

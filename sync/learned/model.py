@@ -2,22 +2,16 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.settings import filled
+from tonewheel.device.settings import Range, convert_table
 from tonewheel.device.storage.arrays import load_arrays, save_arrays
 
-_RANGES = {
-    "rate": (4000, 96_000),
-    "seconds": (0.25, 60),
-    "patches": (1, 64),
-    "mel_bands": (0, 512),
-    "mel_hop": (16, 16_384),
-}
 _MEL_FRAMES = [2**power for power in range(6, 15)]
 _MOST_TAGS, _LONGEST_TAG = 1000, 100
 
@@ -29,14 +23,14 @@ class Description:
     """The graph has one input: (1, samples), or with `mel_bands` (1, frames, bands)."""
 
     file: str = "model.onnx"
-    rate: int = 16_000
-    seconds: float = 3.0
+    rate: Annotated[int, Range(ge=4_000, le=96_000)] = 16_000
+    seconds: Annotated[float, Range(ge=0.25, le=60)] = 3.0
     """Of one patch."""
-    patches: int = 10
+    patches: Annotated[int, Range(ge=1, le=64)] = 10
     """How many are taken from a track."""
-    mel_bands: int = 0
+    mel_bands: Annotated[int, Range(ge=0, le=512)] = 0
     mel_frame: int = 512
-    mel_hop: int = 256
+    mel_hop: Annotated[int, Range(ge=16, le=16_384)] = 256
     embedding: str = "embedding"
     """The output whose last axis is the embedding. It is averaged over the other axes."""
     scores: str = "scores"
@@ -45,9 +39,6 @@ class Description:
     """An empty one is left out. Of equal ones, the best score counts."""
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise ValueError(f"'{name}' must be from {low:,} to {high:,}.")
         if self.mel_frame not in _MEL_FRAMES:
             raise ValueError("'mel_frame' must be a power of two from 64 to 16,384.")
         if self.mel_bands and self.samples < self.mel_hop:
@@ -88,5 +79,5 @@ def load_model(home: Home) -> Model | None:
         return None
     if not (stored := load_arrays(path, _FORMAT)):
         raise TonewheelError(f"{path} is damaged. Run 'tonewheel-sync model install' again.")
-    description = filled(Description, stored.facts["description"], "key")
+    description = convert_table(Description, stored.facts["description"], "key")
     return Model(stored.facts["name"], stored.facts["id"], description, stored.arrays["graph"])

@@ -74,5 +74,5 @@ print(*check_settings(Home.at()), sep="\\n")
 """
     lines = without([module for modules in EXTRAS.values() for module in modules], code)
     assert lines.count("problem") == 6
-    assert "between 0 and 1" in lines
+    assert "from 0 to 1" in lines
     assert "searxng_url" in lines

@@ -79,7 +79,7 @@ def test_a_track_passed_over_for_a_while_stays_in_the_shuffle(rules_for):
 
 
 @pytest.mark.parametrize(
-    ("narrowing", "expected"),
+    ("track_filter", "expected"),
     [
         (TrackFilter(), [0, 1, 2]),
         (TrackFilter(decades=[1980]), [0, 1]),

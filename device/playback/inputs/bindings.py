@@ -1,6 +1,7 @@
 """The [knob] section of settings.toml: pins, and what each gesture and key does."""
 
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
 from tonewheel.device.playback.commands import (
     BadCommand,
@@ -12,7 +13,7 @@ from tonewheel.device.playback.commands import (
     Zoom,
     parse_command,
 )
-from tonewheel.device.settings import check_known
+from tonewheel.device.settings import Range, check_known
 
 GESTURES = {
     "press": "pause",
@@ -57,8 +58,8 @@ class KnobSettings:
     pin_b: int = 27
     pin_button: int = 22
     reverse: bool = False
-    steps_per_detent: int = 1
-    fast: float = 8
+    steps_per_detent: Annotated[int, Range(ge=1)] = 1
+    fast: Annotated[float, Range(ge=0)] = 8
     """Detents a second from which a turn sweeps regions. 0 is never."""
     gestures: dict[str, str] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)
@@ -67,8 +68,6 @@ class KnobSettings:
 
     def __post_init__(self) -> None:
         check_known(self.driver, ("evdev", "gpiozero"), "driver")
-        if self.steps_per_detent < 1 or not self.fast >= 0:
-            raise ValueError("'steps_per_detent' must be at least 1, and 'fast' at least 0.")
         self._check_pins()
         for name in self.gestures:
             check_known(name, GESTURES, "gesture")
