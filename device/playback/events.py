@@ -1,7 +1,8 @@
 """What the player tells its listeners, as objects and as lines of text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from tonewheel.device.text import minutes_and_seconds, track_label
 
@@ -121,3 +122,16 @@ def describe(event: PlayerEvent) -> list[str]:
         case Controls():
             return [describe_controls(event)]
     return []
+
+
+def describe_record(record: dict[str, Any]) -> list[str]:
+    """Describe an event that came as JSON, for a remote control, which also shows the knob."""
+    kinds = {kind.__name__.lower(): kind for kind in (Pointing, Playing, Controls, Notice, Refused)}
+    if not (kind := kinds.get(record["event"])):
+        return []
+    match event := kind(*(record[field.name] for field in fields(kind))):
+        case Pointing():
+            return [f"Turning to {describe_place(event)}"]
+        case Notice():
+            return [event.message]
+    return describe(event)

@@ -1,5 +1,6 @@
 """`tonewheel control` against a real player."""
 
+import json
 import subprocess
 import time
 
@@ -8,6 +9,7 @@ import pytest
 from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL, records, run
 from tonewheel.device.controls.remote import events, is_playing, send_command
+from tonewheel.device.playback import events as e
 from tonewheel.device.playback.commands import BadCommand
 from tonewheel.device.scan.run import scan
 
@@ -44,3 +46,21 @@ def test_commands_are_followed_refused_and_seen_by_a_display(home, player, tmp_p
     assert [row["volume"] for row in seen if row["event"] == "controls"][-1] == 35
     assert seen[-1] == {"event": "ended"}
     assert not is_playing(home)
+
+
+TRACK = (1, "/caf\udce9.mp3", "Artist", "Song", "", 200, 7, ("calm", "folk"))
+
+
+@pytest.mark.parametrize(
+    ("event", "lines"),
+    [
+        (e.Pointing(*TRACK, False, True), ["Turning to Artist - Song (banned)"]),
+        (e.Playing(*TRACK, True, False, 61), ["1:01/3:20  Artist - Song ♥  [calm > folk]"]),
+        (e.Controls(False, 35, 0, "shuffle", None), ["Playing shuffled, volume 35%"]),
+        (e.Notice("Passing over it."), ["Passing over it."]),
+        (e.Refused("No."), ["No."]),
+        (e.Ended(), []),
+    ],
+)
+def test_an_event_is_described_from_its_json(event, lines):
+    assert e.describe_record(json.loads(json.dumps(event.record()))) == lines
