@@ -21,7 +21,6 @@ from tonewheel.device.progress import Progress
 from tonewheel.device.similarity.artists import load_share
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.storage.recovery import notices
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
@@ -67,6 +66,7 @@ def read_history(player: Home) -> list[Event]:
 def dated_history(player: Home, now: float) -> list[Event]:
     """`now` is the home computer's time."""
     with History(player, write=True) as history:
+        history.raise_old_verdicts()
         history.date_undated(now)
         return list(history.everything())
 
@@ -137,7 +137,7 @@ def take_inventory(player: Home) -> Inventory:
         own=sorted(present - {copy.track for copy in copies}),
         free=disk.free + staged,
         capacity=disk.total,
-        is_ledger_lost=ledger.path.name in notices(player),
+        is_ledger_lost=bool(present and not shelf.copies and last_sync(player).time),
     )
 
 

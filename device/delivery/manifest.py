@@ -72,7 +72,7 @@ class Inventory:
     capacity: int
     """With `free`, the card's bytes."""
     is_ledger_lost: bool = False
-    """Whether the record of its copies, which also names the player, was lately restored."""
+    """Whether it has synced before and has music, but no record of any copy."""
 
 
 @dataclass(frozen=True, slots=True)

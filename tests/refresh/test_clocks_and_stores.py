@@ -84,9 +84,9 @@ def test_a_wrong_clock_at_home_changes_no_date(stocked, card, clock, wrong):
         clock(when)
         listen(card, [min(tracks(card))], "finished")
     clock(wrong)
-    (problem,) = sync(stocked, card).problems
-    assert "clock" in problem
+    problems = sync(stocked, card).problems
     assert dates(stocked) == dates(card) == [JUNE + DAY, None]
+    assert len(problems) == 1 and "clock" in problems[0]
     clock(JUNE + 2 * DAY)
     assert sync(stocked, card).problems == []
     assert dates(stocked) == dates(card) == [JUNE + DAY, JUNE + 2 * DAY]

@@ -118,10 +118,15 @@ class World:
             if fact.step < machine.synced
             and (not self.has_wrong_clocks or 0 < fact.reached_home <= machine.synced)
         }
+        assert all(event.rank > self.rank_of(earlier) for earlier in known)
         fact = Fact(event, machine.player, self.step, known)
         fact.reached_home = self.step if machine is self.computer else 0
         self.facts.append(fact)
         machine.facts.append(fact)
+
+    def rank_of(self, fact):
+        """A sync lowers the ranks that a clock in the far future gave."""
+        return fact.event.rank if fact.event.rank < 2e12 else 0
 
     def undo(self):
         if facts := self.any_machine().facts:
@@ -206,6 +211,8 @@ class World:
             assert event.undone == fact.undone
             if fact.event.time and fact.event.time < 2e9:
                 assert event.time == fact.event.time
+            elif fact.player != "home" and not self.has_wrong_clocks:
+                assert START <= event.time <= START + 3600 * fact.reached_home
         standing = [f for f in self.facts if f.event.seconds is None and not f.undone]
         for track in self.favourites:
             verdicts = {fact for fact in standing if fact.event.track == track}
