@@ -1,6 +1,7 @@
 """One whole sync over the LAN, run on the player."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tonewheel.device.delivery.inventory import (
@@ -36,7 +37,7 @@ def pull(
     asked: Asked | None = None,
     progress: Progress = no_progress,
 ) -> SyncReport:
-    link = paired_link(player, url)
+    link = paired_link(replace(player, read_only=True), url)  # nothing is written until it is held
     with holding_player(player, progress) as progress:
         if vars(paired_link(player, url)) != vars(link):  # swapped just before it was held
             raise CardGone(player.path)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from operator import lt
 from typing import Any, Literal, NamedTuple, get_args
 
 from tonewheel.device.errors import TonewheelError
@@ -33,7 +34,7 @@ class Event(NamedTuple):
     track: int
     kind: EventKind
     seconds: float | None = None
-    """Heard. None for a verdict, or where an imported log doesn't say."""
+    """How long it was heard. None for a verdict, or where an imported log doesn't say."""
     time: float | None = None
     """Unix time. None if the clock was absent or wrong, until a sync estimates it."""
     undone: bool = False
@@ -63,7 +64,7 @@ _MERGE = f"""
 
 
 class _Log(Database):
-    """What the history and its backup have in common."""
+    """The table of events, which the history and its backup both have."""
 
     COUNTS_COMMITS = False
     MIGRATIONS = (
@@ -79,7 +80,7 @@ class _Log(Database):
     )
 
     def everything(self) -> Iterator[Event]:
-        """Undone events too, oldest first: what another log needs to merge."""
+        """Yield all events, oldest first. Another log needs the undone ones too, to merge."""
         return self._select(_OLDEST_FIRST)
 
     def count(self) -> int:
@@ -98,11 +99,22 @@ class _Log(Database):
                 self._merged(batch)
         return added
 
-    def lacks_events_of(self, other: "_Log") -> bool:
-        return self.count() < other.count() or self._top_rank() < other._top_rank()
+    def is_behind(self, other: "_Log") -> bool:
+        """Whether the other log has events or undone verdicts that this one lacks."""
+        return any(map(lt, self._extent(), other._extent()))
+
+    def set_ranks(self, events: Iterable[Event]) -> None:
+        """Give known events these ranks, which a merge could only lower."""
+        sql = "UPDATE events SET rank = ?3 WHERE run = ?1 AND sequence = ?2"
+        self.execute_many(sql, (event[:3] for event in events))
+
+    def _extent(self) -> tuple[int, ...]:
+        """Numbers that grow with the log, and that its indexes give at once."""
+        sql = f"SELECT count(*), total(undone) FROM events WHERE kind IN ({_marks(VERDICTS)})"
+        return self.count(), self._top_rank(), *next(self.rows(sql, VERDICTS))
 
     def _merged(self, events: Sequence[Event]) -> None:
-        pass
+        """Called with each batch that changed the log."""
 
     def _top_rank(self) -> int:
         return int(self.value("SELECT max(rank) FROM events") or 0)
@@ -117,7 +129,7 @@ class _Backup(_Log):
 
 
 class History(_Log):
-    """Each instance is a run of its own.
+    """What was heard, liked and banned. Each instance records under a run ID of its own.
 
     A player is switched off by pulling its plug, so every event goes into the backup at once.
     """
@@ -130,7 +142,7 @@ class History(_Log):
         self._sequence = 0
         if not home.read_only:
             with suppress(OSError, TonewheelError), _Backup(home) as backup:
-                if self.lacks_events_of(backup):  # as when fsck has removed SQLite's log
+                if self.is_behind(backup):  # as when fsck has removed SQLite's log
                     for batch in batched(list(backup.everything()), _BATCH):
                         self.execute_many(_MERGE, batch)
         if write:
@@ -138,7 +150,7 @@ class History(_Log):
 
     @retry_after_damage
     def record(self, track: int, kind: EventKind, seconds: float | None = None) -> Event:
-        """The event is on the disk when this returns."""
+        """Log an event. It is on the disk when this returns."""
         now = trusted_time(self.home)
         self._sequence += 1
         with self.transaction():
@@ -157,7 +169,7 @@ class History(_Log):
         return event
 
     def events(self) -> Iterator[Event]:
-        """All that were not undone, oldest first."""
+        """Yield the events that were not undone, oldest first."""
         return self._select(f"WHERE NOT undone {_OLDEST_FIRST}")
 
     def recent(self, n: int, kinds: Sequence[EventKind] = OUTCOMES) -> list[Event]:
@@ -193,16 +205,27 @@ class History(_Log):
         return {track: (verdicts, events) for track, verdicts, events in rows}
 
     def highest_rank(self) -> int:
-        """Of the events here, and of all that happened elsewhere before the last sync."""
+        """The highest rank of the events here, and of those anywhere before the last sync."""
         return max(self._top_rank(), last_sync(self.home).rank)
 
     def rank_sync(self, now: float) -> int:
-        """On the home computer: a rank above all that has happened so far, on any player."""
+        """Give a sync a rank above all that has happened on any player. For the home computer."""
         known, clock = self.highest_rank(), round(1000 * now)
         has_leapt = known > 1000 * EARLIEST and clock > known + 1000 * LEAP
         rank = clock if clock > known and not has_leapt else known + _RANKS_BETWEEN_SYNCS
         stamp_sync(self.home, None, rank)
         return rank
+
+    @retry_after_damage
+    def raise_old_verdicts(self) -> None:
+        """Rank the undated verdicts at the last sync. 0.1.0 ranked them far below it."""
+        rank = last_sync(self.home).rank
+        wanted = f"WHERE kind IN ({_marks(VERDICTS)}) AND time IS NULL AND rank < ? {_NEWEST_FIRST}"
+        old = self._select(wanted, [*VERDICTS, rank])
+        if raised := [event._replace(rank=rank - back) for back, event in enumerate(old)]:
+            with _Backup(self.home, write=True) as backup:
+                self.set_ranks(raised)
+                backup.set_ranks(raised)
 
     def date_undated(self, now: float) -> int:
         """Spread the undated events evenly until `now`, if the home computer's time is believed.
@@ -236,11 +259,11 @@ class History(_Log):
         return len(undated)
 
     def _merged(self, events: Sequence[Event]) -> None:
-        """Add them to the backup. If that fails, the next write makes up for it."""
+        """Add the events to the backup. If that fails, the next write makes up for it."""
         if self._write:
             with suppress(OSError, TonewheelError), _Backup(self.home, write=True) as backup:
                 backup.merge(events)
-                if backup.lacks_events_of(self):
+                if backup.is_behind(self):
                     backup.merge(self.everything())
 
 

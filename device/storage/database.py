@@ -24,10 +24,15 @@ ReturnT = TypeVar("ReturnT")
 _BUSY_SECONDS = 60
 _NO_ROOM = sqlite3.SQLITE_IOERR_SHMSIZE
 _MOST_RETRIES = 8
-"""One for each store that a sync opens, at home and on the card."""
+"""One for each store that a sync opens at either end."""
+_MOST_CHECKED_BY_READERS, _MOST_CHECKED_BY_WRITERS = 500_000, 10_000_000
+"""The bytes up to which a kept store is checked whole on opening. That takes about 4 ms a MB."""
+_PAGE_BYTES = 4096
 _UNCHANGING = "mode=ro&immutable=1"
 _COMMITS = "application_id"
 """The field of SQLite's header in which a kept store counts its commits."""
+_checked: dict[Path, tuple[int, int, int]] = {}
+"""The inode, size and change time at which this process last found each store sound."""
 
 
 class DamagedDatabase(TonewheelError):
@@ -55,7 +60,7 @@ class Database:
     """
 
     FILE: ClassVar[str]
-    """Relative to the home."""
+    """The file's path within the home."""
     MIGRATIONS: ClassVar[Sequence[str]]
     """SQL scripts. The format version is the number applied, so a released one never changes."""
     MODE: ClassVar[int] = 0o666
@@ -85,13 +90,13 @@ class Database:
         self.connection.close() if failure else self.close()
 
     def close(self) -> None:
-        with closing(self.connection), self._explained():
+        with closing(self.connection):
             if self._write and self._is_kept and self.COUNTS_COMMITS:
                 self.back_up()
 
     @property
     def tables(self) -> "sqlite_utils.Database":
-        """For inserts and upserts. Loaded on first use, since it doubles the time to start."""
+        """The store as sqlite-utils sees it. Importing that doubles the time to start."""
         import sqlite_utils
 
         return sqlite_utils.Database(self.connection, execute_plugins=False)
@@ -115,7 +120,7 @@ class Database:
         return next(self.rows(sql, parameters), [None])[0]
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
-        """Returns the number of rows changed."""
+        """Run one statement, and return the number of rows that it changed."""
         with self.transaction(), self._explained():
             return self.connection.execute(sql, parameters).rowcount
 
@@ -125,12 +130,15 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the block's writes or none. A nested block joins the outer one."""
-        connection = self.connection
-        if connection.in_transaction:
+        """Commit all of the block's writes or none. A nested block joins the outer one."""
+        if self.connection.in_transaction:
             yield
             return
         check_card(self.path)
+        if self._write and self._is_kept and _inode(self.path) != self._inode:
+            with self._explained():
+                self._open()  # it was lost while we had it open, and may be restored by now
+        connection = self.connection
         with self._explained(), connection:
             connection.execute("BEGIN IMMEDIATE")
             changes = connection.total_changes
@@ -139,38 +147,39 @@ class Database:
                 connection.execute(f"PRAGMA {_COMMITS} = {_pragma(connection, _COMMITS) + 1}")
 
     def use_small_cache(self) -> None:
-        """For a reader that takes a row now and then. The system caches the file anyway."""
+        """Save memory in a reader that takes a row now and then. The system caches the file."""
         self.connection.execute("PRAGMA cache_size = 32")
 
     def back_up(self) -> None:
-        """Replace the backup if it is behind. A damaged store fails here, and never replaces it."""
-        try:
-            with recovery.locked(self.home.backups):
-                ahead = _pragma(self.connection, _COMMITS) - _saved_commits(self._backup)
-                if ahead > 0 or (ahead < 0 and not is_sound(self._backup)):
-                    self._copy(self.connection, self._backup)
-        except (OSError, sqlite3.OperationalError) as error:
-            cause = explain(error) if isinstance(error, OSError) else error
-            recovery.warn(f"{self.path} is saved, but could not be backed up: {cause}")
+        """Replace the backup if it is behind. A damaged store never replaces it."""
+        with self._explained():
+            try:
+                with recovery.locked(self.home.backups):
+                    ahead = _pragma(self.connection, _COMMITS) - _saved_commits(self._backup)
+                    if ahead > 0 or (ahead < 0 and not is_sound(self._backup)):
+                        with self._copy_to(self._backup) as copy:
+                            if not is_sound(copy):  # VACUUM passes some damage on
+                                raise sqlite3.DatabaseError
+            except (OSError, sqlite3.OperationalError) as error:
+                cause = explain(error) if isinstance(error, OSError) else error
+                recovery.warn(f"{self.path} is saved, but could not be backed up: {cause}")
 
     def _before_writing_new_format(self) -> None:
-        """A store whose format has changed since 0.1.0 upgrades the library here."""
+        """A hook to upgrade the library first, so that an older release refuses the home."""
 
     def _open(self) -> None:
         check_card(self.path)
         self._inode = _inode(self.path)
         if not self._inode and not self._write and not (self._is_kept and self._backup.exists()):
-            self._migrate()
+            _migrate(self.connection, self.MIGRATIONS)
         elif fault := self._open_file():
             self.connection.close()
             self._replace(fault)
 
     def _open_file(self) -> str:
-        """Returns what is wrong with the file, or nothing if it is now open."""
-        if not self.path.exists() or not self.path.stat().st_size:
+        """Connect to the file. Returns what is wrong with it, or nothing if it is now open."""
+        if not _size(self.path):
             return recovery.fault_of(self.path)
-        # Read first, so that a writer beside us can't make the store seem to be behind.
-        saved = _saved_commits(self._backup) if self._is_kept else 0
         writable = not self.home.read_only and os.access(self.path.parent, os.W_OK)
         if self._write and not writable:
             raise TonewheelError(f"{self.path.parent} is read-only. Choose another with --home.")
@@ -179,23 +188,40 @@ class Database:
             if not self._write and not _has_room(self.connection):
                 self.connection.close()
                 self.connection, writable = _connect_read_only(self.path), False
-            if not (found := _pragma(self.connection, "user_version")):
-                return "empty"
-            if found > len(self.MIGRATIONS):
-                raise NewerFormat(self.path, found, len(self.MIGRATIONS))
-            if _pragma(self.connection, _COMMITS) < saved and is_sound(self._backup):
-                return "older than its backup"
+            if fault := self._fault():
+                return fault
             self._configure()
-            if found < len(self.MIGRATIONS) and not writable:
-                self.connection = _in_memory(self.connection)
-            elif found < len(self.MIGRATIONS):
-                self._before_writing_new_format()
-            self._migrate()
+            self._upgrade(writable)
         except sqlite3.DatabaseError as error:
             if not _is_damage(error):
                 raise
             return "damaged"
         return ""
+
+    def _fault(self) -> str:
+        """Look for what SQLite would not notice by itself: it reads some damage as fewer rows."""
+        # Read first, so that a writer beside us can't make the store seem to be behind.
+        saved = _saved_commits(self._backup) if self._is_kept else 0
+        if not self._version():
+            return "empty"
+        if _pragma(self.connection, _COMMITS) < saved and is_sound(self._backup):
+            return "older than its backup"
+        if _is_torn(self.path):
+            return "damaged"
+        status = self.path.stat()
+        state = (status.st_ino, status.st_size, status.st_ctime_ns)
+        limit = _MOST_CHECKED_BY_WRITERS if self._write else _MOST_CHECKED_BY_READERS
+        if self._is_kept and status.st_size < limit and _checked.get(self.path) != state:
+            if _pragma(self.connection, "quick_check(1)") != "ok":
+                return "damaged"
+            _checked[self.path] = state
+        return ""
+
+    def _version(self, path: Path | None = None) -> int:
+        """The format of the open file, which is refused if it is newer than ours."""
+        if (found := int(_pragma(self.connection, "user_version"))) > len(self.MIGRATIONS):
+            raise NewerFormat(path or self.path, found, len(self.MIGRATIONS))
+        return found
 
     def _configure(self) -> None:
         # Derived data may lose its last commits to a power cut. Kept data may not.
@@ -208,19 +234,25 @@ class Database:
         if self._write and self.path != self._backup and _wal_is_safe(self.path):
             _pragma(self.connection, "journal_mode = WAL")
 
-    def _migrate(self) -> None:
-        if _pragma(self.connection, "user_version") < len(self.MIGRATIONS):
-            _apply(self.MIGRATIONS, self.connection)
+    def _upgrade(self, writable: bool, path: Path | None = None) -> None:
+        """Apply the migrations that are due. A reader that can't write does so in memory."""
+        if self._version(path) == len(self.MIGRATIONS):
+            return
+        if writable:
+            self._before_writing_new_format()
+            with suppress(*() if self._write else (sqlite3.OperationalError,)):  # a full disk
+                _migrate(self.connection, self.MIGRATIONS)
+                return
+        with closing(self.connection) as stored:
+            stored.backup(copy := _connect(None))
+        self.connection = copy
+        _migrate(copy, self.MIGRATIONS)
 
     def _replace(self, fault: str) -> None:
         """Go on with the backup, or else an empty store, and put it in the file's place."""
         has_backup = self._is_kept and is_sound(self._backup)
         self.connection = _connect_read_only(self._backup) if has_backup else _connect(None)
-        if (found := _pragma(self.connection, "user_version")) > len(self.MIGRATIONS):
-            raise NewerFormat(self._backup, found, len(self.MIGRATIONS))
-        if found < len(self.MIGRATIONS):
-            self.connection = _in_memory(self.connection)
-            self._migrate()
+        self._upgrade(writable=False, path=self._backup)
         is_lost = self._is_kept and (fault != "missing" or self._backup.exists())
         try:
             if not self.home.read_only:
@@ -233,26 +265,28 @@ class Database:
             recovery.warn_unrestored(self.path, fault, has_backup=has_backup)
 
     def _install(self, fault: str, has_backup: bool) -> None:
-        """A new file appears whole, so one that is empty has always been lost."""
+        """Save the open database as the store. It appears whole, so an empty file means a loss."""
         self._before_writing_new_format()
         with recovery.locked(self.path.parent):
             if _inode(self.path) == self._inode:  # or another process got here first
-                if fault:
-                    recovery.leave_notice(self.home, self.path, fault, has_backup=has_backup)
-                if fault and not has_backup:
-                    recovery.set_aside(self.home, self._backup)
-                self._copy(self.connection, self.path)
+                with self._copy_to(self.path):
+                    if fault:
+                        recovery.leave_notice(self.home, self.path, fault, has_backup=has_backup)
+                    if fault and not has_backup:
+                        recovery.set_aside(self.home, self._backup)
+                    recovery.set_aside(self.home, self.path)
         self.connection.close()
         self._inode = _inode(self.path)
         if fault := self._open_file():
             raise TonewheelError(f"{self.path} is {fault} right after writing. Check the disk.")
 
-    def _copy(self, source: sqlite3.Connection, path: Path) -> None:
-        with replacing(path) as partial:
-            partial.touch(self.MODE)
-            source.execute("VACUUM INTO CAST(? AS TEXT)", [os.fsencode(partial)])
-            if path == self.path:
-                recovery.set_aside(self.home, path)
+    @contextmanager
+    def _copy_to(self, path: Path) -> Iterator[Path]:
+        """Yield a copy of the open database, which becomes `path` if the block succeeds."""
+        with replacing(path) as copy:
+            copy.touch(self.MODE)
+            self.connection.execute("VACUUM INTO CAST(? AS TEXT)", [os.fsencode(copy)])
+            yield copy
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -278,7 +312,7 @@ class Database:
 
 def is_sound(path: Path) -> bool:
     """Whether this is a whole store of any format. All of it is read, and nothing is written."""
-    if not path.exists():
+    if not path.exists() or _is_torn(path):
         return False
     try:
         with closing(_connect_read_only(path)) as connection:
@@ -291,7 +325,7 @@ def is_sound(path: Path) -> bool:
 
 
 def _connect(path: Path | None, options: str = "") -> sqlite3.Connection:
-    """To a file that exists, or with None to an empty database in memory."""
+    """Connect to a file that exists, or with None to an empty database in memory."""
     name = f"{path.as_uri()}?{options or 'mode=rw'}" if path else ":memory:"
     connection = sqlite3.connect(name, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
     if path and not options and not _wal_is_safe(path):
@@ -306,7 +340,7 @@ def _connect(path: Path | None, options: str = "") -> sqlite3.Connection:
 
 def _connect_read_only(path: Path) -> sqlite3.Connection:
     # A read-only or full disk has no room for a log's index, and with no log nobody is writing.
-    if not any(_size(Path(f"{path}{suffix}")) for suffix in ("-wal", "-journal")):
+    if not _has_log(path):
         return _connect(path, _UNCHANGING)
     # Only a writer can roll a journal back, or read a log without its index.
     return _connect(path, "mode=ro" if _wal_is_safe(path) and _size(Path(f"{path}-wal")) else "")
@@ -321,7 +355,7 @@ def _wal_is_safe(path: Path) -> bool:
 
 
 def file_system(folder: Path) -> str:
-    """The kind that a folder lies on, as `mount` names it."""
+    """The kind of file system that a folder lies on, as `mount` names it."""
     import psutil
 
     # Reversed, since a later mount hides an earlier one at the same place.
@@ -330,14 +364,7 @@ def file_system(folder: Path) -> str:
     return max(above, key=lambda mount: len(mount.mountpoint)).fstype if above else "unknown"
 
 
-def _in_memory(source: sqlite3.Connection) -> sqlite3.Connection:
-    copy = _connect(None)
-    with closing(source):
-        source.backup(copy)
-    return copy
-
-
-def _apply(migrations: Sequence[str], connection: sqlite3.Connection) -> None:
+def _migrate(connection: sqlite3.Connection, migrations: Sequence[str]) -> None:
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         # Asked again under the lock: another process may have got here first.
@@ -359,11 +386,22 @@ def _pragma(connection: sqlite3.Connection, text: str) -> Any:
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    return type(error) is sqlite3.DatabaseError
+    """Python itself raises an OperationalError, with no code, for text that isn't UTF-8."""
+    is_bad_text = type(error) is sqlite3.OperationalError and not hasattr(error, "sqlite_errorcode")
+    return is_bad_text or type(error) is sqlite3.DatabaseError
+
+
+def _is_torn(path: Path) -> bool:
+    """Whether the file ends within a page, and no log is there to complete it."""
+    return bool(_size(path) % _PAGE_BYTES) and not _has_log(path)
+
+
+def _has_log(path: Path) -> bool:
+    return any(_size(Path(f"{path}{suffix}")) for suffix in ("-wal", "-journal"))
 
 
 def _has_room(connection: sqlite3.Connection) -> bool:
-    """Even a reader needs 32 kB for the log's index. Other faults show again later."""
+    """Whether the disk has the 32 kB that even a reader needs for the log's index."""
     try:
         connection.execute("PRAGMA user_version")
     except sqlite3.DatabaseError as error:

@@ -1,4 +1,4 @@
-"""The one way back for a kept file that is missing, empty or damaged.
+"""Restore a kept file that is missing, empty or damaged.
 
 It is set aside, its backup takes its place, and a notice stays until a sync has reported it.
 """

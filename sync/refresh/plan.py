@@ -74,7 +74,7 @@ def make_plan(
         pinned = [track for pin in pins for track in pin.tracks]
         notes = []
         orphans = copies.keys() - set(collection.ids[collection.rows(copies)].tolist())
-        if inventory and asked.size is None:
+        if inventory and not stored and asked.size is None:
             _check_budget_known(player, inventory.is_ledger_lost or len(orphans) < len(copies))
         protected = set(pinned) - heard.banned
         if folder := _absent_source(library, orphans, absent_roots):
@@ -205,8 +205,7 @@ def _orphan_notes(library: Library, orphans: set[int]) -> list[str]:
 
 def _check_budget_known(player: KnownPlayer, has_synced: bool) -> None:
     """A card that has synced before, and that home has no record of, must not be filled up."""
-    is_known = player.synced or player.unfinished or player.wishes.size or player.wishes.tracks
-    if has_synced and not is_known:
+    if has_synced and not (player.wishes.size or player.wishes.tracks):
         raise TonewheelError(
             f"'{player.name}' has synced before, but its budget is not on record here. "
             "Give --size or --tracks, or --size auto to fill the card."

@@ -207,3 +207,13 @@ def test_a_clock_in_the_far_future_does_not_outrank_later_events(log, player, se
     player.date_undated(JUNE + 3 * DAY)
     exchange(log, player)
     assert log.banned() == player.banned() == set()
+
+
+def test_a_ban_that_0_1_0_ranked_without_a_clock_outranks_likes_before_its_sync(log, player):
+    log.merge([Event(1, 1, round(1000 * JUNE), 7, "like", None, JUNE)])
+    (player.home.kept / "last-sync.json").write_text(f'{{"version": 1, "time": {JUNE + 60}}}')
+    player.merge([Event(2, 1, 1, 7, "ban"), Event(2, 2, 2, 8, "ban"), Event(2, 3, 3, 8, "unban")])
+    player.raise_old_verdicts()
+    exchange(log, player)
+    player.path.unlink()
+    assert log.banned() == History(player.home).banned() == {7}

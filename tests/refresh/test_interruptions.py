@@ -71,7 +71,8 @@ def test_a_kill_at_any_moment_loses_nothing(stocked, card, tmp_path, monkeypatch
     set_tags(tracks(stocked)[retagged].path, title="Retagged")
     scan(stocked, jobs=1)
     heard = events(card)
-    states = {stocked.kept: "kept", stocked.derived: "derived", card.path: "player"}
+    states = {stocked.kept: "kept", stocked.backups: "backups", stocked.derived: "derived"}
+    states[card.path] = "player"
     for folder, name in states.items():
         shutil.copytree(folder, tmp_path / name)
     lines = sync_until(-1, stocked, card)

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -25,7 +26,7 @@ class Notes(Database):
 
 
 class StarredNotes(Notes):
-    MIGRATIONS = (*Notes.MIGRATIONS, "ALTER TABLE notes ADD stars INTEGER DEFAULT 3")
+    MIGRATIONS = (*Notes.MIGRATIONS, "ALTER TABLE notes ADD stars; UPDATE notes SET stars = 3")
 
 
 @retry_after_damage
@@ -191,3 +192,43 @@ def test_macos_maps_no_log_index_on_a_fat_card(home, tmp_path, monkeypatch, kind
         writer.execute("INSERT INTO notes VALUES ('new')")
         assert os.path.exists(f"{writer.path}-shm") == (mode == "wal")
     assert sqlite3.connect(writer.path).execute("PRAGMA journal_mode").fetchone() == (mode,)
+
+
+def test_damage_that_a_writer_does_not_meet_never_reaches_the_backup(home, path, monkeypatch):
+    monkeypatch.setattr(database, "_MOST_CHECKED_BY_WRITERS", 0)
+    with open(path, "r+b") as file:
+        file.seek(4 * 4096 - 512)
+        file.write(bytes(512))
+    add(home, ["new"])
+    path.unlink()
+    assert read(home) == [*NOTES, "new"]
+
+
+def test_text_that_is_no_longer_utf_8_counts_as_damage(home, path):
+    path.write_bytes(path.read_bytes().replace(b"note 0500", b"\xffote 0500"))
+    assert read(home) == NOTES
+
+
+@pytest.mark.parametrize("loss", ["the store", "its write-ahead log"])
+def test_an_undo_outlasts_a_loss(home, tmp_path, loss):
+    with History(home, write=True) as history:
+        ban = history.record(2, "ban")
+    with History(home, write=True) as history:
+        if loss == "the store":
+            history.path.unlink()
+            assert History(home).banned() == {2}
+        history.undo(ban)
+        ignored = shutil.ignore_patterns("*-shm", *["*-wal"] * (loss != "the store"))
+        shutil.copytree(home.path, tmp_path / "card", ignore=ignored)
+    assert History(Home(tmp_path / "card")).banned() == set()
+
+
+def test_a_reader_with_no_room_to_upgrade_reads_the_old_format(home, path):
+    code = (
+        "from tests.storage.test_recovery import *; assert read(Home.at(), StarredNotes) == NOTES"
+    )
+    # Room for the log's index, but not for the log.
+    limit = "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN); "
+    limit += "resource.setrlimit(resource.RLIMIT_FSIZE, (32_768, 32_768)); "
+    subprocess.run([sys.executable, "-B", "-c", limit + code], check=True)
+    assert read(home) == NOTES
