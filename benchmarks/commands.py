@@ -30,7 +30,7 @@ walk(sys.argv[1])
 
 
 def memory_of(process):
-    """Of it and all below it, with shared pages counted once."""
+    """Return the megabytes of a process and its descendants, with shared pages counted once."""
     total = 0
     for member in [process, *process.children(recursive=True)]:
         with contextlib.suppress(psutil.Error):

@@ -1,4 +1,4 @@
-"""A home at a glance."""
+"""Read a home's counts, its problems and where playback stands."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ class HomeStatus:
     """Tracks kept out of automatic play, by reason."""
     track: Track | None
     seconds: float
-    """With `track`, where playback stands."""
+    """How far into `track` playback stands."""
 
 
 def read_status(home: Home) -> HomeStatus:

@@ -1,15 +1,16 @@
+"""The `control` command, which steers a running player. It starts fast, since it loads no NumPy."""
+
 import os
 import sys
 
 import click
 
-from tonewheel.device.cli._frame import in_home
-from tonewheel.device.cli._output import Output
-from tonewheel.device.controls.remote import EventRecord, events, send_command
+from tonewheel.device.cli.frame import Output, in_home
+from tonewheel.device.controls.remote import events, send_command
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import WORDS, BadCommand, parse_command
+from tonewheel.device.playback.events import describe_record
 from tonewheel.device.playback.inputs.socket import socket_path
-from tonewheel.device.text import minutes_and_seconds, track_label
 
 
 # Unknown options pass, so that `turn -3` needs no quotes.
@@ -20,26 +21,28 @@ from tonewheel.device.text import minutes_and_seconds, track_label
 @click.option("--follow", is_flag=True, help="Print the player's events until it ends.")
 @click.option("--socket", is_flag=True, help="Print the path of the control socket.")
 @in_home
-def command(home: Home, output: Output, words: tuple[str, ...], follow: bool, socket: bool) -> None:
+def control_command(
+    home: Home, output: Output, words: tuple[str, ...], follow: bool, socket: bool
+) -> None:
     """Tell the running player what to do, and show its state."""
     if socket:
         output.result(str(socket_path(home)), socket=socket_path(home))
     elif not words and not follow:
         raise click.UsageError("Give a command, such as 'next' or 'volume 40'.")
     if words:
-        records = send_command(home, _line(words))
+        records = send_command(home, _command_line(words))
         latest = {record["event"]: record for record in records}
         for record in records:
             if record is latest[record["event"]]:
-                output.result(*_described(record), **record)
+                output.result(*describe_record(record), **record)
     if follow:
         for record in events(home):
-            output.result(*_described(record), **record)
+            output.result(*describe_record(record), **record)
             sys.stdout.flush()
 
 
-def _line(words: tuple[str, ...]) -> str:
-    # The player has another working directory.
+def _command_line(words: tuple[str, ...]) -> str:
+    """Join and check the words. A path is made absolute, since the player runs elsewhere."""
     if len(words) == 2 and words[0] in ("goto", "unban") and os.path.isfile(words[1]):
         words = (words[0], os.path.abspath(words[1]))
     line = " ".join(words)
@@ -48,19 +51,3 @@ def _line(words: tuple[str, ...]) -> str:
     except BadCommand as error:
         raise click.UsageError(str(error)) from None
     return line
-
-
-def _described(record: EventRecord) -> list[str]:
-    name = track_label(record.get("artist"), record.get("title"))
-    match record["event"]:
-        case "pointing":
-            return [f"Turning to {name}"]
-        case "playing":
-            marks = [mark for mark in ("liked", "banned") if record[mark]]
-            return [", ".join([name, f"at {minutes_and_seconds(record['seconds'])}", *marks])]
-        case "controls":
-            state = "Paused" if record["paused"] else "Playing"
-            return [f"{state}, volume {record['volume']:.0f}, {record['mode']}"]
-        case "notice" | "refused":
-            return [record["message"]]
-    return []

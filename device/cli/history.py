@@ -1,16 +1,34 @@
+"""The `history` command, which shows, exports and imports the listening log. It loads no NumPy."""
+
+import os
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
-from tonewheel.device.cli._frame import in_home
-from tonewheel.device.cli._output import Output
-from tonewheel.device.history.listing import TrackNames, exported, with_names
+from tonewheel.device.cli.frame import Output, in_home
 from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.progress import batched
 from tonewheel.device.text import track_label
+
+_BATCH = 1000
+
+
+class _TrackNames(NamedTuple):
+    """What the log shows of a track. Whole tracks would take most of a long listing's time."""
+
+    path: str | None = None
+    """None once a sync has taken the track off this player."""
+    start: float | None = None
+    artist: str = ""
+    title: str = ""
+    album: str = ""
 
 
 @click.group(invoke_without_command=True)
@@ -18,10 +36,10 @@ from tonewheel.device.text import track_label
 @click.option("--liked", is_flag=True, help="List the liked tracks instead.")
 @click.option("--banned", is_flag=True, help="List the banned tracks instead.")
 @in_home
-def command(home: Home, output: Output, count: int | None, liked: bool, banned: bool) -> None:
+def history_command(
+    home: Home, output: Output, count: int | None, liked: bool, banned: bool
+) -> None:
     """Show the listening log, oldest first."""
-    if click.get_current_context().invoked_subcommand:
-        return
     if liked + banned + (count is not None) > 1:
         raise click.UsageError("Give only one of -n, --liked and --banned.")
     with History(home) as history, Library(home) as library:
@@ -33,17 +51,17 @@ def command(home: Home, output: Output, count: int | None, liked: bool, banned: 
             return
         kinds = (*OUTCOMES, *VERDICTS)
         events = history.everything() if count is None else history.recent(count, kinds)[::-1]
-        for event, names in with_names(library, events):
+        for event, names in _with_names(library, events):
             if output.json:
-                output.result(**exported(event, names))
+                output.result(**_event_fields(event, names))
             elif not event.undone:
-                output.result(_line(event, names))
+                output.result(_event_line(event, names))
 
 
-@command.command("import")
+@history_command.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @in_home
-def import_files(home: Home, output: Output, files: tuple[Path, ...]) -> None:
+def import_command(home: Home, output: Output, files: tuple[Path, ...]) -> None:
     """Add logs: our own JSON Lines, Rockbox's .scrobbler.log or Spotify's extended history."""
     from tonewheel.device.history.importing import import_history
 
@@ -59,8 +77,36 @@ def import_files(home: Home, output: Output, files: tuple[Path, ...]) -> None:
         )
 
 
-def _line(event: Event, names: TrackNames) -> str:
+def _event_line(event: Event, names: _TrackNames) -> str:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(event.time)) if event.time else "undated"
     heard = "" if event.seconds is None else f"{event.seconds:.0f} s"
     label = track_label(names.artist, names.title) if names.path else f"#{event.track}"
     return f"{when:16}  {event.kind:8} {heard:>7}  {label}"
+
+
+def _with_names(library: Library, events: Iterable[Event]) -> Iterator[tuple[Event, _TrackNames]]:
+    """Pair each event with its track's names, which are read a batch at a time."""
+    folder = cache(lambda root: os.path.join(library.folders.absolute(root, b""), ""))
+    unknown = _TrackNames()
+    for batch in batched(events, _BATCH):
+        ids = sorted({event.track for event in batch})
+        known = {
+            track: _TrackNames(folder(root) + os.fsdecode(path), *rest)
+            for track, root, path, *rest in library.columns(
+                "id", "root", *_TrackNames._fields, ids=ids
+            )
+        }
+        yield from ((event, known.get(event.track, unknown)) for event in batch)
+
+
+def _event_fields(event: Event, names: _TrackNames) -> dict[str, object]:
+    """Return the exported fields. `outcome` is None for a verdict, and for an undone listen."""
+    return {
+        "path": names.path,
+        "outcome": event.kind if event.kind in OUTCOMES and not event.undone else None,
+        "start": names.start,
+        "artist": names.artist,
+        "title": names.title,
+        "album": names.album,
+        **event._asdict(),
+    }

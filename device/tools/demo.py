@@ -16,8 +16,7 @@ from tonewheel.device.storage.files import write_atomically
 Waveform = NDArray[np.float64]
 
 _PENTATONIC = np.array([0, 3, 5, 7, 10, 12, 15])
-
-_PIECES_A_STYLE = 6
+_PIECES_PER_STYLE = 6
 _SECONDS = 30
 _RATE = 22_050
 
@@ -27,7 +26,7 @@ class Style:
     genre: str
     tempo: float
     pitch: float
-    """Of the melody's lowest note, in hertz."""
+    """The frequency of the melody's lowest note, in hertz."""
     note_steps: int
     """Sixteenths from one note to the next."""
     overtones: int
@@ -50,8 +49,33 @@ STYLES = (
 )
 
 
+def write_demo(home: Home, progress: Progress = no_progress) -> Home:
+    """Write the pieces to a home's `demo` folder, and return that home.
+
+    If `home` has real music, they go to a separate one.
+    """
+    with Library(home) as library:
+        if home.music.is_dir() or any(root != home.demo for root in library.folders.roots.values()):
+            home = Home(home.demo / "apart")
+    pieces = list(itertools.product(STYLES, range(1, _PIECES_PER_STYLE + 1)))
+    for done, (style, number) in enumerate(pieces):
+        progress("Composing", done, len(pieces))
+        path = home.demo / style.genre / f"{number:02} {style.genre} study {number}.flac"
+        if path.exists():
+            continue
+        encoded = io.BytesIO()  # libsndfile doesn't say why a write to disk failed
+        with soundfile.SoundFile(encoded, "w", _RATE, 2, format="FLAC") as file:
+            file.title = f"{style.genre} study {number}"
+            file.artist = f"{style.genre} Machine {'AB'[number % 2]}"
+            file.album = f"{style.genre} Studies {'AB'[number % 2]}"
+            file.genre, file.tracknumber = style.genre, str(number)
+            file.write(synthesise(style, number, _SECONDS, _RATE))
+        write_atomically(path, encoded.getvalue())
+    return home
+
+
 def synthesise(style: Style, seed: int, seconds: float, rate: int) -> NDArray[np.float32]:
-    """Stereo, of shape (frames, 2)."""
+    """Compose one piece, as stereo samples of shape (frames, 2)."""
     random = np.random.default_rng([seed, STYLES.index(style)])
     step = round(15 / (style.tempo * random.uniform(0.94, 1.06)) * rate)
     frames = round(seconds * rate)
@@ -89,25 +113,3 @@ def _note(time: Waveform, pitch: float, style: Style, rolloff: float, rate: int)
     release = np.minimum(1, 4 * (1 - time / time[-1]))
     note: Waveform = wave * attack * release * np.exp(-style.decay * time)
     return note
-
-
-def write_demo(home: Home, progress: Progress = no_progress) -> Home:
-    """Returns the home whose `demo` folder holds them: one apart, if `home` has real music."""
-    with Library(home) as library:
-        if home.music.is_dir() or any(root != home.demo for root in library.folders.roots.values()):
-            home = Home(home.demo / "apart")
-    pieces = list(itertools.product(STYLES, range(1, _PIECES_A_STYLE + 1)))
-    for done, (style, number) in enumerate(pieces):
-        progress("Composing", done, len(pieces))
-        path = home.demo / style.genre / f"{number:02} {style.genre} study {number}.flac"
-        if path.exists():
-            continue
-        encoded = io.BytesIO()  # libsndfile doesn't say why a write to disk failed
-        with soundfile.SoundFile(encoded, "w", _RATE, 2, format="FLAC") as file:
-            file.title = f"{style.genre} study {number}"
-            file.artist = f"{style.genre} Machine {'AB'[number % 2]}"
-            file.album = f"{style.genre} Studies {'AB'[number % 2]}"
-            file.genre, file.tracknumber = style.genre, str(number)
-            file.write(synthesise(style, number, _SECONDS, _RATE))
-        write_atomically(path, encoded.getvalue())
-    return home

@@ -3,7 +3,7 @@
 import os
 import platform
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -38,11 +38,22 @@ class Finding:
     cure: str = ""
 
 
-Check = Callable[[Home], Iterable[Finding]]
-"""It changes nothing. A TonewheelError that it raises counts as a problem."""
+def examine(home: Home, subjects: Iterable[str] = ()) -> Iterator[tuple[str, Finding]]:
+    """Yield the findings on these subjects, or on all of `CHECKS`. Nothing is changed."""
+    home = replace(home, read_only=True)
+    for subject in subjects or CHECKS:
+        try:
+            for finding in CHECKS[subject](home):
+                yield subject, finding
+        except TonewheelError as error:
+            yield subject, Finding("problem", str(error), "Mend this, and run doctor again.")
+        except OSError as error:
+            yield subject, Finding("problem", str(error), "Check that path and its permissions.")
+        except ImportError as error:
+            yield subject, Finding("problem", str(error), "Install Tonewheel again.")
 
 
-def check_settings(home: Home) -> Iterator[Finding]:
+def _check_settings(home: Home) -> Iterator[Finding]:
     from tonewheel.device.wheel.held_back import WheelSettings
 
     declared: dict[str, type] = {
@@ -66,7 +77,7 @@ def check_settings(home: Home) -> Iterator[Finding]:
         yield Finding("ok", f"{home.settings_file} {state}.")
 
 
-def check_sound(home: Home) -> Iterator[Finding]:
+def _check_sound(home: Home) -> Iterator[Finding]:
     from tonewheel.device.playback.outputs.deck import OutputLost
     from tonewheel.device.playback.outputs.speaker import Speaker
 
@@ -88,7 +99,7 @@ def check_sound(home: Home) -> Iterator[Finding]:
         yield Finding("note", "Regions tick, but are not named aloud.", "Install espeak-ng.")
 
 
-def check_encoder(home: Home) -> Iterator[Finding]:
+def _check_encoder(home: Home) -> Iterator[Finding]:
     settings = read_settings(home, "knob", KnobSettings)
     try:
         from tonewheel.device.playback.inputs.input_devices import InputDevices
@@ -110,6 +121,7 @@ def check_encoder(home: Home) -> Iterator[Finding]:
 
 
 def knob_findings(devices: "InputDevices", settings: KnobSettings) -> list[Finding]:
+    """Report the knobs among the input devices, and whether one has a button."""
     devices.look()
     knobs = [found.device.name for found in devices.found if found.turns()]
     has_button = any(found.presses() for found in devices.found)
@@ -129,7 +141,12 @@ def knob_findings(devices: "InputDevices", settings: KnobSettings) -> list[Findi
     return findings
 
 
-def check_simd(home: Home) -> Iterator[Finding]:
+def _no_knob(detail: str, cure: str) -> Finding:
+    """Report a missing knob. That is a problem only on a board, since a laptop has keys."""
+    return Finding("problem" if is_board() else "note", detail, cure)
+
+
+def _check_simd(home: Home) -> Iterator[Finding]:
     from tonewheel.native.kernels import lib
 
     if lib.variant == "avx2":
@@ -143,12 +160,7 @@ def check_simd(home: Home) -> Iterator[Finding]:
         yield Finding("note", "The kernels use neither AVX2 nor NEON, so analysis is slower.", cure)
 
 
-def _no_knob(detail: str, cure: str) -> Finding:
-    """A laptop has its keys."""
-    return Finding("problem" if is_board() else "note", detail, cure)
-
-
-def check_disk(home: Home) -> Iterator[Finding]:
+def _check_disk(home: Home) -> Iterator[Finding]:
     folder = next(path for path in (home.path, *home.path.parents) if path.exists())
     free = shutil.disk_usage(folder).free // 1_000_000
     kind = file_system(folder)
@@ -161,7 +173,7 @@ def check_disk(home: Home) -> Iterator[Finding]:
     else:
         yield Finding("ok", f"{free / 1000:,.1f} GB are free for {home.path}, on {kind}.")
 
-    # On a Pi, an overlay is the read-only root's. Elsewhere it is a container's, and lasts.
+    # On a Pi, an overlay covers a read-only root and lives in memory. A container's is on disk.
     if kind == "tmpfs" or (kind == "overlay" and is_board()):
         cure = "Keep it on a data partition, and give overlayroot the option recurse=0."
         yield Finding("problem", "The home is in memory, and is lost at each restart.", cure)
@@ -173,11 +185,11 @@ def check_disk(home: Home) -> Iterator[Finding]:
         yield Finding("note", f"{kind} has no journal, so a power cut can damage it.", cure)
 
 
-def check_databases(home: Home) -> Iterator[Finding]:
+def _check_databases(home: Home) -> Iterator[Finding]:
     backed_up = (home.kept / backup.name for backup in home.backups.glob("*.db"))
     paths = sorted({*home.kept.glob("*.db"), *backed_up, *home.derived.glob("*.db")})
-    unsound = [path for path in paths if not is_sound(path)]
-    for path in unsound:
+    damaged = [path for path in paths if not is_sound(path)]
+    for path in damaged:
         if path.parent == home.derived:
             cure = "Delete it, and run 'tonewheel scan' or the command that made it."
         elif is_sound(home.backups / path.name):
@@ -186,19 +198,19 @@ def check_databases(home: Home) -> Iterator[Finding]:
             cure = "It has no sound backup, but the sqlite3 program's .recover may save its rows."
         yield Finding("problem", f"{path} is {fault_of(path)}.", cure)
     for backup in sorted(home.backups.glob("*.db")):
-        if home.kept / backup.name not in unsound and not is_sound(backup):
+        if home.kept / backup.name not in damaged and not is_sound(backup):
             cure = "Delete it. The next write makes a new one."
             yield Finding("problem", f"{backup} is {fault_of(backup)}.", cure)
     for text in notices(home).values():
         yield Finding("note", text, "Check the disk if this happens again.")
-    for known in (Library, History, Analyses):
-        if home.path / known.FILE not in unsound:
-            known(home).close()  # refuses a newer format
-    if not unsound:
+    for store in (Library, History, Analyses):
+        if home.path / store.FILE not in damaged:
+            store(home).close()  # refuses a newer format
+    if not damaged:
         yield Finding("ok", f"{len(paths)} checked, and none is damaged.")
 
 
-def check_music(home: Home) -> Iterator[Finding]:
+def _check_music(home: Home) -> Iterator[Finding]:
     from tonewheel.device.wheel.model import load_wheel
 
     with Library(home) as library:
@@ -212,7 +224,7 @@ def check_music(home: Home) -> Iterator[Finding]:
         yield Finding("note", "There is no wheel yet.", "Run 'tonewheel scan FOLDER'.")
 
 
-def check_measure(home: Home) -> Iterator[Finding]:
+def _check_measure(home: Home) -> Iterator[Finding]:
     from tonewheel.device.similarity.space import load_space
 
     space = load_space(home)
@@ -224,7 +236,7 @@ def check_measure(home: Home) -> Iterator[Finding]:
             "On the home computer, see 'tonewheel-sync model install --help'.",
         )
     elif estimated := len(space.estimated_ids):
-        cure = "Sync, or at home run 'tonewheel-sync model apply'."
+        cure = "Sync, or on the home computer run 'tonewheel-sync model apply'."
         yield Finding(
             "note", f"{estimated:,} of {len(space):,} tracks are placed by a guess.", cure
         )
@@ -232,27 +244,13 @@ def check_measure(home: Home) -> Iterator[Finding]:
         yield Finding("ok", "The network has heard every track.")
 
 
-CHECKS: Mapping[str, Check] = {
-    "settings": check_settings,
-    "sound": check_sound,
-    "encoder": check_encoder,
-    "simd": check_simd,
-    "disk": check_disk,
-    "databases": check_databases,
-    "music": check_music,
-    "measure": check_measure,
+CHECKS = {
+    "settings": _check_settings,
+    "sound": _check_sound,
+    "encoder": _check_encoder,
+    "simd": _check_simd,
+    "disk": _check_disk,
+    "databases": _check_databases,
+    "music": _check_music,
+    "measure": _check_measure,
 }
-
-
-def examine(home: Home, checks: Mapping[str, Check] = CHECKS) -> Iterator[tuple[str, Finding]]:
-    home = replace(home, read_only=True)
-    for subject, check in checks.items():
-        try:
-            for finding in check(home):
-                yield subject, finding
-        except TonewheelError as error:
-            yield subject, Finding("problem", str(error), "Mend this, and run doctor again.")
-        except OSError as error:
-            yield subject, Finding("problem", str(error), "Check that path and its permissions.")
-        except ImportError as error:
-            yield subject, Finding("problem", str(error), "Install Tonewheel again.")

@@ -1,4 +1,4 @@
-"""Leave-one-out precision at k, how evenly a measure recommends, and how much of that is luck."""
+"""Score a measure: leave-one-out precision at k, hubness, and their statistical significance."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy import stats
 
 _CONFIDENCE = 0.95
-
 
 Query = tuple[int, NDArray[Any]]
 """A track's row, and its distance to every track."""
@@ -37,42 +36,10 @@ class Friedman:
     """Two mean ranks that lie further apart differ significantly (Nemenyi, at 5%)."""
 
 
-def clustered_mean(shares: NDArray[Any], clusters: NDArray[Any]) -> Estimate:
-    """One artist's tracks succeed or fail together, so the interval counts clusters, not tracks.
-
-    `clusters` numbers two or more of them from 0.
-    """
-    mean = float(shares.mean())
-    residuals = np.bincount(clusters, shares - mean)
-    count = len(residuals)
-    error = np.sqrt(residuals @ residuals * count / (count - 1)) / len(shares)
-    reach = float(stats.t.ppf((1 + _CONFIDENCE) / 2, count - 1) * error)
-    return Estimate(mean, max(0.0, mean - reach), min(1.0, mean + reach))
-
-
-def friedman(scores: Mapping[str, NDArray[Any]]) -> Friedman:
-    """Rank the measures for each query (Pohle 2.2.3). Corrected for ties.
-
-    SciPy's own test refuses two measures, which is the commonest comparison.
-    """
-    ranks = stats.rankdata(np.column_stack(list(scores.values())), axis=1)
-    queries, measures = ranks.shape
-    mean_ranks = ranks.mean(axis=0)
-    variance = max(float(ranks.var(axis=1, ddof=1).mean()) / queries, 1e-12)
-    statistic = float(np.sum((mean_ranks - mean_ranks.mean()) ** 2) / variance)
-    widest = stats.studentized_range.ppf(_CONFIDENCE, measures, np.inf)
-    return Friedman(
-        statistic=statistic,
-        p=float(stats.chi2.sf(statistic, measures - 1)),
-        mean_ranks=dict(zip(scores, mean_ranks.tolist(), strict=True)),
-        critical_difference=float(widest * np.sqrt(variance)),
-    )
-
-
 @dataclass(frozen=True)
 class Score:
     precision: Estimate | None
-    """After the query's own artist is removed. None if there is no other artist."""
+    """Precision without the query's own artist. It is None if there is only one artist."""
     unfiltered: Estimate
     hubness: float
     """The skewness of how many lists each track is in. High if a few are in very many."""
@@ -97,7 +64,7 @@ class Truth:
         return float(sizes @ (sizes - 1) / (total * (total - 1)))
 
     def score(self, queries: Iterable[Query], k: int) -> Score:
-        """`queries` has every row once. Where fewer than `k` tracks remain, all of them count."""
+        """Score one query for each row. Where fewer than `k` tracks remain, all of them count."""
         rows = np.arange(len(self.genres))
         plain, filtered, listed = np.zeros((3, len(rows)))
         several_artists = bool(self.artists.any())
@@ -116,6 +83,38 @@ class Truth:
             orphans=float(np.mean(listed == 0)),
             by_query=filtered,
         )
+
+
+def clustered_mean(shares: NDArray[Any], clusters: NDArray[Any]) -> Estimate:
+    """Estimate the mean share, with an interval that counts clusters instead of tracks.
+
+    One artist's tracks succeed or fail together. `clusters` numbers two or more clusters from 0.
+    """
+    mean = float(shares.mean())
+    residuals = np.bincount(clusters, shares - mean)
+    count = len(residuals)
+    error = np.sqrt(residuals @ residuals * count / (count - 1)) / len(shares)
+    margin = float(stats.t.ppf((1 + _CONFIDENCE) / 2, count - 1) * error)
+    return Estimate(mean, max(0.0, mean - margin), min(1.0, mean + margin))
+
+
+def friedman(scores: Mapping[str, NDArray[Any]]) -> Friedman:
+    """Test whether the measures' ranks over the queries differ (Pohle 2.2.3), correcting for ties.
+
+    SciPy's own test refuses two measures, which is the commonest comparison.
+    """
+    ranks = stats.rankdata(np.column_stack(list(scores.values())), axis=1)
+    queries, measures = ranks.shape
+    mean_ranks = ranks.mean(axis=0)
+    variance = max(float(ranks.var(axis=1, ddof=1).mean()) / queries, 1e-12)
+    statistic = float(np.sum((mean_ranks - mean_ranks.mean()) ** 2) / variance)
+    widest = stats.studentized_range.ppf(_CONFIDENCE, measures, np.inf)
+    return Friedman(
+        statistic=statistic,
+        p=float(stats.chi2.sf(statistic, measures - 1)),
+        mean_ranks=dict(zip(scores, mean_ranks.tolist(), strict=True)),
+        critical_difference=float(widest * np.sqrt(variance)),
+    )
 
 
 def _nearest(distances: NDArray[Any], allowed: NDArray[np.bool_], k: int) -> NDArray[np.intp]:

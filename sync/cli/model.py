@@ -1,20 +1,21 @@
+"""The `model` command, which installs, applies and removes a pretrained network."""
+
 from pathlib import Path
 
 import click
 
-from tonewheel.device.cli._frame import in_home, shared_options
-from tonewheel.device.cli._output import Output
+from tonewheel.device.cli.frame import Output, in_home, shared_options
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 
 
 @click.group()
 @shared_options
-def command() -> None:
+def model_command() -> None:
     """Judge similarity with a pretrained network, which hears style better."""
 
 
-@command.command()
+@model_command.command()
 @click.argument("source", metavar="PATH")
 @click.option(
     "--description",
@@ -22,7 +23,7 @@ def command() -> None:
     help="Of an ONNX model's input and output (default: its tonewheel.toml).",
 )
 @in_home
-def install(home: Home, output: Output, source: str, description: Path | None) -> None:
+def install_command(home: Home, output: Output, source: str, description: Path | None) -> None:
     """Add a network, in place of any other.
 
     PATH is the file that 'pip download --no-deps musicnn==0.1.0' fetches, an ONNX model or its
@@ -38,10 +39,10 @@ def install(home: Home, output: Output, source: str, description: Path | None) -
     )
 
 
-@command.command()
+@model_command.command()
 @click.option("--jobs", type=click.IntRange(min=1), help="Workers (default: one a core).")
 @in_home
-def apply(home: Home, output: Output, jobs: int | None) -> None:
+def apply_command(home: Home, output: Output, jobs: int | None) -> None:
     """Embed the tracks that are new, and use the measure 'learned' from now on.
 
     It can be stopped at any time, and goes on from there.
@@ -61,9 +62,9 @@ def apply(home: Home, output: Output, jobs: int | None) -> None:
     )
 
 
-@command.command()
+@model_command.command()
 @in_home
-def remove(home: Home, output: Output) -> None:
+def remove_command(home: Home, output: Output) -> None:
     """Delete the network, and go back to the compact measure."""
     from tonewheel.sync.learned.install import remove_model
 

@@ -1,21 +1,119 @@
+"""The commands that fill and manage players: `run`, `pin` and `players`."""
+
 import time
+from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import click
 
-from tonewheel.device.cli._frame import in_home
-from tonewheel.device.cli._output import Output
+from tonewheel.device.cli.frame import Output, ResolvablePath, checking_path, in_home
+from tonewheel.device.cli.syncing import parse_sync_options, show_sync, sync_options
+from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.sync.lan.access import Access
-from tonewheel.sync.refresh.players import PlayerStore
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.text import fold
+from tonewheel.sync.refresh.pins import Pin, Pinned, follow, pin_for, pin_label
+from tonewheel.sync.refresh.players import EVERY_PLAYER, PlayerStore
+
+
+@click.command()
+@click.argument("target", type=click.Path(path_type=Path))
+@sync_options
+@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@click.option("--adopt", is_flag=True, help="Make a player of a folder that isn't empty.")
+@in_home
+def run_command(
+    home: Home, output: Output, target: Path, dry_run: bool, adopt: bool, **options: Any
+) -> None:
+    """Refresh the music of the player whose card or folder is TARGET.
+
+    The budget, format, --albums and name are remembered. At first the budget is the free space.
+    """
+    from tonewheel.sync.refresh.run import sync_card
+
+    chosen = parse_sync_options(options)
+    with checking_path():
+        Home.at(target)
+    with output.progress() as progress:
+        report = sync_card(home, target, chosen, adopt=adopt, dry_run=dry_run, progress=progress)
+    show_sync(output, report, dry_run=dry_run)
+
+
+@click.command()
+@click.argument("what", required=False, type=ResolvablePath(readable=False))
+@click.option("--album", is_flag=True, help="The whole album.")
+@click.option("--player", "name", help="Only for this player.")
+@click.option("--remove", is_flag=True, help="Take the pin away.")
+@in_home
+def pin_command(
+    home: Home, output: Output, what: str | None, album: bool, name: str | None, remove: bool
+) -> None:
+    """Keep WHAT on the players: a track, by its path or by words, or an M3U playlist.
+
+    Without WHAT, list the pins.
+    """
+    if not what and (album or remove):
+        raise click.UsageError("Name a track, an album or a playlist.")
+    with Library(home) as library, PlayerStore(home, write=bool(what)) as players:
+        player = players.named(name).id if name else EVERY_PLAYER
+        followed = players.pinned(library)
+        listed = [followed[pin] for pin in players.pins(player) if pin in followed]
+        if not what:
+            for pinned in listed:
+                kind, label = pinned.pin.kind, pin_label(library, pinned)
+                output.result(f"{kind:9}{label}", kind=kind, label=label)
+            return
+        if remove:
+            pinned = _find_pin(library, followed, what, album)
+            label = pin_label(library, pinned)
+            if not players.unpin(pinned.pin, player):
+                raise TonewheelError(f"{label} has no such pin.")
+            output.result(f"Unpinned {label}.", kind=pinned.pin.kind, label=label)
+        else:
+            players.follow_pins(library)
+            pinned = follow(library, pin_for(library, what, album=album))
+            label = pin_label(library, pinned)
+            if not (count := len(pinned.members)):
+                cause = "".join(f" Cause: {problem}." for problem in pinned.problems)
+                raise TonewheelError(f"None of the tracks in {label} is in the library.{cause}")
+            players.pin(pinned.pin, player)
+            for problem in pinned.problems:
+                output.note(f"{label}: {problem}.")
+            line = f"Pinned {label}. Tracks: {count:,}."
+            output.result(line, kind=pinned.pin.kind, label=label, tracks=count)
+
+
+def _find_pin(library: Library, pins: dict[Pin, Pinned], text: str, album: bool) -> Pinned:
+    """Find the pin that `text` names. Its music may be gone, so the pins' labels count too."""
+    wanted = None
+    with suppress(TonewheelError):
+        wanted = pin_for(library, text, album=album)
+    for stored, pinned in pins.items():
+        if wanted in (stored, pinned.pin):
+            return pinned
+    labels = [(fold(pin_label(library, p)), p) for p in pins.values()]
+    exact = {p.pin: p for label, p in labels if label == fold(text)}
+    words = [fold(word) for word in text.split()]
+    kind = "album" if album else "track"
+    near = {
+        p.pin: p for label, p in labels if p.pin.kind == kind and all(w in label for w in words)
+    }
+    # Words that name other music exactly must not take away a pin that only resembles it.
+    found = list((exact or (near if words and not wanted else {})).values())
+    if len(found) > 1:
+        names = "; ".join(pin_label(library, pinned) for pinned in found)
+        raise TonewheelError(f"Several pins match '{text}': {names}. Give more words.")
+    return found[0] if found else follow(library, pin_for(library, text, album=album))
 
 
 @click.group(invoke_without_command=True)
 @in_home
-def command(home: Home, output: Output) -> None:
+def players_command(home: Home, output: Output) -> None:
     """List the players that sync with this home."""
-    if click.get_current_context().invoked_subcommand:
-        return
+    from tonewheel.sync.lan.access import Access
+
     with PlayerStore(home) as players, Access(home) as access:
         if not players.all():
             output.note("There are no players yet. Run 'tonewheel-sync run TARGET'.")
@@ -39,22 +137,26 @@ def command(home: Home, output: Output) -> None:
             )
 
 
-@command.command()
+@players_command.command()
 @click.argument("name")
 @in_home
-def revoke(home: Home, output: Output, name: str) -> None:
+def revoke_command(home: Home, output: Output, name: str) -> None:
     """End a player's access over the LAN."""
+    from tonewheel.sync.lan.access import Access
+
     with PlayerStore(home) as players, Access(home, write=True) as access:
         player = players.named(name)
         access.revoke(player.id)
     output.result(f"{player.name} is no longer paired.", name=player.name)
 
 
-@command.command()
+@players_command.command()
 @click.argument("name")
 @in_home
-def forget(home: Home, output: Output, name: str) -> None:
+def forget_command(home: Home, output: Output, name: str) -> None:
     """Drop a player with its pins and its access. Its listening then counts for every player."""
+    from tonewheel.sync.lan.access import Access
+
     with PlayerStore(home, write=True) as players, Access(home, write=True) as access:
         player = players.named(name)
         access.revoke(player.id)

@@ -15,7 +15,7 @@ from tests.support.commands import TONEWHEEL, run
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.playback.inputs.bindings import GESTURES, KnobSettings
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.tools import doctor as disk
+from tonewheel.device.tools import doctor
 from tonewheel.device.tools.doctor import CHECKS, examine
 from tonewheel.sync.refresh.players import PlayerStore
 
@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def troubles(home, subject):
-    findings = (finding for _, finding in examine(home, {subject: CHECKS[subject]}))
+    findings = (finding for _, finding in examine(home, [subject]))
     return [f"{f.state}: {f.detail} {f.cure}" for f in findings if f.state != "ok"]
 
 
@@ -107,7 +107,7 @@ def test_the_disk_under_a_pis_home(home, monkeypatch, kind, free, expected):
     mounts = [SimpleNamespace(mountpoint=place, fstype=kind) for place, kind in places.items()]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=free))
-    monkeypatch.setattr(disk, "is_board", lambda: True)
+    monkeypatch.setattr(doctor, "is_board", lambda: True)
     assert re.search(expected, "".join(troubles(home, "disk")))
 
 

@@ -39,8 +39,8 @@ def test_each_extra_s_modules_are_those_that_it_installs(extra):
 )
 def test_only_the_extra_that_provides_a_module_is_blamed(home, absent, imported, extras):
     code = f"""
-from tonewheel.device.cli import main, status
-status.command.callback = lambda **options: __import__({imported!r})
+from tonewheel.device.cli import main
+main.get_command(None, "status").callback = lambda **options: __import__({imported!r})
 main(["status"])
 """
     (line,) = without(absent, code).splitlines()
@@ -54,9 +54,9 @@ main(["status"])
 )
 def test_doctor_blames_the_pi_extra_only_for_its_modules(home, absent, cure):
     code = """
-from tonewheel.device.doctor.examination import CHECKS, examine
 from tonewheel.device.home import Home
-print(*examine(Home.at(), {"encoder": CHECKS["encoder"]}))
+from tonewheel.device.tools.doctor import examine
+print(*examine(Home.at(), ["encoder"]))
 """
     assert cure in without([absent], code)
 
@@ -68,9 +68,9 @@ def test_the_base_install_checks_every_section(home):
         "[wheel]\na = 1\n[play]\nb = 1\n[knob]\nc = 1\n[artists]\nd = 1\n"
     )
     code = """
-from tonewheel.device.doctor.settings import check_settings
 from tonewheel.device.home import Home
-print(*check_settings(Home.at()), sep="\\n")
+from tonewheel.device.tools.doctor import examine
+print(*examine(Home.at(), ["settings"]), sep="\\n")
 """
     lines = without([module for modules in EXTRAS.values() for module in modules], code)
     assert lines.count("problem") == 6

@@ -6,11 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.sync.cli._fetch import command
+from tonewheel.sync.cli.artists import fetch_command
 
 
 def run(*arguments):
-    return CliRunner().invoke(command, arguments, catch_exceptions=False)
+    return CliRunner().invoke(fetch_command, arguments, catch_exceptions=False)
 
 
 def test_unknown_artists_and_a_summary(world):

@@ -1,3 +1,5 @@
+"""The commands for the web pages and for syncing over the LAN: `serve` and `pair`."""
+
 import errno
 import gc
 import signal
@@ -7,8 +9,7 @@ from contextlib import suppress
 
 import click
 
-from tonewheel.device.cli._frame import in_home
-from tonewheel.device.cli._output import Output
+from tonewheel.device.cli.frame import Output, in_home
 from tonewheel.device.home import Home
 
 _PORT = click.IntRange(0, 65_534)
@@ -26,7 +27,7 @@ _PORT = click.IntRange(0, 65_534)
 @click.option("--name", "names", multiple=True, help="Another name that this machine goes by.")
 @click.option("--token", is_flag=True, help="Demand the token on this machine too.")
 @in_home
-def command(
+def serve_command(
     home: Home,
     output: Output,
     port: int,
@@ -47,20 +48,37 @@ def command(
         sync_port = port and port + 1
     with output.progress() as progress:
         update_knowledge(home, progress)
-    sys.unraisablehook = _unless_hung_up
+    sys.unraisablehook = _report_unless_disconnected
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
         web_pages(home, host, port, Guard.for_host(home, host, names, token=token)) as pages,
         lan_sync(home, host, sync_port) as players,
     ):
-        gc.freeze()  # or a request now and then waits while all the libraries are swept
+        gc.freeze()  # or some requests would wait while the collector scans every library
         output.result(f"Pages:   {pages}", f"Players: {players}", pages=pages, players=players)
         sys.stdout.flush()
         threading.Event().wait()
 
 
-def _unless_hung_up(ignored: "sys.UnraisableHookArgs") -> None:
-    """cheroot flushes into a socket that the browser has left, and Python 3.13 prints that."""
-    if not (isinstance(ignored.exc_value, OSError) and ignored.exc_value.errno == errno.EBADF):
-        sys.__unraisablehook__(ignored)
+def _report_unless_disconnected(failure: "sys.UnraisableHookArgs") -> None:
+    """Hide the error that Python 3.13 prints when cheroot flushes to a browser that has left."""
+    if not (isinstance(failure.exc_value, OSError) and failure.exc_value.errno == errno.EBADF):
+        sys.__unraisablehook__(failure)
+
+
+@click.command()
+@in_home
+def pair_command(home: Home, output: Output) -> None:
+    """Make a code that lets one player sync over the LAN."""
+    from tonewheel.sync.lan.access import CODE_MINUTES, Access
+    from tonewheel.sync.lan.certificate import home_fingerprint
+
+    with Access(home, write=True) as access:
+        code = access.new_code(home_fingerprint(home))
+    output.result(
+        f"Within {CODE_MINUTES} minutes, run this on the player, "
+        "with the address for players that 'tonewheel-sync serve' prints:",
+        f"  tonewheel pull URL --code {code}",
+        code=code,
+    )

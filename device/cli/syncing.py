@@ -1,0 +1,116 @@
+"""The `pull` command, and the options and report that it shares with `tonewheel-sync run`."""
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tonewheel.device.cli.frame import Output, in_home
+from tonewheel.device.delivery.manifest import REASONS, Asked
+from tonewheel.device.home import Home
+from tonewheel.device.storage.recovery import warn
+
+if TYPE_CHECKING:
+    from tonewheel.device.delivery.receive import SyncReport
+
+_SIZE = re.compile(r"(\d{1,18}(?:\.\d+|,\d\d?)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
+
+
+def _parse_size(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    """Return bytes, where 0 is as much as fits."""
+    if text is None:
+        return None
+    if text.lower() == "auto":
+        return 0
+    if match := _SIZE.fullmatch(text.strip()):
+        unit = (1024 if match[3] else 1000) ** " kmgt".index((match[2] or " ").lower())
+        if (size := int(float(match[1].replace(",", ".")) * unit)) >= 1000:
+            return size
+    raise click.BadParameter(f"'{text}' is no size. Write it like 8GB, 500MB or auto.")
+
+
+def sync_options(command: Any) -> Any:
+    """Add the options that `parse_sync_options` takes."""
+    options = [
+        click.option("--size", callback=_parse_size, help="At most this much music: 8GB, or auto."),
+        click.option("--tracks", type=int, help="At most this many tracks."),
+        click.option(
+            "--transcode",
+            type=click.Choice(["opus", "mp3", "none"], case_sensitive=False),
+            help="Send the music in this format.",
+        ),
+        click.option("--bitrate", type=int, help="For --transcode, in kbit/s."),
+        click.option("--albums/--no-albums", default=None, help="Keep albums whole."),
+        click.option("--name", help="What to call the player."),
+        click.option("--prune", is_flag=True, help="Remove copies whose source is gone."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def parse_sync_options(options: dict[str, Any]) -> Asked:
+    try:
+        return Asked(**options)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+
+
+@click.command()
+@click.argument("url", required=False)
+@click.option("--code", help="Pair first, with the code from 'tonewheel-sync pair'.")
+@sync_options
+@in_home
+def pull_command(
+    home: Home, output: Output, url: str | None, code: str | None, **options: Any
+) -> None:
+    """Sync this player with the home computer at URL, or where it last was.
+
+    The budget, format, --albums and name are remembered. At first the budget is the free space.
+    """
+    from tonewheel.device.delivery.link import pair
+    from tonewheel.device.delivery.pull import pull
+
+    chosen = parse_sync_options(options)
+    if code is not None:
+        if not url:
+            raise click.UsageError("Give the URL that 'tonewheel-sync serve' prints.")
+        pair(home, url, code)
+    with output.progress() as progress:
+        report = pull(home, url, chosen, progress)
+    show_sync(output, report)
+
+
+def show_sync(output: Output, report: "SyncReport", *, dry_run: bool = False) -> None:
+    """Print each change and a summary, which under --json are one line."""
+    changes = [("added", each) for each in report.added]
+    changes += [("removed", each) for each in report.removed]
+    lines = [
+        f"{'+' if change == 'added' else '-'} {each.track.label}: {REASONS.get(each.why, each.why)}"
+        for change, each in changes
+    ]
+    reasons = Counter(each.why for each in report.added)
+    shares = f" ({reasons['taste']:,} for your taste, {reasons['explore']:,} to explore)"
+    for problem in report.problems:
+        warn(problem)  # this skips one that was printed when it happened
+    output.result(
+        *lines,
+        f"{'A dry run, so nothing changed. ' if dry_run else ''}"
+        f"Added: {len(report.added):,}{shares if reasons['taste'] else ''}. "
+        f"Removed: {len(report.removed):,}. Kept: {report.kept:,}."
+        + (f" Updated: {report.updated:,}." if report.updated else "")
+        + (" Unfinished: the next sync tries the rest again." if report.unfinished else ""),
+        added=len(report.added),
+        removed=len(report.removed),
+        kept=report.kept,
+        updated=report.updated,
+        taste=reasons["taste"],
+        explore=reasons["explore"],
+        unfinished=report.unfinished,
+        problems=report.problems,
+        changes=[
+            {"change": change, "why": each.why, "path": each.track.path, "id": each.track.id}
+            for change, each in changes
+        ],
+    )
