@@ -1,6 +1,6 @@
 """Failures that a user can understand and mend, and how to tell them from bugs.
 
-Only a fault of the data may be remembered, and only until the code that judged it changes.
+A failure is stored only if the file's content caused it, and only until the next upgrade.
 """
 
 import errno
@@ -13,26 +13,35 @@ EXTRAS = {
     "pi": ("evdev", "gpiozero"),
     "mpd": ("mpd",),
     "home": (
-        *("PIL", "certifi", "cheroot", "cryptography", "flask", "huggingface_hub", "lxml", "onnx"),
-        *("onnxruntime", "protego", "rapidfuzz", "sklearn", "trafilatura", "urllib3", "werkzeug"),
+        *("PIL", "certifi", "cheroot", "cryptography", "flask", "huggingface_hub", "lxml"),
+        *("mediafile", "onnx", "onnxruntime", "protego", "rapidfuzz", "sklearn", "trafilatura"),
+        *("urllib3", "werkzeug"),
     ),
 }
 """The modules that each extra provides."""
 
 _PARSERS = ("av", "base64", "mutagen", "soundfile")
-_MISUSE = (TypeError, AttributeError, NameError, ImportError)
-_PASSING = (
+_BUGS = (TypeError, AttributeError, NameError, ImportError)
+_TRANSIENT = (
     *(errno.EACCES, errno.EAGAIN, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENODEV),
     *(errno.ENOENT, errno.ENOMEM, errno.ENOTCONN, errno.ESTALE, errno.ETIMEDOUT),
 )
 
 
 class TonewheelError(Exception):
-    """Its message names the cause and, where there is one, the cure."""
+    """An error for the user. Its message names the cause and, if there is one, the remedy."""
 
 
 class UnreadableAudio(TonewheelError):
     """One file can't be decoded. The message is the reason, without the path."""
+
+
+class UnusableFile(TonewheelError):
+    """An input file can't be used. `problem` is the message without the path."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(f"{path} {problem}")
+        self.problem = problem
 
 
 class NewerFormat(TonewheelError):
@@ -44,7 +53,7 @@ class NewerFormat(TonewheelError):
 
 
 def explain(error: TonewheelError | OSError) -> str:
-    """For a person: the system's errors by file and cause, without their numbers."""
+    """Return the message to show. A system error gives its file and cause, without its number."""
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     named = isinstance(error.filename, str | bytes | os.PathLike)
@@ -52,7 +61,7 @@ def explain(error: TonewheelError | OSError) -> str:
 
 
 def missing_extra(error: ModuleNotFoundError) -> str | None:
-    """The extra that provides the module. None for a part of a package that is installed."""
+    """Return the extra that provides the missing module, or None if its package is installed."""
     package = (error.name or "").partition(".")[0]
     if sys.modules.get(package):
         return None
@@ -60,29 +69,24 @@ def missing_extra(error: ModuleNotFoundError) -> str | None:
 
 
 def diagnose(error: Exception) -> tuple[str, bool]:
-    """Why reading a file failed, and whether the file's content is to blame."""
+    """Return why reading a file failed, and whether the file's content is to blame."""
     cause: BaseException | None = error
     while cause:  # libraries, and our decoders, wrap the system's errors in their own
         if isinstance(cause, MemoryError):
             return "out of memory, which is no fault of the file", False
-        if isinstance(cause, OSError) and (cause is error or cause.errno in _PASSING):
+        if isinstance(cause, OSError) and (cause is error or cause.errno in _TRANSIENT):
             return cause.strerror or str(cause), False
         cause = cause.__context__
     if isinstance(error, TonewheelError):
         return str(error), True
     # Decoders and tag readers raise nearly anything on a damaged file.
-    if _origin(error)[1] in _PARSERS and not isinstance(error, _MISUSE):
+    if _origin(error)[1] in _PARSERS and not isinstance(error, _BUGS):
         return f"the file is damaged ({type(error).__name__}: {error})", True
     return own_fault(error), False
 
 
-def is_passing(error: Exception) -> bool:
-    """Whether a library's error wraps one of the system's that another try may not meet."""
-    return isinstance(error.__context__, OSError) and error.__context__.errno in _PASSING
-
-
 def own_fault(error: Exception) -> str:
-    """One line on an exception that nothing expected, with what a bug report needs."""
+    """Describe an unexpected exception in one line, with what a bug report needs."""
     if isinstance(error, MemoryError):
         return "out of memory"
     what = " ".join(f"{type(error).__name__}: {error}".split())
@@ -90,7 +94,7 @@ def own_fault(error: Exception) -> str:
 
 
 def _origin(error: Exception) -> tuple[str, str]:
-    """The last line of ours that ran, and the package that it had called, if any."""
+    """Return the last line of ours that ran, and the package that it had called, if any."""
     line, called = "", ""
     step = error.__traceback__
     while step:
@@ -105,9 +109,9 @@ def _origin(error: Exception) -> tuple[str, str]:
 
 @cache
 def code_stamp(*folders: str) -> int:
-    """A checksum of the source under these folders of the package, such as "sync/fetch".
+    """Return a checksum of the source under these folders of the package, such as "sync/fetch".
 
-    It tells an upgrade, which the version number doesn't in a checkout.
+    It changes with every upgrade, even in a checkout whose version number stays the same.
     """
     import zlib
 

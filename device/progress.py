@@ -1,4 +1,4 @@
-"""Long jobs work in batches, and report their progress."""
+"""Batches and progress reports for long jobs."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice

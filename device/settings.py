@@ -1,4 +1,4 @@
-"""settings.toml. Each subject declares its section as a frozen dataclass with defaults."""
+"""Read and check settings.toml. Each section is declared as a frozen dataclass with defaults."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Section = TypeVar("Section")
 class Range:
     """The limits of a number, as in `Annotated[int, Range(ge=1)]`.
 
-    It stands for `msgspec.Meta`, whose import a player with no settings need not wait for.
+    It stands in for `msgspec.Meta`, so that a player with no settings need not import msgspec.
     """
 
     ge: int | float | None = None
@@ -66,11 +66,11 @@ def convert_table(section: type[Section], table: dict[str, Any], what: str) -> S
     hints = get_type_hints(section, include_extras=True)
     for key in table:
         check_known(key, hints, what)
-    return section(**{key: _converted(key, value, hints[key]) for key, value in table.items()})
+    return section(**{key: _convert_value(key, value, hints[key]) for key, value in table.items()})
 
 
 def check_known(name: str, known: Collection[str], what: str) -> None:
-    """Raise a ValueError that offers the nearest of the `known` names."""
+    """Raise a ValueError for an unknown name, suggesting the nearest known one."""
     if name not in known:
         import difflib
 
@@ -78,12 +78,12 @@ def check_known(name: str, known: Collection[str], what: str) -> None:
         raise ValueError(f"Unknown {what} '{name}'. Did you mean '{nearest}'?")
 
 
-def _converted(key: str, value: Any, hint: Any) -> Any:
+def _convert_value(key: str, value: Any, hint: Any) -> Any:
     import msgspec
 
     if get_origin(hint) is tuple:  # a single value needs no brackets
         items = value if isinstance(value, list | tuple) else [value]
-        return tuple(_converted(key, item, get_args(hint)[0]) for item in items)
+        return tuple(_convert_value(key, item, get_args(hint)[0]) for item in items)
     kind, limits = get_args(hint) if get_origin(hint) is Annotated else (hint, Range())
     wanted = f"{_KINDS.get(kind, 'a table of texts in quotes')}, not {value!r}"
     try:

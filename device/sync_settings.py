@@ -52,7 +52,7 @@ class FetchSettings:
     def __post_init__(self) -> None:
         for name in (each.name for each in fields(self) if each.name.endswith("_url")):
             if name != "searxng_url" or self.searxng_url:
-                _check_base(name, getattr(self, name))
+                _check_base_url(name, getattr(self, name))
         if not re.fullmatch(r"[ -~]{0,200}", self.contact):
             raise ValueError("'contact' must be an e-mail or web address in plain ASCII.")
         for artist, mbid in self.mbids.items():
@@ -63,7 +63,7 @@ class FetchSettings:
                 raise ValueError(f"'{host}' in 'private_hosts' must have the form host:port.")
 
 
-def _check_base(name: str, url: str) -> None:
+def _check_base_url(name: str, url: str) -> None:
     try:
         parts = urlsplit(url)
         _ = parts.port  # raises for one that is no number, or out of range

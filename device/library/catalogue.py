@@ -41,27 +41,19 @@ _MIGRATIONS = (
         PRIMARY KEY (root, path)
     )
     """,
-    # No table changes. Other formats of the home do, and this makes 0.1.0 refuse it as a whole.
+    # This changes no table. Other stores have new formats, so 0.1.0 must refuse the whole home.
     "",
 )
 _TAG_COLUMNS = [field.name for field in fields(Tags)]
-_TRACK_COLUMNS = (
-    "id",
-    "root",
-    "path",
-    "start",
-    "stop",
-    "seconds",
-    "size",
-    "missing",
-    *_TAG_COLUMNS,
-)
+_PLAIN_COLUMNS = ("id", "start", "stop", "seconds", "size", "missing")
+"""The fields of a track that are stored as they are."""
+_TRACK_COLUMNS = ("root", "path", *_PLAIN_COLUMNS, *_TAG_COLUMNS)
 _COLUMNS = {*_TRACK_COLUMNS, "audio_hash"}
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A track, with what recognises its file again."""
+    """A track, with the values by which a scan recognises its file."""
 
     track: Track
     stamp: int
@@ -81,7 +73,7 @@ class Library(Database):
 
     @property
     def revision(self) -> int:
-        """Differs after any change to the tracks."""
+        """A number that differs after any change to the tracks."""
         return int(self._fact("revision") or 0)
 
     @property
@@ -94,26 +86,26 @@ class Library(Database):
             self._set_fact("measure", name)
 
     def track(self, track_id: int) -> Track:
-        """Raises KeyError for an unknown ID."""
+        """Return one track, or raise KeyError for an unknown ID."""
         for track in self._select("id = ?", [track_id]):
             return track
         raise KeyError(track_id)
 
     def tracks(self, ids: Iterable[int]) -> Iterator[Track]:
-        """The known ones among `ids`, missing or not, in the order given."""
+        """Return the known tracks among `ids`, missing or not, in the order given."""
         return map(self._track, self.columns(*_TRACK_COLUMNS, ids=list(map(int, ids))))
 
     def present(self) -> Iterator[Track]:
         return self._select("missing = 0")
 
     def present_ids(self) -> list[int]:
-        """In ascending order."""
+        """Return the IDs of the present tracks in ascending order."""
         return [row[0] for row in self.rows("SELECT id FROM tracks WHERE missing = 0 ORDER BY id")]
 
     def columns(self, *names: str, ids: Sequence[int] | None = None) -> Iterator[tuple[Any, ...]]:
-        """Some fields of every present track, by ascending ID: far cheaper than whole tracks.
+        """Return some fields of each present track by ascending ID, far faster than `tracks`.
 
-        With `ids`, of the known ones among those, missing or not, in the order given.
+        With `ids`, return those of the known tracks among them, missing or not, in that order.
         """
         if unknown := set(names) - _COLUMNS:
             raise KeyError(unknown)
@@ -124,33 +116,33 @@ class Library(Database):
         return self.rows(f"{select} {wanted}", [json.dumps(ids)])
 
     def texts(self, column: str, ids: Sequence[int]) -> list[str]:
-        """One tag for each ID, and empty for an unknown one."""
+        """Return one tag for each ID. It is empty for an unknown ID."""
         known = dict(self.columns("id", column, ids=ids))
         return [known.get(track_id) or "" for track_id in ids]
 
     def ids_by_artist(self) -> dict[str, str]:
-        """For each artist key its IDs between commas, missing or not. Only an index is read."""
+        """Return each artist key's comma-separated IDs, missing or not. Only an index is read."""
         sql = "SELECT artist_key, group_concat(id) FROM tracks WHERE artist_key != '' GROUP BY 1"
         return dict(self.rows(sql))
 
     def titles_by(self, artist_key: str) -> Iterator[tuple[int, str]]:
-        """Each ID and title, missing or not."""
+        """Return the ID and title of each of an artist's tracks, missing or not."""
         sql = "SELECT id, title FROM tracks WHERE artist_key = ? ORDER BY id"
         return self.rows(sql, [artist_key])
 
     def track_revisions(self) -> "tuple[Ints, Ints]":
-        """The present IDs, each with a number that differs after its tags or place are written."""
+        """Return the present IDs, and revisions that change with a track's tags or path."""
         import numpy as np  # late, so that `history` starts without it
 
-        # As two texts, which is several times faster than as rows.
+        # Two long texts are several times faster to fetch than rows.
         sql = "SELECT group_concat(id), group_concat(edition) FROM tracks WHERE missing = 0"
-        ids, editions = (
+        ids, revisions = (
             np.fromstring(text or "", np.int64, sep=",") for text in next(self.rows(sql))
         )
-        return ids, editions
+        return ids, revisions
 
     def album(self, album_key: str, *, missing: bool = False) -> list[Track]:
-        """Its present tracks, or else its missing ones, in playing order."""
+        """Return an album's present tracks, or with `missing` the others, in playing order."""
         order = "ORDER BY max(disc, 1), number, path, start"
         return list(self._select(f"album_key = ? AND missing = ? {order}", [album_key, missing]))
 
@@ -159,10 +151,10 @@ class Library(Database):
         return list(self._select(f"artist_key = ? AND NOT missing {order}", [artist_key]))
 
     def ids_under(self, folder: Path, limit: int) -> list[int]:
-        """The first present tracks in a folder, by name."""
-        if not (place := self.folders.locate(folder / "x")):
+        """Return the IDs of the first `limit` present tracks under a folder, by path."""
+        if not (location := self.folders.locate(folder / "x")):
             return []
-        root, prefix = place[0], place[1].removesuffix(b"x")
+        root, prefix = location[0], location[1].removesuffix(b"x")
         rows = self.rows(
             "SELECT id FROM tracks WHERE root = ? AND path > ? AND path < ? AND NOT missing "
             "LIMIT ?",
@@ -171,7 +163,8 @@ class Library(Database):
         return [row[0] for row in rows]
 
     def with_words(self, words: Sequence[str], limit: int) -> list[Track]:
-        """`words` are folded. The narrow index makes this scan several times cheaper."""
+        """Return the present tracks whose names contain all these folded words, shortest first."""
+        # Scanning this narrow index is several times faster than scanning the table.
         rows = self.rows(
             "SELECT id FROM tracks INDEXED BY tracks_by_words "
             f"WHERE {'instr(words, ?) AND ' * len(words)} NOT missing "
@@ -181,10 +174,10 @@ class Library(Database):
         return list(self.tracks(row[0] for row in rows))
 
     def at(self, path: Path) -> list[Track]:
-        """The tracks in a file: several under a CUE sheet, none if it isn't in the library."""
+        """Return a file's tracks: several under a CUE sheet, none if it isn't in the library."""
         spellings = (Path(os.path.abspath(path)), path.parent.resolve() / path.name, path.resolve())
-        for place in filter(None, map(self.folders.locate, spellings)):
-            if tracks := list(self._select("root = ? AND path = ? ORDER BY start", place)):
+        for location in filter(None, map(self.folders.locate, spellings)):
+            if tracks := list(self._select("root = ? AND path = ? ORDER BY start", location)):
                 return [track for track in tracks if not track.missing] or tracks
         return []
 
@@ -194,8 +187,8 @@ class Library(Database):
     def with_audio(self, audio_hash: int) -> list[Track]:
         return list(self._select("audio_hash = ? ORDER BY id", [audio_hash]))
 
-    def with_present_copy(self, ids: Iterable[int]) -> list[tuple[int, int]]:
-        """Those of `ids` whose audio a present track has, each with its hash."""
+    def with_present_twin(self, ids: Iterable[int]) -> list[tuple[int, int]]:
+        """Return the ID and audio hash of each of `ids` whose audio a present track has."""
         rows = self.rows(
             "SELECT id, audio_hash FROM tracks AS this "
             "WHERE id IN (SELECT value FROM json_each(?)) AND EXISTS "
@@ -204,43 +197,48 @@ class Library(Database):
         )
         return list(rows)
 
+    def has_twin(self, track_id: int) -> bool:
+        """Whether another track, missing or not, has the same audio."""
+        sql = "SELECT 1 FROM tracks AS this JOIN tracks USING (audio_hash) WHERE this.id = ?1"
+        return bool(self.value(f"{sql} AND tracks.id != ?1", [track_id]))
+
     def exchange_ids(self, one: int, other: int) -> None:
         with self.transaction():
             for old, new in ((one, -1), (other, one), (-1, other)):
                 self.execute("UPDATE tracks SET id = ? WHERE id = ?", [new, old])
-            self._changed()
+            self._new_revision()
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Add tracks, or replace those with the same ID. Their paths must lie under a root."""
         with self.transaction():
             self.tables.table("tracks").insert_all(map(self._row, entries), replace=True)
-            self._changed()
+            self._new_revision()
 
     def move(self, old: Path, new: Path) -> None:
-        """Follow a file that we renamed ourselves."""
+        """Store the new path of a file that we renamed ourselves."""
         sql = "UPDATE tracks SET root = ?, path = ?, edition = random() WHERE root = ? AND path = ?"
         with self.transaction():
             self.execute(sql, [*self.folders.relative(new), *self.folders.relative(old)])
-            self._changed()
+            self._new_revision()
 
     def mark_missing(self, ids: Iterable[int], missing: bool = True) -> None:
         sql = "UPDATE tracks SET missing = ?1 WHERE id = ?2 AND missing != ?1"
         with self.transaction():
             if self.execute_many(sql, ((missing, int(track_id)) for track_id in ids)) > 0:
-                self._changed()
+                self._new_revision()
 
     def remove(self, ids: Iterable[int]) -> None:
-        """Only for copies that sync takes off a player. An absent file is marked missing."""
+        """Delete the copies that a sync takes off a player. An absent file is only marked."""
         with self.transaction():
             self.execute_many("DELETE FROM tracks WHERE id = ?", ((int(i),) for i in ids))
-            self._changed()
+            self._new_revision()
 
     def forget_folder(self, root: int) -> None:
         """Drop a root with its tracks. IDs come from the audio, so their history is not lost."""
         with self.transaction():
             for table, column in (("tracks", "root"), ("failures", "root"), ("roots", "id")):
                 self.execute(f"DELETE FROM {table} WHERE {column} = ?", [root])
-            self._changed()
+            self._new_revision()
         self.folders.reload()
 
     def _select(self, condition: str, parameters: Sequence[Any] = ()) -> Iterator[Track]:
@@ -253,24 +251,24 @@ class Library(Database):
     def _set_fact(self, name: str, value: object) -> None:
         self.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
 
-    def _changed(self) -> None:
+    def _new_revision(self) -> None:
         # Random, since a counter would repeat after a backup is restored.
         self._set_fact("revision", int.from_bytes(os.urandom(6)))
 
     def _track(self, row: Sequence[Any]) -> Track:
-        track_id, root, path, start, stop, seconds, size, missing = row[:8]
+        root, path, track_id, start, stop, seconds, size, missing = row[:8]
         tags = Tags(*row[8:-1], tagged=bool(row[-1]))  # type: ignore[misc]
         path = self.folders.absolute(root, path)
         return Track(track_id, path, start, stop, seconds, size, bool(missing), tags)
 
     def _row(self, entry: Entry) -> dict[str, Any]:
         track = entry.track
-        place = self.folders.relative(track.path)
+        root, path = self.folders.relative(track.path)
         return {
-            **{n: getattr(track, n) for n in ("id", "start", "stop", "seconds", "size", "missing")},
+            **{name: getattr(track, name) for name in _PLAIN_COLUMNS},
             **{name: getattr(track.tags, name) for name in _TAG_COLUMNS},
-            "root": place[0],
-            "path": place[1],
+            "root": root,
+            "path": path,
             "words": " ".join(map(fold, (track.tags.artist, track.tags.title, track.tags.album))),
             "stamp": entry.stamp,
             "audio_hash": entry.audio_hash,

@@ -1,15 +1,15 @@
-"""CUE sheets, which split one file into tracks."""
+"""Parse CUE sheets, which split one file into tracks."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
-from tonewheel.device.errors import TonewheelError
+from tonewheel.device.errors import TonewheelError, UnusableFile
 from tonewheel.device.text import fold, read_text
 
 _LINE = re.compile(r"^[ \t]*(?:REM[ \t]+)?(\w+)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _TIME = re.compile(r"(\d{1,5}):(\d\d?)[:.](\d\d?)")
-_FRAMES_A_SECOND = 75
+_FRAMES_PER_SECOND = 75
 _ALBUM_TAGS = {"TITLE": "album", "PERFORMER": "album_artist", "GENRE": "genre", "DATE": "year"}
 _TRACK_TAGS = {
     "TITLE": "title",
@@ -35,12 +35,12 @@ class Span:
 
 def read_cue(sheet: Path) -> list[CueTrack]:
     if not (tracks := parse_cue(read_text(sheet, limit_mb=1))):
-        raise TonewheelError(f"{sheet} lists no tracks.")
+        raise UnusableFile(sheet, "lists no tracks.")
     return tracks
 
 
 def parse_cue(text: str) -> list[CueTrack]:
-    """Each track's tags include the album's. Unknown lines are passed over."""
+    """Return a sheet's tracks, whose tags include the album's. Unknown lines are ignored."""
     album: dict[str, str] = {}
     tracks: list[CueTrack] = []
     file = ""
@@ -61,15 +61,15 @@ def parse_cue(text: str) -> list[CueTrack]:
 
 
 def tracks_in(tracks: list[CueTrack], sheet: Path, audio: Path) -> list[CueTrack]:
-    """Those in `audio`, which may have been converted or renamed since the sheet was written."""
+    """Return the sheet's tracks that lie in `audio`, which may have been converted or renamed."""
     stem = fold(audio.stem)
     named = [track for track in tracks if fold(PureWindowsPath(track.file).stem) == stem]
-    is_namesake = fold(sheet.stem) in (stem, fold(audio.name))
-    return named or (tracks if is_namesake and len({t.file for t in tracks}) == 1 else [])
+    same_name = fold(sheet.stem) in (stem, fold(audio.name))
+    return named or (tracks if same_name and len({t.file for t in tracks}) == 1 else [])
 
 
 def spans(tracks: list[CueTrack], seconds: float) -> list[Span]:
-    """They cover the whole file: a gap belongs to the track before it, or else to the first."""
+    """Divide a whole file among its tracks. A gap goes to the track before it, or to the first."""
     starts = [_seconds(track) for track in tracks]
     for track, start, limit in zip(tracks, starts, [*starts[1:], seconds], strict=True):
         if start >= limit:
@@ -85,7 +85,7 @@ def _seconds(track: CueTrack) -> float:
     if not (match := _TIME.fullmatch(track.time)):
         raise TonewheelError(f"'{track.time}' is not a time as minutes:seconds:frames")
     minutes, seconds, frames = map(int, match.groups())
-    return minutes * 60 + seconds + frames / _FRAMES_A_SECOND
+    return minutes * 60 + seconds + frames / _FRAMES_PER_SECOND
 
 
 def _unquoted(text: str) -> str:

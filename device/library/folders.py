@@ -36,7 +36,7 @@ class MusicFolders:
         return self.roots[root] / os.fsdecode(path)
 
     def locate(self, path: Path) -> tuple[int, bytes] | None:
-        """The root that holds an absolute path, and the path within it."""
+        """Return the root that holds an absolute path, and the path within it, or else None."""
         name = os.fsencode(path)
         for root, folder in self.roots.items():
             prefix = os.path.join(os.fsencode(folder), b"")
@@ -45,13 +45,13 @@ class MusicFolders:
         return None
 
     def relative(self, path: Path) -> tuple[int, bytes]:
-        """As `locate`, for a path that must lie under a root."""
+        """Locate a path that must lie under a root."""
         if not (located := self.locate(path)):
             raise TonewheelError(f"{path} is in none of the library's folders.")
         return located
 
     def add(self, folder: Path) -> None:
-        """Roots never nest: one inside another adds nothing, and one around others absorbs them."""
+        """Add a root. A folder inside a root adds nothing, and one around roots replaces them."""
         database, folder = self._database, folder.resolve()
         if any(folder.is_relative_to(known) for known in self.roots.values()):
             return
@@ -75,7 +75,7 @@ class MusicFolders:
 
 
 class ScannedFiles:
-    """What lets a scan pass over unchanged files: each one's stamp, and its problem if any.
+    """Each file's stamp and problem, if it has one, by which a scan skips unchanged files.
 
     A file is named by its root and its path. Its stamp changes whenever the file does.
     """
@@ -84,7 +84,7 @@ class ScannedFiles:
         self._database, self._folders = database, folders
 
     def tracks(self) -> Iterator[tuple[int, bytes, int, int, int]]:
-        """Root, path, stamp, ID and whether it is missing, for every track."""
+        """Return every track's root, path, stamp and ID, and whether it is missing."""
         return self._database.rows("SELECT root, path, stamp, id, missing FROM tracks")
 
     def forget_stamps(self, files: Iterable[tuple[int, bytes]]) -> None:
@@ -97,7 +97,7 @@ class ScannedFiles:
         return [Failure(self._folders.absolute(root, path), reason) for root, path, reason in rows]
 
     def failed(self) -> set[tuple[int, bytes, int]]:
-        """Root, path and stamp of each problem file."""
+        """Return the root, path and stamp of each problem file."""
         return set(self._database.rows("SELECT root, path, stamp FROM failures"))
 
     def put_failures(self, reasons: Mapping[tuple[int, bytes, int], str]) -> None:

@@ -1,6 +1,7 @@
 """Make a track's `Tags` from raw tag text. Folder and file names fill the gaps.
 
-It names its value, so that it can't be mistaken for a track number and is found again anywhere.
+A name may start with a label such as "042 (h2a)", which `tonewheel tag` wrote. A label names its
+value, so that it can be recognised anywhere and is never mistaken for a track number.
 """
 
 import re
@@ -13,33 +14,14 @@ from tonewheel.device.library.track import Tags
 from tonewheel.device.text import fold, printable
 
 _LABEL = re.compile(r"\A[0-9]{3,} \((?:h2a|wheel)\)(?: |\Z)")
-
-_LONGEST = 300
+_MAX_LENGTH = 300
 _NUMBERED = re.compile(r"(?:(\d)-(?=\d\d))?(\d{1,3})(?:\s*[.-]\s*|\s+|$)(.*)", re.DOTALL)
 _NUMERIC_ARTIST = re.compile(r"[1-9]\d* [^-]+ - ")
 _R128_TO_REPLAYGAIN_DB = 5
 
 
-def make_label(value: str, number: int, highest: int) -> str:
-    return f"{number:0{max(3, len(str(highest)))}} ({value})"
-
-
-def label_of(text: str) -> str:
-    found = _LABEL.match(text)
-    return found[0].rstrip() if found else ""
-
-
-def without_label(text: str) -> str:
-    return _LABEL.sub("", text)
-
-
-def with_label(text: str, label: str) -> str:
-    """In place of any that it has. An empty label leaves it with none."""
-    return " ".join(filter(None, [label, without_label(text)]))
-
-
 def make_tags(raw: Mapping[str, str], relative: PurePath) -> Tags:
-    """`relative` is the file's path within its music folder."""
+    """Make tags from their raw text and from `relative`, the file's path in its music folder."""
     folders, guessed = _guess(relative)
     known = {name: _tidy(text) for name, text in {**guessed, **raw}.items()}
     credit = known.get("artist", "")
@@ -57,8 +39,8 @@ def make_tags(raw: Mapping[str, str], relative: PurePath) -> Tags:
         album=album,
         album_artist=album_artist,
         album_key=f"{fold(DISC.sub('', album))}/{owner}" if album else "",
-        disc=_whole(known.get("disc") or (disc_in_name[1] if disc_in_name else "")),
-        number=_whole(known.get("number", "")),
+        disc=_integer(known.get("disc") or (disc_in_name[1] if disc_in_name else "")),
+        number=_integer(known.get("number", "")),
         year=int(_first(r"(?<!\d)(?:1[5-9]|20)\d\d", known.get("year", "")) or 0),
         genre=known.get("genre", ""),
         artist_mbid=mbid_in(known.get("artist_mbid", "")),
@@ -70,7 +52,7 @@ def make_tags(raw: Mapping[str, str], relative: PurePath) -> Tags:
 
 
 def _guess(relative: PurePath) -> tuple[list[str], dict[str, str]]:
-    """The album's folders, and what 'Artist/Album/CD1/01 Title' or 'Artist - Title' suggests."""
+    """Return the album's folders, and the tags that a path like 'Artist/Album/01 Title' implies."""
     guessed = {}
     folders = list(relative.parent.parts)
     if folders and (disc := DISC.fullmatch(folders[-1])):
@@ -78,11 +60,8 @@ def _guess(relative: PurePath) -> tuple[list[str], dict[str, str]]:
         folders.pop()
     name = without_label(relative.stem).replace("_", " ")
     # Outside a folder, "50 Cent - Title" is likelier than a track number.
-    if (
-        numbered := _NUMBERED.fullmatch(name)
-        if folders or not _NUMERIC_ARTIST.match(name)
-        else None
-    ):
+    numbered = _NUMBERED.fullmatch(name) if folders or not _NUMERIC_ARTIST.match(name) else None
+    if numbered:
         guessed |= {"disc": numbered[1] or guessed.get("disc", ""), "number": numbered[2]}
         name = numbered[3] or name
     if len(folders) > 1:
@@ -97,14 +76,14 @@ def _guess(relative: PurePath) -> tuple[list[str], dict[str, str]]:
 
 
 def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", printable(" ".join(text[:_LONGEST].split())))
+    return unicodedata.normalize("NFC", printable(" ".join(text[:_MAX_LENGTH].split())))
 
 
 def _first(pattern: str, text: str) -> str:
     return match[0] if (match := re.search(pattern, text)) else ""
 
 
-def _whole(text: str) -> int:
+def _integer(text: str) -> int:
     return int(_first(r"\d{1,4}", text) or 0)
 
 
@@ -118,3 +97,21 @@ def _gain(known: Mapping[str, str]) -> float | None:
     if (r128 := _decimal(known.get("r128_gain", ""))) is not None:
         gain = r128 / 256 + _R128_TO_REPLAYGAIN_DB
     return gain if gain is not None and abs(gain) < 40 else None
+
+
+def make_label(value: str, number: int, highest: int) -> str:
+    return f"{number:0{max(3, len(str(highest)))}} ({value})"
+
+
+def label_of(text: str) -> str:
+    found = _LABEL.match(text)
+    return found[0].rstrip() if found else ""
+
+
+def without_label(text: str) -> str:
+    return _LABEL.sub("", text)
+
+
+def with_label(text: str, label: str) -> str:
+    """Put `label` before the text, in place of any earlier one. An empty label removes it."""
+    return " ".join(filter(None, [label, without_label(text)]))

@@ -9,11 +9,11 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.text import fold
 
-_SHOWN = 5
+_MAX_EXAMPLES = 5
 
 
 def find_track(library: Library, text: str) -> Track:
-    """By its path, or by words of its artist, title and album. Never guesses between songs."""
+    """Find one track by its path, or by words of its names. An ambiguous text is an error."""
     if tracks := library.at(Path(text)):
         return tracks[0]
     if os.path.exists(text):
@@ -24,7 +24,7 @@ def find_track(library: Library, text: str) -> Track:
     if not songs:
         raise TonewheelError(f"No track in the library matches '{text}'.")
     if len(songs) > 1:
-        examples = "; ".join(track.label for track in islice(songs.values(), _SHOWN))
+        examples = "; ".join(track.label for track in islice(songs.values(), _MAX_EXAMPLES))
         raise TonewheelError(
             f"Several tracks match '{text}', such as: {examples}. Give more words."
         )
@@ -32,6 +32,6 @@ def find_track(library: Library, text: str) -> Track:
 
 
 def search_tracks(library: Library, text: str, limit: int) -> list[Track]:
-    """Tracks whose artist, title or album hold all the words, shortest names first."""
+    """Return tracks whose artist, title or album hold all the words, shortest names first."""
     words = [fold(word) for word in text.split() if any(map(str.isalnum, word))][:20]
     return library.with_words(words or [fold(text)], limit)

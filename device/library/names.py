@@ -1,4 +1,4 @@
-"""Which artist, album or song a tag means, however it is spelt."""
+"""Normalise the names of artists, albums and songs, so that different spellings compare equal."""
 
 import re
 from functools import lru_cache
@@ -12,17 +12,17 @@ _CREDIT_SEPARATOR = re.compile(
 _TRAILING_THE = re.compile(r"(.+),\s*(the)$", re.IGNORECASE)
 _LEADING_THE = re.compile(r"^the\s+", re.IGNORECASE)
 _MBID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_NOBODY = frozenset({"various", "variousartists", "va", "unknown", "unknownartist"})
+_NO_ARTIST = frozenset({"various", "variousartists", "va", "unknown", "unknownartist"})
 
 DISC = re.compile(r"[\s(\[,-]*\b(?:cd|dis[ck])\s*(\d{1,2})[)\]]?$", re.IGNORECASE)
 """At the end of an album's or folder's name."""
 
-_LONGEST = 300
+_MAX_LENGTH = 300
 _ASIDE = re.compile(r"[(\[][^()\[\]]*[)\]]|\s[-–—]\s(?:(?!\s[-–—]\s)[^()\[\]])*")
 _GUEST_ASIDE = re.compile(r"\W*(?:feat|ft|featuring)\b", re.IGNORECASE)
 # Without the full stop it must be in lower case, or else Little Feat's titles would end early.
 _GUESTS = re.compile(r"\s(?:feat\.|ft\.|featuring|(?-i:feat))\s.*", re.IGNORECASE)
-_EDITION = re.compile(
+_REISSUE = re.compile(
     r"\b(?:(?:re-?)?master(?:ed)?|deluxe|edition|expanded|bonus|reissue|explicit|dis[ck]|cd"
     r"|(?:album|lp) version)(?![a-z])|^\s[-–—]\s(?:ep|single)$",
     re.IGNORECASE,
@@ -36,7 +36,7 @@ _OTHER_RECORDING = re.compile(
 _SOME_VERSION = re.compile(r"\b(?:version|single|feat|ft|featuring)\b", re.IGNORECASE)
 _PART = re.compile(r"\b(?:part|pt|no|act|movement)\b\.?\s*[\divx]+\b|\b[ivx]+\.", re.IGNORECASE)
 # Titles that one artist gives to many different pieces, as `fold` spells them.
-_NO_NAME = re.compile(
+_GENERIC_TITLE = re.compile(
     r"(?:audio)?(?:track|titel|piste|untitled|unknown|intro|outro|interlude|skit)?\d*"
     r"|\d*[ivx]*(?:allegr(?:o|etto)|adagio|andant(?:e|ino)|largo|presto|vivace|moderato|lento|grave"
     r"|scherzo|rondo|finale|m[ei]nuet(?:to)?|prelude|fugue|aria|recitativ[eo]|sarabande|gigue"
@@ -51,48 +51,48 @@ def has_words(name: str, text: str) -> bool:
 
 
 def main_artist(credit: str) -> str:
-    """'Beatles, The feat. Billy Preston' gives 'The Beatles', and 'Various Artists' nothing."""
+    """Return the first artist: 'The Beatles' for 'Beatles, The feat. X', and '' for 'Various'."""
     first = _TRAILING_THE.sub(r"\2 \1", _CREDIT_SEPARATOR.split(credit.strip(), maxsplit=1)[0])
-    return "" if fold(first) in _NOBODY else first
+    return "" if fold(first) in _NO_ARTIST else first
 
 
 def artist_key(credit: str) -> str:
-    """Equal for every spelling of the credit's main artist, and empty if there is none."""
+    """Return a key shared by every spelling of the credit's main artist, or '' if it has none."""
     return fold(_LEADING_THE.sub("", main_artist(credit)))
 
 
 def mbid_in(text: str) -> str:
-    """The first MusicBrainz ID in a tag or a pasted address, or nothing."""
+    """Return the first MusicBrainz ID in a tag or a pasted address, or ''."""
     return found[0] if (found := _MBID.search(text.lower())) else ""
 
 
 def bare_title(title: str) -> str:
-    """'Low (2017 Remaster)' gives 'Low'. 'Low (Live)' is another recording, and stays."""
+    """Drop guests and reissue notes like '(Remaster)'. '(Live)' is another recording, and stays."""
 
-    def unless_edition(match: re.Match[str]) -> str:
+    def drop_reissue(match: re.Match[str]) -> str:
         aside = match[0]
         differs = _OTHER_RECORDING.search(aside) or _PART.search(aside)
-        same = _GUEST_ASIDE.match(aside) or (_EDITION.search(aside) and not differs)
+        same = _GUEST_ASIDE.match(aside) or (_REISSUE.search(aside) and not differs)
         return " " if same else aside
 
-    title = title[:_LONGEST]
-    bare = _GUESTS.sub("", _ASIDE.sub(unless_edition, title))
+    title = title[:_MAX_LENGTH]
+    bare = _GUESTS.sub("", _ASIDE.sub(drop_reissue, title))
     return DISC.sub("", " ".join(bare.split())) or title
 
 
 def title_key(title: str) -> str:
-    """Equal for every edition of one album or recording."""
+    """Return a key shared by every reissue of one album or recording."""
     return fold(bare_title(title))
 
 
 @lru_cache(maxsize=4096)
 def song_name(title: str) -> str:
-    """Equal for 'Heroes' and 'Heroes (Live) - 2017 Remaster'. Empty if the title names no song."""
+    """Return a key shared by all versions of a song, even live ones, or '' for a generic title."""
 
-    def unless_version(match: re.Match[str]) -> str:
+    def drop_version(match: re.Match[str]) -> str:
         aside = match[0]
-        version = any(kind.search(aside) for kind in (_EDITION, _OTHER_RECORDING, _SOME_VERSION))
+        version = any(kind.search(aside) for kind in (_REISSUE, _OTHER_RECORDING, _SOME_VERSION))
         return " " if version and not _PART.search(aside) else aside
 
-    name = fold(_GUESTS.sub("", _ASIDE.sub(unless_version, title[:_LONGEST])))
-    return "" if _NO_NAME.fullmatch(name) else name
+    name = fold(_GUESTS.sub("", _ASIDE.sub(drop_version, title[:_MAX_LENGTH])))
+    return "" if _GENERIC_TITLE.fullmatch(name) else name

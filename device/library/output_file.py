@@ -1,14 +1,10 @@
 """Write a file that the user has named: a recording, a playlist or a picture.
 
-The store belongs to `sync`, which a player can't import. Every format of it has these columns, so
-this view reads any version, and never creates, migrates or restores the file.
-
-It appears by rename, on success only, and never over music, a pinned playlist or a home's stores.
+It appears by rename, on success only, and never replaces music, a pinned playlist or a store.
 """
 
 import os
 import shutil
-import sqlite3
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -18,33 +14,11 @@ from typing import BinaryIO
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.storage.database import _connect_read_only, is_sound
 from tonewheel.device.storage.files import replacing
-
-_FILE = "players.db"
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-"""The last is what an emptied file gives: no such table."""
 
 _DOCUMENTS = (".m3u", ".m3u8", ".svg")
 """Files that are neither music nor a store, wherever they lie."""
-
-
-def pinned_playlists(home: Home) -> list[Path]:
-    """For any player. If the store is lost or damaged, its backup has the pins that will return."""
-    for store in filter(Path.exists, (home.kept / _FILE, home.backups / _FILE)):
-        try:
-            return _read(store)
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode & 0xFF not in _DAMAGED:
-                raise TonewheelError(f"The pins in {store} can't be read: {error}.") from error
-    return []
-
-
-def _read(store: Path) -> list[Path]:
-    # Even a read-only connection would leave a write-ahead log behind, unless it is immutable.
-    mode = "mode=ro" if os.path.exists(f"{store}-wal") and store.stat().st_size else "immutable=1"
-    with closing(sqlite3.connect(f"{store.as_uri()}?{mode}", uri=True)) as connection:
-        rows = connection.execute("SELECT key FROM pins WHERE kind = 'playlist'")
-        return [Path(os.fsdecode(key)) for (key,) in rows]
 
 
 @contextmanager
@@ -75,12 +49,12 @@ def _version(path: Path) -> tuple[int, int] | None:
 
 
 def _check(path: Path, home: Home, new_music: Path | None) -> None:
-    if objection := _objection(path.resolve(), home, new_music):
-        raise TonewheelError(f"{path} is {objection}. Choose another name.")
+    if refusal := _refusal(path.resolve(), home, new_music):
+        raise TonewheelError(f"{path} is {refusal}. Choose another name.")
 
 
-def _objection(file: Path, home: Home, new_music: Path | None) -> str:
-    """What `file` is, if it must not be written. Its path is resolved."""
+def _refusal(file: Path, home: Home, new_music: Path | None) -> str:
+    """Return why the resolved path `file` must not be written, or '' if it may be."""
     homes = [home, *_homes_around(home.path, file)]
     stores = [
         store
@@ -93,7 +67,7 @@ def _objection(file: Path, home: Home, new_music: Path | None) -> str:
         return ""
     if not file.is_file():
         return "not a regular file"
-    if any(_same(file, pinned) for each in homes for pinned in pinned_playlists(each)):
+    if any(_same_file(file, pinned) for each in homes for pinned in _pinned_playlists(each)):
         return "a pinned playlist"
     if not _is_document(file.name) or file.stat().st_nlink > 1:
         if _is_among(file, stores):
@@ -105,8 +79,22 @@ def _objection(file: Path, home: Home, new_music: Path | None) -> str:
     return ""
 
 
+def _pinned_playlists(home: Home) -> list[Path]:
+    """Return the playlists pinned for any player, from the backup if the store is lost or damaged.
+
+    The store's class belongs to `sync`, so this reads columns that every format of it has.
+    """
+    for store in (home.kept / "players.db", home.backups / "players.db"):
+        # SQLite would delete the log of an emptied file on opening it.
+        if store.exists() and store.stat().st_size and is_sound(store):
+            with closing(_connect_read_only(store)) as connection:
+                rows = connection.execute("SELECT key FROM pins WHERE kind = 'playlist'")
+                return [Path(os.fsdecode(key)) for (key,) in rows]
+    return []
+
+
 def _homes_around(*paths: Path) -> list[Home]:
-    """Such as a card that the file lies on, or the real home around the demo's."""
+    """Return the homes that contain these paths, such as a card, or the home around the demo's."""
     folders = {folder for path in paths for folder in path.parents} - set(paths)
     return [
         Home(folder, read_only=True)
@@ -131,14 +119,14 @@ def _is_among(file: Path, tops: Iterable[Path]) -> bool:
     has_hard_links = file.stat().st_nlink > 1
     seen: set[Path] = set()
     for top in (top.resolve() for top in tops):
-        if _same(file, top):
+        if _same_file(file, top):
             return True
         folders = [top]
         while folders:
             if (folder := folders.pop()) in seen:
                 continue
             seen.add(folder)
-            may_hold_it = has_hard_links or _same(folder, file.parent)
+            may_hold_it = has_hard_links or _same_file(folder, file.parent)
             with suppress(OSError), os.scandir(folder) as entries:
                 for entry in entries:
                     is_link = entry.is_symlink()
@@ -148,7 +136,7 @@ def _is_among(file: Path, tops: Iterable[Path]) -> bool:
                             folders.append(inner)
                         continue
                     is_candidate = (is_link or may_hold_it) and not _is_document(entry.name)
-                    if is_candidate and _same(file, entry):
+                    if is_candidate and _same_file(file, entry):
                         return True
     return False
 
@@ -157,7 +145,7 @@ def _is_document(name: str) -> bool:
     return name.lower().endswith(_DOCUMENTS)
 
 
-def _same(one: os.PathLike[str], other: os.PathLike[str]) -> bool:
+def _same_file(one: os.PathLike[str], other: os.PathLike[str]) -> bool:
     with suppress(OSError):
         return os.path.samefile(one, other)
     return False

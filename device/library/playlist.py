@@ -1,4 +1,4 @@
-"""M3U playlists."""
+"""Read and write M3U playlists."""
 
 import os
 import re
@@ -14,9 +14,9 @@ from tonewheel.device.text import printable, read_text
 
 
 def write_m3u(path: Path, tracks: Iterable[Track], home: Home | None = None) -> list[Track]:
-    """Paths are relative to the playlist, so it holds wherever the card is mounted.
+    """Write a playlist with relative paths, so that it works wherever the card is mounted.
 
-    M3U can't name a part of a file, so a file with a CUE sheet stands once, and whole.
+    M3U can't name a part of a file, so a file with a CUE sheet is listed once, as a whole.
     Returns the tracks left out because a line can't hold their name.
     It never replaces the music, pinned playlists or stores of `home`, or else of the default home.
     """
@@ -43,7 +43,7 @@ def write_m3u(path: Path, tracks: Iterable[Track], home: Home | None = None) -> 
 
 
 def read_m3u(path: Path) -> list[Path]:
-    """Absolute paths, whether or not the files exist."""
+    """Return a playlist's entries as absolute paths, whether or not the files exist."""
     entries = (line.strip().strip('"') for line in read_text(path, limit_mb=100).split("\n"))
     return [
         Path(os.path.abspath(path.parent / _local_path(entry)))

@@ -1,4 +1,8 @@
-"""A file's tags as text under one set of names, whatever its format."""
+"""Read a file's tags as text under one set of names, whatever its format.
+
+This uses mutagen directly. mediafile takes up to twice as long, judges a format by the file's name,
+reads only the first of several artists and refuses Ogg FLAC.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,9 +12,9 @@ import mutagen
 from mutagen import aiff, flac, id3, mp4, oggflac, oggopus, oggvorbis, wave
 
 from tonewheel.device.audio.container import Container
-from tonewheel.device.errors import UnreadableAudio, is_passing
+from tonewheel.device.errors import UnreadableAudio, diagnose
 
-# Our name: its keys in ID3, in Vorbis comments and in MP4, all in lower case.
+# Each tag's keys in ID3, Vorbis comments and MP4, in lower case. The first one found counts.
 _KEYS = {
     "title": ("tit2", "title", "©nam"),
     "artist": ("tpe1", "artist", "©art"),
@@ -38,11 +42,12 @@ _KINDS: dict[str, Any] = {
 
 
 def read_tags(container: Container) -> dict[str, str]:
-    """Several values are joined by semicolons. Damaged tags count as none."""
+    """Return the tags by name, with several values joined by semicolons. Damaged tags give none."""
     try:
         file = open_tagged(container)
     except (mutagen.MutagenError, ValueError, IndexError) as error:
-        if is_passing(error):
+        _, is_damaged = diagnose(error)
+        if not is_damaged:
             raise
         return {}
     tags = file and file.tags
@@ -53,11 +58,11 @@ def read_tags(container: Container) -> dict[str, str]:
         for key in keys:
             if key in by_key and name not in found and (text := _text(by_key[key])):
                 found[name] = text
-    return _own_chunks(container) | found if container.format in ("wav", "aiff") else found
+    return _text_chunks(container) | found if container.format in ("wav", "aiff") else found
 
 
-def _own_chunks(container: Container) -> dict[str, str]:
-    """WAV's INFO list and AIFF's text chunks, which rippers and editors write instead of ID3."""
+def _text_chunks(container: Container) -> dict[str, str]:
+    """Read WAV's INFO list or AIFF's text chunks, which some programs write instead of ID3."""
     import soundfile
 
     with suppress(soundfile.LibsndfileError), soundfile.SoundFile(bytes(container.path)) as file:
@@ -67,7 +72,7 @@ def _own_chunks(container: Container) -> dict[str, str]:
 
 
 def open_tagged(container: Container) -> Any:
-    """Mutagen's view of a file, or None. By content, where mutagen would trust the file's name."""
+    """Open a file with mutagen by its content, not its name. An unknown Ogg codec gives None."""
     if container.format == "ogg":
         return mutagen.File(container.path, OGG_KINDS)
     file = _KINDS[container.format](container.path)

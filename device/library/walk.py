@@ -1,4 +1,4 @@
-"""Every audio file under the music folders, once, however many links lead to it."""
+"""Find every audio file under the music folders once, however many links lead to it."""
 
 import os
 import re
@@ -19,22 +19,22 @@ class Sheets(NamedTuple):
     """The CUE sheets in a folder."""
 
     paths: tuple[bytes, ...] = ()
-    """Within the root, of those that can be opened."""
+    """The paths, within the root, of the sheets that can be opened."""
     complete: bool = True
-    """False if there are others."""
+    """Whether all the sheets can be opened."""
 
 
-Found = tuple[FileVersion, Sheets]
+FoundFile = tuple[FileVersion, Sheets]
 
 RETRY = 0
-"""A stamp that no file has, for a failure that may pass by itself."""
+"""A stamp that no file has, stored with a transient failure so that it is retried."""
 
 UNREADABLE_SHEET = "this CUE sheet can't be read, so its album stays as it was: {}"
 
 _NO_SHEETS = Sheets()
-_READ = b".mp3 .mp2 .flac .ogg .oga .opus .wav .aif .aiff .aifc .m4a .m4b"
+_DECODABLE = b".mp3 .mp2 .flac .ogg .oga .opus .wav .aif .aiff .aifc .m4a .m4b"
 _ONLY_REPORTED = b".m4p .aac .ape .dsf .dff .mka .mpc .wma .wv"
-_AUDIO = frozenset(_READ.split() + _ONLY_REPORTED.split())
+_AUDIO = frozenset(_DECODABLE.split() + _ONLY_REPORTED.split())
 # Not every name with a leading dot is hidden: "...And Justice for All" is an album.
 _CLUTTER = re.compile(
     rb"(?i)\.trash.*|\$recycle\.bin|recycler|[#@]recycle|@eadir|__macosx|\.appledouble|\.git"
@@ -43,27 +43,27 @@ _CLUTTER = re.compile(
 
 
 def stamp_of(status: os.stat_result) -> int:
-    """Only ever compared for equality, so wrong clocks do no harm.
+    """Return a file's stamp. Stamps are only compared for equality, so wrong clocks do no harm.
 
-    The change time gives away a tagger that restores the size and the modification time.
+    The change time reveals a tagger that restores the size and the modification time.
     """
     return (31 * status.st_mtime_ns + status.st_ctime_ns + status.st_size) % 2**62 + 1
 
 
-def judged(place: FileVersion) -> FileVersion:
-    """The place under which a file with a problem is stored. An upgrade changes its stamp too."""
-    root, path, stamp = place
+def problem_version(version: FileVersion) -> FileVersion:
+    """Return the version under which a problem file is stored. An upgrade changes it too."""
+    root, path, stamp = version
     return root, path, (stamp + code_stamp("device", "native")) % 2**62 + 1
 
 
-def files_read_for(found: Found) -> list[tuple[int, bytes]]:
-    """The root and path of the audio file, and of each sheet that may split it."""
+def files_read_for(found: FoundFile) -> list[tuple[int, bytes]]:
+    """Return the root and path of the audio file, and of each sheet that may split it."""
     (root, path, _), sheets = found
     return [(root, path), *((root, sheet) for sheet in sheets.paths)]
 
 
 class Walk:
-    """Iterating gives the files in a steady order, and then `problems` holds the rest."""
+    """Iterates over the audio files in a stable order, and collects `problems` on the way."""
 
     def __init__(self, roots: Mapping[int, Path], home: Path) -> None:
         self.problems: dict[FileVersion, str] = {}
@@ -72,9 +72,9 @@ class Walk:
         self._seen: set[tuple[int, int] | bytes] = set()
         # Links wait until the end, so that a file goes by its real name where it has one here.
         self._linked_folders: deque[tuple[int, bytes]] = deque()
-        self._linked_files: list[Found] = []
+        self._linked_files: list[FoundFile] = []
 
-    def __iter__(self) -> Iterator[Found]:
+    def __iter__(self) -> Iterator[FoundFile]:
         for root, folder in self._roots.items():
             if os.path.isdir(folder):
                 yield from self._tree(root, b"")
@@ -93,7 +93,7 @@ class Walk:
             if not walked and self._is_new(target):
                 yield found
 
-    def _tree(self, root: int, top: bytes) -> Iterator[Found]:
+    def _tree(self, root: int, top: bytes) -> Iterator[FoundFile]:
         stack = [(top, os.path.realpath(self._roots[root] + top))]
         while stack:
             prefix, real = stack.pop()
@@ -119,8 +119,19 @@ class Walk:
         is_ours = parent == self._home and entry.name in (b"kept", b"derived", b"demo")
         return is_folder and not is_ours and not _CLUTTER.fullmatch(entry.name)
 
-    def _files(self, root: int, prefix: bytes, entries: list[os.DirEntry[bytes]]) -> list[Found]:
-        audio, cues = _audio_and_sheets(entries)
+    def _files(
+        self, root: int, prefix: bytes, entries: list[os.DirEntry[bytes]]
+    ) -> list[FoundFile]:
+        audio, cues = [], []
+        for entry in entries:
+            name = entry.name
+            if name[:2] == b"._":
+                continue
+            suffix = name[name.rfind(b".") :].lower()
+            if suffix in _AUDIO:
+                audio.append(entry)
+            elif suffix == b".cue" and not os.path.isdir(entry):
+                cues.append(entry)
         sheets, sheets_stamp = _NO_SHEETS, 0
         if audio and cues:
             sheets, sheets_stamp = self._sheets(root, prefix, cues)
@@ -145,7 +156,7 @@ class Walk:
     def _sheets(
         self, root: int, prefix: bytes, entries: list[os.DirEntry[bytes]]
     ) -> tuple[Sheets, int]:
-        """With one stamp for them all, which also changes when one becomes readable."""
+        """Return a folder's sheets and their joint stamp, which changes if one becomes readable."""
         paths, stamp = [], 0
         for entry in entries:
             try:
@@ -166,19 +177,3 @@ class Walk:
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new
-
-
-def _audio_and_sheets(
-    entries: list[os.DirEntry[bytes]],
-) -> tuple[list[os.DirEntry[bytes]], list[os.DirEntry[bytes]]]:
-    audio, sheets = [], []
-    for entry in entries:
-        name = entry.name
-        if name[:2] == b"._":
-            continue
-        suffix = name[name.rfind(b".") :].lower()
-        if suffix in _AUDIO:
-            audio.append(entry)
-        elif suffix == b".cue" and not os.path.isdir(entry):
-            sheets.append(entry)
-    return audio, sheets

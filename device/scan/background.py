@@ -1,4 +1,4 @@
-"""A scan behind the music: in a process of its own, at the lowest priority."""
+"""Run a scan while music plays, in a process of its own at the lowest priority."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from tonewheel.device.home import Home
 
 
 def scan_in_background(home: Home, folder: Path | None) -> "subprocess.Popen[bytes]":
-    """If it fails, its standard error holds the reason. It can be killed at any moment."""
+    """Start a scan that may be killed at any time. If it fails, its standard error says why."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, home.path, *([folder] if folder else [])],
         stdin=subprocess.DEVNULL,

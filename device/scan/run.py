@@ -1,6 +1,6 @@
 """A scan: compare the music folders with the library, and take in what has changed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -10,7 +10,13 @@ from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.folders import Failure
-from tonewheel.device.library.walk import FileVersion, Found, Walk, files_read_for, judged
+from tonewheel.device.library.walk import (
+    FileVersion,
+    FoundFile,
+    Walk,
+    files_read_for,
+    problem_version,
+)
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.intake import FIRST_BATCH, Intake, mark_gone
 from tonewheel.device.scan.workers import Workers, affordable_workers
@@ -24,57 +30,6 @@ from tonewheel.device.storage.files import remove_abandoned
 from tonewheel.device.wheel.model import wheel_file
 
 
-@dataclass
-class Survey:
-    unchanged: set[int] = field(default_factory=set)
-    """Tracks whose file is as it was, and whose analysis is current."""
-    pending: list[Found] = field(default_factory=list)
-    """Files to read."""
-    was_missing: set[int] = field(default_factory=set)
-    was_present: set[int] = field(default_factory=set)
-    stale_failures: set[tuple[int, bytes]] = field(default_factory=set)
-    """The root and path of each problem file that is gone."""
-    problems: dict[FileVersion, str] = field(default_factory=dict)
-
-
-def survey(library: Library, analysed: set[int], progress: Progress, retry: bool) -> Survey:
-    """With `retry`, files with a problem are read again although nothing has changed."""
-    failed = library.files.failed()
-    troubled = {place[:2] for place in failed}
-    result = Survey(stale_failures=set(troubled))
-    known: dict[FileVersion, tuple[int, ...]] = {}
-    for root, path, stamp, track, missing in library.files.tracks():
-        place = root, path, stamp
-        known[place] = (*known[place], track) if place in known else (track,)
-        (result.was_missing if missing else result.was_present).add(track)
-
-    walk = Walk(library.folders.roots, library.home.path)
-    for count, found in enumerate(walk):
-        if not count % 1000:
-            progress("Looking for music", count, 0)
-        place, is_due = found[0], False
-        if troubled and (
-            (found[1].paths or place[:2] in troubled)
-            and (problems := troubled.intersection(files_read_for(found)))
-        ):
-            result.stale_failures -= problems
-            place, is_due = judged(place), retry
-        # A file can have a problem and still yield tracks, as with a faulty CUE sheet.
-        tracks = known.get(place, ())
-        if (tracks or place in failed) and not is_due and analysed.issuperset(tracks):
-            result.unchanged.update(tracks)
-            known.pop(place, None)
-        else:
-            result.pending.append(found)
-    result.problems = walk.problems
-    result.stale_failures -= {place[:2] for place in walk.problems}
-
-    # Files that changed in place go first, so that no identical new file takes their ID.
-    changed = {place[:2] for place in known}
-    result.pending.sort(key=lambda found: found[0][:2] not in changed)
-    return result
-
-
 @dataclass(frozen=True)
 class ScanReport:
     tracks: int
@@ -85,7 +40,7 @@ class ScanReport:
     absent_folders: list[Path]
 
     def problems(self) -> list[str]:
-        """A line for each, with its cause."""
+        """Return one line for each problem, with its cause."""
         kept = "Its tracks keep their analysis and history."
         return [
             *(f"{failure.path}: {failure.reason}" for failure in self.failures),
@@ -124,7 +79,7 @@ def scan(
         discard_damaged(home.derived)
         for written in (home.kept, home.derived, home.backups):
             remove_abandoned(written)
-        _settle_roots(library, folder)
+        _add_roots(library, folder)
         if _awaits_network(home, library.measure):
             library.use_measure("compact")  # the space was lost, and only a sync can bring it back
         report = _scan(library, measure or library.measure, jobs, progress, early, retry)
@@ -135,17 +90,15 @@ def scan(
 
 @retry_after_damage
 def forget_folder(home: Home, folder: Path) -> None:
-    """Give up a music folder. Its files and history stay, and a later scan of it finds both."""
+    """Forget a music folder. Its files and history stay, and a later scan of it finds both."""
     with home.lock("scan", wait=True), Library(home, write=True) as library:
         roots = {path: root for root, path in library.folders.roots.items()}
         if folder.resolve() not in roots:
             known = ", ".join(map(str, roots)) or "none"
             raise TonewheelError(f"{folder} is not one of the music folders, which are: {known}.")
         root = roots[folder.resolve()]
-        mark_gone(
-            library,
-            [track for its_root, _, _, track, _ in library.files.tracks() if its_root == root],
-        )
+        tracks = [track for its_root, _, _, track, _ in library.files.tracks() if its_root == root]
+        mark_gone(library, tracks)
         library.forget_folder(root)
         update_derived(home)
 
@@ -162,7 +115,7 @@ def _check_folder(library: Library, folder: Path | None) -> None:
         raise TonewheelError(f"{folder} is not a folder.")
 
 
-def _settle_roots(library: Library, folder: Path | None) -> None:
+def _add_roots(library: Library, folder: Path | None) -> None:
     home = library.home
     if home.music.is_dir():
         library.folders.add(home.music)
@@ -183,17 +136,13 @@ def _scan(
             # Walking a large collection takes long, so don't wait for its end.
             intake.take(list(islice(Walk(library.folders.roots, home.path), FIRST_BATCH)))
             update_derived(home, provisional=True)
-        found = survey(library, intake.analysed, progress, retry)
-        library.mark_missing(found.was_missing & found.unchanged, missing=False)
-        library.files.forget_failures(found.stale_failures)
-        library.files.put_failures(found.problems)
-        intake.accounted = found.unchanged
+        intake.accounted, unseen, pending = _find_changes(library, intake.analysed, progress, retry)
         published = library.count() if wheel_file(home).exists() else 0
-        for _ in intake.take_in_batches(found.pending, progress):
+        for _ in intake.take_in_batches(pending, progress):
             if early and library.count() > 2 * published:
                 update_derived(home, provisional=True)
                 published = library.count()
-    mark_gone(library, found.was_present - intake.accounted)
+    mark_gone(library, unseen - intake.accounted)
     for root, folder in list(library.folders.roots.items()):
         if not folder.is_dir() and not library.folders.has_tracks(root, missing_too=True):
             library.forget_folder(root)  # its tracks have all turned up elsewhere
@@ -206,3 +155,49 @@ def _scan(
         failures=library.files.failures(),
         absent_folders=[folder for folder in library.folders.roots.values() if not folder.is_dir()],
     )
+
+
+def _find_changes(
+    library: Library, analysed: set[int], progress: Progress, retry: bool
+) -> tuple[set[int], set[int], list[FoundFile]]:
+    """Return the up-to-date tracks, the others that were present, and the files to read.
+
+    The library learns of the tracks that are back, and of the problems that the walk meets.
+    """
+    failed = library.files.failed()
+    problem_files = {version[:2] for version in failed}
+    gone = set(problem_files)
+    known: dict[FileVersion, tuple[int, ...]] = {}
+    was_present = set()
+    for root, path, stamp, track, missing in library.files.tracks():
+        version = root, path, stamp
+        known[version] = (*known[version], track) if version in known else (track,)
+        if not missing:
+            was_present.add(track)
+
+    unchanged: set[int] = set()
+    pending = []
+    walk = Walk(library.folders.roots, library.home.path)
+    for count, found in enumerate(walk):
+        if not count % 1000:
+            progress("Looking for music", count, 0)
+        version, is_due = found[0], False
+        may_have_problem = problem_files and (found[1].paths or version[:2] in problem_files)
+        if may_have_problem and (problems := problem_files.intersection(files_read_for(found))):
+            gone -= problems
+            version, is_due = problem_version(version), retry
+        # A file can have a problem and still yield tracks, as with a faulty CUE sheet.
+        tracks = known.get(version, ())
+        if (tracks or version in failed) and not is_due and analysed.issuperset(tracks):
+            unchanged.update(tracks)
+            known.pop(version, None)
+        else:
+            pending.append(found)
+    library.mark_missing(unchanged - was_present, missing=False)
+    library.files.forget_failures(gone - {version[:2] for version in walk.problems})
+    library.files.put_failures(walk.problems)
+
+    # Files that changed in place go first, so that no identical new file takes their ID.
+    changed = {version[:2] for version in known}
+    pending.sort(key=lambda found: found[0][:2] not in changed)
+    return unchanged, was_present - unchanged, pending

@@ -1,4 +1,4 @@
-"""Worker processes, so that a decoder that crashes, hangs or chatters costs only its file.
+"""Worker processes, so that a decoder that crashes, hangs or prints affects only one file.
 
 They are plain subprocesses: multiprocessing would copy the scan's memory, or run the caller's
 script again, and its pools lose every job when one worker dies.
@@ -20,7 +20,7 @@ from tonewheel.device.errors import TonewheelError, diagnose
 KeyT = TypeVar("KeyT")
 ResultT = TypeVar("ResultT")
 
-WORKER_BYTES = 100_000_000
+_WORKER_BYTES = 100_000_000
 # Not SIGBUS, which a pulled drive causes, nor SIGILL, which a build for another processor does.
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE)
 _ENVIRONMENT = {
@@ -34,20 +34,20 @@ _ENVIRONMENT = {
 @dataclass(frozen=True)
 class JobFailure:
     reason: str
-    lasting: bool
+    permanent: bool
     """Whether the file itself is to blame, so that another try is pointless."""
 
 
 def affordable_workers(jobs: int | None) -> int:
-    """As many as asked for, else one a core, and no more than free memory allows."""
+    """Return how many workers to run: `jobs` or one a core, as far as free memory allows."""
     import psutil
 
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return max(1, min(jobs or cores, psutil.virtual_memory().available // WORKER_BYTES))
+    return max(1, min(jobs or cores, psutil.virtual_memory().available // _WORKER_BYTES))
 
 
 class Workers:
-    """Processes start when they are first needed."""
+    """A pool of worker processes, which start when they are first needed."""
 
     def __init__(self, count: int, timeout: float = 60) -> None:
         self._count, self._timeout = count, timeout
@@ -67,7 +67,7 @@ class Workers:
         waiting = list(jobs)[::-1]
         busy: dict[Any, tuple[KeyT, float]] = {}
         results: list[tuple[KeyT, ResultT | JobFailure]] = []
-        overdue: set[KeyT] = set()
+        timed_out: set[KeyT] = set()
         while waiting or busy or results:
             while waiting and len(busy) < self._count:
                 pipe = next((idle for idle in self._processes if idle not in busy), None)
@@ -84,12 +84,12 @@ class Workers:
             results = []
             for pipe in ended:
                 key, _ = busy.pop(pipe)
-                if pipe.poll() or key in overdue:
+                if pipe.poll() or key in timed_out:
                     results.append((key, self._result(pipe)))
                 else:
-                    # Once may be no fault of the file: a scan is suspended, or a drive stalls.
+                    # Retry once, since the scan may have been suspended or the drive stalled.
                     self._stop(pipe)
-                    overdue.add(key)
+                    timed_out.add(key)
                     waiting.append(key)
 
     def _start(self) -> Any:
@@ -108,7 +108,7 @@ class Workers:
         if not pipe.poll():
             self._stop(pipe)
             return JobFailure(
-                f"the decoder gave no answer in {self._timeout:g} seconds", lasting=True
+                f"the decoder gave no answer in {self._timeout:g} seconds", permanent=True
             )
         try:
             return pipe.recv()
@@ -119,7 +119,7 @@ class Workers:
             raise TonewheelError("A scan worker could not run. Try 'tonewheel doctor'.")
         cause = signal.strsignal(-status)
         if -status in _CRASHES:
-            return JobFailure(f"the decoder died: {cause}", lasting=True)
+            return JobFailure(f"the decoder died: {cause}", permanent=True)
         return JobFailure(f"the worker was stopped ({cause}), which is no fault of the file", False)
 
     def _stop(self, pipe: Any) -> None:
@@ -130,7 +130,7 @@ class Workers:
 
 
 def serve() -> None:
-    """A worker's life, which ends when the scan's end of the pipe closes."""
+    """Run jobs in a worker process until the other end of the pipe closes."""
     pipe: Any = Connection(0)
     while True:
         function, arguments = pipe.recv()

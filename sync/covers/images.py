@@ -1,4 +1,4 @@
-"""From an image of any origin to a small JPEG, and whether it can be a cover (Schedl 3.3.5)."""
+"""Extract images, make small JPEGs of them, and judge whether one is a cover (Schedl 3.3.5)."""
 
 import base64
 import warnings
@@ -17,13 +17,10 @@ from tonewheel.device.audio.container import inspect
 from tonewheel.device.errors import diagnose
 from tonewheel.device.library.tags import open_tagged
 
-SIDE = 500
+_MAX_SIDE = 500
 MAX_BYTES = 50_000_000
 _MAX_PIXELS = 50_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
-
-# It warns of bad EXIF data, which doesn't matter, and of huge images, which are refused below.
-warnings.filterwarnings("ignore", module=r"PIL\.")
 
 _SHAPE_TOLERANCE = 0.15
 _MIN_SIDE = 150
@@ -31,9 +28,12 @@ _GRID = 128
 _CONTRAST = 24
 """The difference in one colour channel, of 255, that scanner and JPEG noise stay below."""
 _ANGLES = np.radians([corner + a for corner in range(0, 360, 90) for a in range(22, 69, 2)])
-"""Towards the corners, where there is room outside the disc."""
+"""Directions towards the corners, where there is room outside the disc."""
 
 _MAYBE_FRONT = (PictureType.COVER_FRONT, PictureType.OTHER)
+
+# Pillow warns of bad EXIF data, which doesn't matter, and of huge images, which we refuse.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class UnusableImage(Exception):
@@ -41,14 +41,14 @@ class UnusableImage(Exception):
 
 
 def open_image(data: bytes) -> Image.Image:
-    """Upright, in RGB on white, and at most SIDE pixels each way."""
+    """Decode an image: upright, in RGB on white, and at most _MAX_SIDE pixels each way."""
     try:
         image: Image.Image = Image.open(BytesIO(data), formats=_FORMATS)
         if image.width * image.height > _MAX_PIXELS:
             raise Image.DecompressionBombError
         if image.mode in ("1", "P"):  # these would shrink without smoothing
             image = image.convert("RGBA")
-        image.thumbnail((SIDE, SIDE), reducing_gap=1.5)
+        image.thumbnail((_MAX_SIDE, _MAX_SIDE), reducing_gap=1.5)
         upright = ImageOps.exif_transpose(image).convert("RGBA")
     except Image.DecompressionBombError:
         raise UnusableImage(f"the image has over {_MAX_PIXELS // 10**6} million pixels") from None
@@ -62,7 +62,7 @@ def open_image(data: bytes) -> Image.Image:
 
 
 def to_jpeg(image: Image.Image) -> bytes:
-    """Baseline, since small players can't show a progressive one, and without metadata."""
+    """Encode a baseline JPEG without metadata. Small players can't show a progressive one."""
     file = BytesIO()
     image.save(file, "JPEG", quality=85, optimize=True)
     return file.getvalue()
@@ -71,11 +71,11 @@ def to_jpeg(image: Image.Image) -> bytes:
 def looks_like_cover(image: Image.Image) -> bool:
     short, long = sorted(image.size)
     square = long <= short * (1 + _SHAPE_TOLERANCE)
-    return short >= _MIN_SIDE and square and not is_scanned_disc(image)
+    return short >= _MIN_SIDE and square and not _is_scanned_disc(image)
 
 
-def is_scanned_disc(image: Image.Image) -> bool:
-    """One even colour just outside a circle that touches the borders, and another just inside.
+def _is_scanned_disc(image: Image.Image) -> bool:
+    """Whether an even background lies just outside the inscribed circle, and print just inside.
 
     The thesis compares the brightest histogram bins, which assumes a white background. This takes
     the background's colour from the image, and allows for a small margin.
@@ -83,8 +83,8 @@ def is_scanned_disc(image: Image.Image) -> bool:
     pixels = np.asarray(image.resize((_GRID, _GRID)), dtype=np.int16)
 
     def ring(radius: float) -> np.ndarray:
-        places = _GRID / 2 * (1 + radius * np.array([np.sin(_ANGLES), np.cos(_ANGLES)]))
-        rows, columns = places.astype(int).clip(0, _GRID - 1)
+        points = _GRID / 2 * (1 + radius * np.array([np.sin(_ANGLES), np.cos(_ANGLES)]))
+        rows, columns = points.astype(int).clip(0, _GRID - 1)
         return np.asarray(pixels[rows, columns])
 
     background = np.median(ring(1.06), axis=0)
@@ -96,9 +96,9 @@ def is_scanned_disc(image: Image.Image) -> bool:
 
 
 def embedded_covers(path: Path) -> list[bytes]:
-    """Front covers first, then pictures of no stated kind. Never a back, a disc or a portrait.
+    """Return a file's front covers, then its pictures of no stated kind, and no others.
 
-    Damaged tags hold none. A failure that isn't the file's is raised.
+    Damaged tags give none. A failure that the file's content did not cause is raised.
     """
     try:
         audio = open_tagged(inspect(path))

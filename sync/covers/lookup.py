@@ -25,8 +25,100 @@ _OTHER_WORDS |= {"artist", "fanart", "logo", "banner", "spectrogram", "screensho
 _FILES_SEARCHED = 3
 
 
-def folder_covers(library: Library, tracks: Sequence[Track]) -> list[Path]:
-    """The likeliest first. In a folder of mixed music, only an image named for the album counts."""
+def cover_for(home: Home, album_key: str) -> bytes | None:
+    """Return an album's embedded art, or else its folder's, or else what a fetch has found."""
+    (jpeg,) = covers_for(home, [album_key])
+    return jpeg
+
+
+def covers_for(home: Home, album_keys: Iterable[str]) -> Iterator[bytes | None]:
+    """Yield each album's cover, far faster than calling `cover_for` for each."""
+    with Library(home) as library, _store(home) as covers:
+        for key in album_keys:
+            tracks = library.album(key) if key else []
+            own = own_cover(library, covers, tracks) if tracks else covers.jpeg(CoverKind.OWN, key)
+            yield own or covers.jpeg(CoverKind.FETCHED, key)
+
+
+def track_cover(home: Home, track: Track) -> bytes | None:
+    """Return the cover of a track's album, or the track's own art if it is on no album."""
+    if track.tags.album_key:
+        return cover_for(home, track.tags.album_key)
+    with Library(home) as library, _store(home) as covers:
+        return own_cover(library, covers, [track])
+
+
+def release_cover(home: Home, mbid: str) -> bytes | None:
+    """Return the thumbnail that a fetch has found for a `Release` in a discography."""
+    with CoverStore(home) as covers:
+        return covers.jpeg(CoverKind.RELEASE, mbid)
+
+
+def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> bytes | None:
+    """Return an album's embedded or folder art. It is read again only when those files change.
+
+    Files that had no art are also read again after an upgrade.
+    """
+    if not tracks:
+        return None
+    key = tracks[0].tags.album_key or f"track {tracks[0].id}"
+    audio = list(dict.fromkeys(track.path for track in tracks))[:_FILES_SEARCHED]
+    if not (audio := list(filter(os.path.isfile, audio))):
+        return covers.jpeg(CoverKind.OWN, key)  # the drive is away
+    images = list(filter(os.path.isfile, _folder_covers(library, tracks)))
+    stamp = _stamp([*audio, *images])
+    none_found = f"{stamp} {code_stamp('sync/covers', 'device/audio', 'device/library')}"
+    stored = covers.jpeg(CoverKind.OWN, key)
+    if covers.stamp(CoverKind.OWN, key) == (stamp if stored else none_found):
+        return stored
+    jpeg, is_certain = _first_usable(audio, images)
+    if not is_certain:
+        return jpeg or stored
+    if os.access(covers.path, os.W_OK):
+        covers.put(CoverKind.OWN, key, stamp if jpeg else none_found, jpeg or b"")
+    return jpeg
+
+
+def _store(home: Home) -> CoverStore:
+    """Open the store. A read-only home still shows covers, without keeping them."""
+    folder = home.derived if home.derived.exists() else home.path
+    return CoverStore(home, write=os.access(folder, os.W_OK))
+
+
+def _stamp(paths: Sequence[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with suppress(OSError):
+            status = path.stat()
+            # Taggers can keep a file's size and modification time, but not its change time.
+            digest.update(ascii((path.name, status.st_size, status.st_ctime_ns)).encode())
+    return digest.hexdigest()[:16]
+
+
+def _first_usable(audio: Sequence[Path], files: Sequence[Path]) -> tuple[bytes | None, bool]:
+    """Return the first usable picture as a JPEG, and False if a file met a transient error."""
+    from tonewheel.sync.covers import images
+
+    def pictures(path: Path) -> list[bytes]:
+        if path in audio:
+            return images.embedded_covers(path)
+        return [path.read_bytes()] if path.stat().st_size <= images.MAX_BYTES else []
+
+    is_certain = True
+    for path in [*audio, *files]:
+        try:
+            for data in pictures(path):
+                with suppress(images.UnusableImage):
+                    return images.to_jpeg(images.open_image(data)), is_certain
+        except Exception as error:  # a bad cover must not stop a sync
+            reason, _ = diagnose(error)
+            logging.getLogger(__name__).warning(printable(f"{path}: no cover was read: {reason}"))
+            is_certain = False
+    return None, is_certain
+
+
+def _folder_covers(library: Library, tracks: Sequence[Track]) -> list[Path]:
+    """Return likely cover files, best first. Among mixed music, only the album's name counts."""
     first = tracks[0]
     folders = [first.path.parent]
     if _DISC_FOLDER.search(first.path.parent.name):
@@ -37,7 +129,7 @@ def folder_covers(library: Library, tracks: Sequence[Track]) -> list[Path]:
     for folder in folders:
         images = _images(folder)
         covers += [image for image in images if fold(image.stem) in own_names]
-        if images and _is_the_albums(library, folder, tracks):
+        if images and _belongs_to_album(library, folder, tracks):
             covers += _fronts(images, first.tags.album)
     return list(dict.fromkeys(covers))
 
@@ -54,7 +146,7 @@ def _images(folder: Path, *, deeper: bool = True) -> list[Path]:
 
 
 def _fronts(images: Sequence[Path], album: str) -> list[Path]:
-    """By their names, or the only one that there is."""
+    """Return the images that are named as front covers, or else the only candidate."""
     excluded = _OTHER_WORDS - _words(album)
     named = [(image, _words(image.stem)) for image in images]
     possible = [
@@ -68,106 +160,8 @@ def _words(name: str) -> set[str]:
     return set(re.findall("albumart|front|back|[a-z]+", name.lower()))
 
 
-def _is_the_albums(library: Library, folder: Path, tracks: Sequence[Track]) -> bool:
+def _belongs_to_album(library: Library, folder: Path, tracks: Sequence[Track]) -> bool:
     """Whether nearly all the music in and under the folder is this album's."""
     strays, own = len(tracks) // 4, {track.id for track in tracks}
     under = library.ids_under(folder, len(tracks) + strays + 1)
     return bool(library.folders.locate(folder / "x")) and len(set(under) - own) <= strays
-
-
-def cover_for(home: Home, album_key: str) -> bytes | None:
-    """The album's embedded art, else its folder's, else what a fetch has found."""
-    (jpeg,) = covers_for(home, [album_key])
-    return jpeg
-
-
-def covers_for(home: Home, album_keys: Iterable[str]) -> Iterator[bytes | None]:
-    """One for each album, at far less cost than asking for each."""
-    with Library(home) as library, _store(home) as covers:
-        for key in album_keys:
-            tracks = library.album(key) if key else []
-            own = own_cover(library, covers, tracks) if tracks else covers.jpeg(CoverKind.OWN, key)
-            yield own or covers.jpeg(CoverKind.FETCHED, key)
-
-
-def track_cover(home: Home, track: Track) -> bytes | None:
-    """Its album's cover, or for a track on no album its own art."""
-    if track.tags.album_key:
-        return cover_for(home, track.tags.album_key)
-    with Library(home) as library, _store(home) as covers:
-        return own_cover(library, covers, [track])
-
-
-def release_cover(home: Home, mbid: str) -> bytes | None:
-    """The thumbnail that a fetch has found for a `Release` in a discography."""
-    with CoverStore(home) as covers:
-        return covers.jpeg(CoverKind.RELEASE, mbid)
-
-
-def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> bytes | None:
-    """An album's embedded or folder art. It is read again only when those files change.
-
-    That they have none is believed only until an upgrade.
-    """
-    if not tracks:
-        return None
-    key = tracks[0].tags.album_key or f"track {tracks[0].id}"
-    audio = list(dict.fromkeys(track.path for track in tracks))[:_FILES_SEARCHED]
-    if not (audio := list(filter(os.path.isfile, audio))):
-        return covers.jpeg(CoverKind.OWN, key)  # the drive is away
-    images = list(filter(os.path.isfile, folder_covers(library, tracks)))
-    stamp = _stamp([*audio, *images])
-    none_found = f"{stamp} {code_stamp('sync/covers', 'device/audio', 'device/library')}"
-    stored = covers.jpeg(CoverKind.OWN, key)
-    if covers.stamp(CoverKind.OWN, key) == (stamp if stored else none_found):
-        return stored
-    jpeg, is_certain = _first_usable(audio, images)
-    if not is_certain:
-        return jpeg or stored
-    if os.access(covers.path, os.W_OK):
-        covers.put(CoverKind.OWN, key, stamp if jpeg else none_found, jpeg or b"")
-    return jpeg
-
-
-def _store(home: Home) -> CoverStore:
-    """A read-only home still shows covers, without keeping them."""
-    folder = home.derived if home.derived.exists() else home.path
-    return CoverStore(home, write=os.access(folder, os.W_OK))
-
-
-def _stamp(paths: Sequence[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with suppress(OSError):
-            status = path.stat()
-            # Taggers can keep a file's size and modification time, but not its change time.
-            digest.update(ascii((path.name, status.st_size, status.st_ctime_ns)).encode())
-    return digest.hexdigest()[:16]
-
-
-def _first_usable(audio: Sequence[Path], images: Sequence[Path]) -> tuple[bytes | None, bool]:
-    """With False if a file was passed over for a reason other than its content."""
-    from tonewheel.sync.covers.images import (
-        MAX_BYTES,
-        UnusableImage,
-        embedded_covers,
-        open_image,
-        to_jpeg,
-    )
-
-    def pictures(path: Path) -> list[bytes]:
-        if path in audio:
-            return embedded_covers(path)
-        return [path.read_bytes()] if path.stat().st_size <= MAX_BYTES else []
-
-    is_certain = True
-    for path in [*audio, *images]:
-        try:
-            for data in pictures(path):
-                with suppress(UnusableImage):
-                    return to_jpeg(open_image(data)), is_certain
-        except Exception as error:  # a cover must not cost a sync
-            reason, _ = diagnose(error)
-            logging.getLogger(__name__).warning(printable(f"{path}: no cover was read: {reason}"))
-            is_certain = False
-    return None, is_certain

@@ -28,7 +28,7 @@ class CoverStore(Database):
         return self.value("SELECT jpeg FROM covers WHERE kind = ? AND key = ?", [kind, key]) or None
 
     def stamp(self, kind: CoverKind, key: str) -> str:
-        """What the cover was made from, or nothing if there is no entry."""
+        """Return the stamp stored with a cover, or '' if there is no entry."""
         return self.value("SELECT stamp FROM covers WHERE kind = ? AND key = ?", [kind, key]) or ""
 
     def put(self, kind: CoverKind, key: str, stamp: str, jpeg: bytes) -> None:

@@ -58,7 +58,7 @@ def test_what_cannot_be_read_is_named_and_taken_once_it_can(home, music):
     assert scanned(music, program=unprivileged()) == (3, 3, 0, 3)
     assert problems() == {
         "0.mp3": "Permission denied",
-        "3.wav": f"kept as one track, because of its CUE sheet: {forbidden[2]}: Permission denied",
+        "3.cue": "this CUE sheet can't be read, so its album stays as it was: Permission denied",
         "shut": "Permission denied",
     }
     for path in forbidden:

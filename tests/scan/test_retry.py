@@ -118,11 +118,11 @@ def test_a_failure_as_the_first_release_stored_it_is_tried_again(home, music):
     assert (report.tracks, report.failures) == (4, [])
 
 
-def test_the_code_s_stamp_follows_its_content_and_not_its_place(tmp_path):
+def test_the_code_checksum_follows_the_content_and_not_the_location(tmp_path):
     copy = shutil.copytree(Path(errors.__file__).parent, tmp_path / "tonewheel/device")
 
     def stamp():
-        code = "from tonewheel.device.faults import code_stamp; print(code_stamp('device'))"
+        code = "from tonewheel.device.errors import code_stamp; print(code_stamp('device'))"
         return int(subprocess.check_output([sys.executable, "-S", "-c", code], cwd=tmp_path))
 
     assert stamp() == errors.code_stamp("device")

@@ -19,4 +19,4 @@ def test_a_crash_or_a_hang_costs_only_its_job():
 def test_a_file_that_cannot_be_opened_is_tried_again(tmp_path):
     with Workers(1) as workers:
         results = dict(workers.run(open, {"gone": (tmp_path / "gone",)}))
-    assert results == {"gone": JobFailure("No such file or directory", lasting=False)}
+    assert results == {"gone": JobFailure("No such file or directory", permanent=False)}

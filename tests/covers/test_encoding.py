@@ -1,0 +1,46 @@
+import os
+from dataclasses import replace
+from pathlib import PurePath
+
+import mutagen
+import pytest
+from PIL import Image
+
+from tests.support.audio import write_song
+from tonewheel.device.audio.container import inspect
+from tonewheel.device.library.labelling import make_tags
+from tonewheel.device.library.tags import read_tags
+from tonewheel.device.library.track import Track
+from tonewheel.sync.covers.images import embedded_covers, to_jpeg
+from tonewheel.sync.refresh.encoding import encode
+
+TAGS = {
+    "title": "Jóga",
+    "artist": "Björk; 坂本龍一",
+    "album": "Homogenic",
+    "album_artist": "AC/DC",
+    "disc": "2",
+    "number": "11",
+    "year": "1997",
+    "genre": "Pop; Trip-Hop",
+    "artist_mbid": "87c5dedd-371d-4a53-9f7f-80522fb7f3cb",
+    "album_mbid": "0b6a2a5e-371d-4a53-9f7f-80522fb7f3cb",
+    "gain_db": "0.00 dB",
+    "peak": "0.987654",
+}
+
+
+@pytest.mark.parametrize("file_format", ["opus", "mp3", "flac"])
+def test_a_transcoded_copy_has_its_tags_and_cover_and_no_guesses(tmp_path, file_format):
+    source = write_song(tmp_path / "song.wav", 0, seconds=1)
+    track = Track(1, source, 0, None, 1, 0, False, make_tags(TAGS, PurePath("song.wav")))
+    copy, cover = tmp_path / os.fsdecode(b"no suffix \xff"), to_jpeg(Image.new("RGB", (9, 9)))
+    encode(track, copy, file_format, 96, cover)
+    assert read_tags(inspect(copy)) == TAGS
+    assert embedded_covers(copy) == [cover]
+    assert not any(key.startswith("COMM") for key in dict(mutagen.File(copy)))
+
+    guessed = make_tags({}, PurePath("Somebody - Song.wav"))
+    encode(replace(track, tags=guessed), copy, file_format, 96, None)
+    assert read_tags(inspect(copy)) == {"title": "Song"}
+    assert embedded_covers(copy) == []
