@@ -38,9 +38,9 @@ def piped(source, name, options):
 
 
 def meanwhile(monkeypatch, action):
-    """Runs `action` once the new file or name is noted, just before it takes effect."""
-    note = TagJournal.note
-    monkeypatch.setattr(TagJournal, "note", lambda self, undo: (note(self, undo), action(undo)))
+    """Runs `action` once the new file or name is in the journal, just before it takes effect."""
+    put = TagJournal.put
+    monkeypatch.setattr(TagJournal, "put", lambda self, entry: (put(self, entry), action(entry)))
 
 
 def test_files_that_a_label_would_damage_are_named_and_the_rest_is_labelled(home, song):

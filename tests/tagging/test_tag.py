@@ -14,6 +14,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.tools.tagging.comments import CommentTag
+from tonewheel.device.tools.tagging.journal import TagJournal
 from tonewheel.device.tools.tagging.run import LabelChange, PassedOver, tag, untag
 from tonewheel.device.wheel.model import load_wheel
 
@@ -214,3 +215,45 @@ def test_a_kill_before_or_after_any_replacement_loses_nothing(scanned, music, ho
         assert subprocess.run([*command, "--into", place], check=False).returncode == 9
         assert reasons(untag(home, write=True)) == {}
         assert state(music) == before
+
+
+@pytest.mark.parametrize("place", ["comment", "name"])
+@pytest.mark.parametrize("copied", ["before labelling", "after labelling"])
+def test_undo_is_exact_for_both_files_after_they_exchange_ids(
+    music, home, originals, tmp_path, place, copied
+):
+    first, second, away = music / "first", music / "second", tmp_path / "away"
+    first.mkdir()
+    name = "a" * 250 + ".mp3"  # a label shortens it, so only the journal can bring it back
+    shutil.copy2(originals / "said.mp3", first / name)
+    scan(home, music, jobs=1)
+    (original_id,) = tracks(home)
+    before = [state(first)] * 2
+    if copied == "before labelling":
+        second.mkdir()
+        set_tags(shutil.copy2(first / name, second / name.replace("a", "b")), title="Other")
+        before[1] = state(second)
+        scan(home, jobs=1)
+    assert not reasons(tag(home, place=place, write=True))
+    if copied == "after labelling":
+        shutil.copytree(first, second)
+    scan(home, jobs=1)
+    first.rename(away)
+    scan(home, jobs=1)
+    assert tracks(home)[original_id].path.parent == second
+    assert not reasons(untag(home, write=True))
+    away.rename(first)
+    scan(home, jobs=1)
+    assert not reasons(untag(home, write=True))
+    assert [state(first), state(second)] == before
+
+
+@pytest.mark.parametrize("place", ["comment", "name"])
+def test_the_journal_keeps_only_what_an_undo_needs(scanned, home, place):
+    scanned({"a.mp3": "said.mp3", "b.flac": "said.flac"})
+    for value in ("h2a", "wheel"):
+        list(tag(home, value, place, write=True))
+    with TagJournal(home) as journal:
+        assert journal.value("SELECT count(*) FROM undo") == 2
+        list(untag(home, write=True))
+        assert journal.value("SELECT count(*) FROM undo") == 0

@@ -18,6 +18,7 @@ from mutagen import aiff, flac, id3, mp3, mp4, wave
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_decoder
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
+from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.labelling import label_of, with_label, without_label
 from tonewheel.device.library.tags import OGG_KINDS
 from tonewheel.device.library.track import Track
@@ -27,13 +28,52 @@ from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal, app
 _ID3V1_SIZE = 128
 # Trying every kind that mutagen knows takes longer than reading the tags.
 _KINDS = [mp3.MP3, flac.FLAC, mp4.MP4, wave.WAVE, aiff.AIFF, *OGG_KINDS]
-
 _BLOCK_FRAMES = 1 << 16
+
+
+class CommentLabeller:
+    place = "comment"
+
+    def __init__(self, journal: TagJournal, library: Library) -> None:
+        self._journal, self._library = journal, library
+
+    def plan(self, track: Track, label: str) -> tuple[str, str]:
+        tag = CommentTag(track.path)
+        before, after = tag.text, with_label(tag.text, label)
+        if after != before and label and tag.is_fragmented:
+            raise TonewheelError("it is a fragmented MP4 file, which new tags would damage")
+        if after != before:
+            _check_replaceable(track.path)
+        return before, after
+
+    def write(self, track: Track, label: str, before: str, after: str) -> None:
+        path = track.path.resolve()  # a symbolic link stays one
+        self._journal.begin(path, path)
+        if before != without_label(before):
+            self._restore(track.id, path)  # so that one step leads back to the original
+        if label:
+            with _rewriting(path) as copy:
+                _write_verified(path, label, copy)
+                delta, modified = make_delta(copy, path), path.stat().st_mtime_ns
+                entry = JournalEntry(track.id, self.place, _digest(copy), delta, modified)
+                self._journal.put(entry)
+
+    def _restore(self, track_id: int, path: Path) -> None:
+        with _rewriting(path) as copy:
+            written = _digest(path)
+            if entry := self._journal.find(track_id, self.place, written):
+                apply_delta(path, entry.original, copy)
+                if not _is_original(copy, path):
+                    raise TonewheelError("the journal does not lead back to its audio")
+                os.utime(copy, ns=(entry.modified_ns, entry.modified_ns))
+            else:  # somebody has edited it since, and their changes stay
+                _write_verified(path, "", copy)
+        self._journal.forget(self._library, track_id, self.place, written)
 
 
 class CommentTag:
     def __init__(self, path: Path, *, like: "CommentTag | None" = None) -> None:
-        """A copy takes its format from the tag that it is `like`, since its name has no suffix."""
+        """Read a file's comment. A copy has no suffix, so it takes its format from `like`."""
         self._audio: Any = type(like._audio)(path) if like else mutagen.File(path, _KINDS)
         if self._audio is None:
             raise TonewheelError("this kind of file has no tags that we can write")
@@ -53,7 +93,7 @@ class CommentTag:
 
     @property
     def is_fragmented(self) -> bool:
-        """Such an MP4 file has offsets throughout, and mutagen moves only some of them."""
+        """Whether this is a fragmented MP4 file, whose offsets mutagen only partly updates."""
         if not isinstance(self._audio, mp4.MP4):
             return False
         with open(self._audio.filename or "", "rb") as file:
@@ -78,7 +118,7 @@ class CommentTag:
         return list(self._tags.get(self._key, []))
 
     def _frames(self, description: str) -> list[Any]:
-        """A comment with a description is some program's own data, such as iTunNORM."""
+        """Return the comment frames with this description. Others hold data, such as iTunNORM."""
         return [frame for frame in self._tags.getall("COMM") if frame.desc == description]
 
     def _save_id3(self, values: list[str], copy: Path) -> None:
@@ -101,7 +141,7 @@ class CommentTag:
 
 
 def same_audio(original: Path, copy: Path) -> bool:
-    """Raises UnreadableAudio if the original can't be decoded, since nothing is proved then.
+    """Whether both hold the same audio. Raises UnreadableAudio if the original can't be decoded.
 
     The samples are what we play. The packets also cover what only other players reach: further
     streams, and audio past a wrong length in the header.
@@ -114,7 +154,7 @@ def same_audio(original: Path, copy: Path) -> bool:
 
 
 def _samples(path: Path) -> tuple[int, int, bytes]:
-    """The rate, the number of frames, and a digest of them all."""
+    """Return the sample rate, the number of frames and a digest of all samples."""
     digest, frames = hashlib.sha256(), 0
     with closing(open_decoder(inspect(path))) as decoder:
         while len(block := decoder.read(_BLOCK_FRAMES)):
@@ -126,7 +166,7 @@ def _samples(path: Path) -> tuple[int, int, bytes]:
 
 
 def _packets(path: Path) -> list[bytes]:
-    """A digest of each stream but the cover, as far as FFmpeg can read the file."""
+    """Return a digest of each stream but the cover, as far as FFmpeg can read the file."""
     digests = defaultdict[int, "hashlib._Hash"](hashlib.sha256)
     with (
         suppress(av.FFmpegError, IndexError),
@@ -138,48 +178,8 @@ def _packets(path: Path) -> list[bytes]:
     return sorted(digest.digest() for digest in digests.values())
 
 
-class Comments:
-    place = "comment"
-
-    def __init__(self, journal: TagJournal) -> None:
-        self._journal = journal
-
-    def plan(self, track: Track, label: str) -> tuple[str, str]:
-        tag = CommentTag(track.path)
-        before, after = tag.text, with_label(tag.text, label)
-        if after != before and label and tag.is_fragmented:
-            raise TonewheelError("it is a fragmented MP4 file, which new tags would damage")
-        if after != before:
-            _check_replaceable(track.path)
-        return before, after
-
-    def write(self, track: Track, label: str, before: str, after: str) -> None:
-        path = track.path.resolve()  # a symbolic link stays one
-        self._journal.begin(path, path)
-        if before != without_label(before):
-            self._restore(track.id, path)  # so that one step leads back to the original
-        if label:
-            with _rewriting(path) as copy:
-                _write_proved(path, label, copy)
-                delta, modified = make_delta(copy, path), path.stat().st_mtime_ns
-                self._journal.note(
-                    JournalEntry(track.id, self.place, _digest(copy), delta, modified)
-                )
-
-    def _restore(self, track_id: int, path: Path) -> None:
-        with _rewriting(path) as copy:
-            if undo := self._journal.find(track_id, self.place, _digest(path)):
-                apply_delta(path, undo.original, copy)
-                if not _is_original(copy, path):
-                    raise TonewheelError("the journal does not lead back to its audio")
-                os.utime(copy, ns=(undo.modified_ns, undo.modified_ns))
-            else:  # somebody has edited it since, and their changes stay
-                _write_proved(path, "", copy)
-        self._journal.forget(track_id, self.place)
-
-
-def _write_proved(path: Path, label: str, copy: Path) -> None:
-    """Make `copy` the file under another label, or raise."""
+def _write_verified(path: Path, label: str, copy: Path) -> None:
+    """Write the file to `copy` under another label, and check its audio and its new comment."""
     tag = CommentTag(path)
     shutil.copyfile(path, copy)
     tag.save(label, copy)
@@ -212,7 +212,7 @@ def _check_replaceable(path: Path) -> None:
 
 @contextmanager
 def _rewriting(path: Path) -> Iterator[Path]:
-    """Like `replacing`, but the owner, permissions and extended attributes carry over."""
+    """Yield a copy that will replace the file, with its owner, permissions and attributes."""
     before = path.stat()
     _check_replaceable(path)
     with replacing(path) as copy:
@@ -226,13 +226,13 @@ def _rewriting(path: Path) -> Iterator[Path]:
                 raise TonewheelError("replacing it would change its owner or group") from None
         shutil.copystat(path, copy)
         os.utime(copy, ns=(written.st_atime_ns, written.st_mtime_ns))
-        flush_to_disk(copy)  # the slow step, so that little time passes after the last look
+        flush_to_disk(copy)  # the slow step, so that little time passes after the last check
         if _version(path.stat()) != _version(before):
             raise TonewheelError("another program is changing it")
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:
-    """The change time gives away a program that restores the modification time."""
+    """Return values that change with the file, even if its modification time is restored."""
     return status.st_ino, status.st_nlink, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 

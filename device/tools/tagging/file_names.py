@@ -1,10 +1,10 @@
-"""Labelling a file's name, without overwriting a file or breaking what points to it."""
+"""Label a file's name, without overwriting a file or breaking what points to it."""
 
 import os
+from collections import defaultdict
 from functools import cached_property, lru_cache
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
@@ -14,15 +14,14 @@ from tonewheel.device.library.track import Track
 from tonewheel.device.storage.files import flush_to_disk
 from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal
 
-_LONGEST_NAME = 255  # bytes
+_MAX_NAME_BYTES = 255
 
 
-class FileNames:
+class NameLabeller:
     place = "name"
 
     def __init__(self, journal: TagJournal, library: Library) -> None:
-        self._journal = journal
-        self._library = library
+        self._journal, self._library = journal, library
         self._read_sheet = lru_cache(read_cue)
 
     def plan(self, track: Track, label: str) -> tuple[str, str]:
@@ -33,16 +32,17 @@ class FileNames:
         if name == path.name:
             return name, name
         _check_free(path.with_name(name))
-        if pointer := self._pointer(path):
-            raise TonewheelError(f"{pointer} refers to it by name")
+        if referrer := self._referrer(path):
+            raise TonewheelError(f"{referrer} refers to it by name")
         return path.name, name
 
     def write(self, track: Track, label: str, before: str, after: str) -> None:
-        new, written = track.path.with_name(after), os.fsencode(after)
+        new = track.path.with_name(after)
         with self._journal.transaction():
             self._journal.begin(track.path, new)
-            original = os.fsencode(self._original(track))
-            self._journal.note(JournalEntry(track.id, self.place, written, original))
+            if label:
+                original = os.fsencode(self._original(track))
+                self._journal.put(JournalEntry(track.id, self.place, os.fsencode(after), original))
         _rename(track.path, new)
         try:
             flush_to_disk(new.parent)
@@ -50,38 +50,33 @@ class FileNames:
         except (TonewheelError, OSError):
             _rename(new, track.path)  # a file that is passed over stays as it was
             raise
-        self._journal.forget(track.id, self.place, but=written if label else b"")
+        self._journal.forget(self._library, track.id, self.place, os.fsencode(before))
 
     def _original(self, track: Track) -> str:
-        undo = self._journal.find(track.id, self.place, os.fsencode(track.path.name))
-        return os.fsdecode(undo.original) if undo else without_label(track.path.name)
+        entry = self._journal.find(track.id, self.place, os.fsencode(track.path.name))
+        return os.fsdecode(entry.original) if entry else without_label(track.path.name)
 
-    def _pointer(self, path: Path) -> Path | None:
-        """A link or CUE sheet that would no longer find the file under another name."""
-        for sheet in self._signposts.sheets.get(path.parent, []):
+    def _referrer(self, path: Path) -> Path | None:
+        """Return a CUE sheet or link that would no longer find the file under another name."""
+        links, sheets = self._links_and_sheets
+        for sheet in sheets.get(path.parent, []):
             if tracks_in(self._read_sheet(sheet), sheet, path):
                 return sheet
-        return self._signposts.links.get(_real_place(path))
+        return links.get(_resolve_parent(path))
 
     @cached_property
-    def _signposts(self) -> "_Signposts":
-        found = _Signposts({}, {})
+    def _links_and_sheets(self) -> tuple[dict[Path, Path], dict[Path, list[Path]]]:
+        """The symbolic links in the music folders by target, and the CUE sheets by folder."""
+        links, sheets = {}, defaultdict(list)
         for root in self._library.folders.roots.values():
             for folder, _, names in os.walk(root):
                 for path in (Path(folder, name) for name in names):
                     if path.is_symlink():
-                        found.links[_real_place(path.parent / path.readlink())] = path
+                        links[_resolve_parent(path.parent / path.readlink())] = path
                     is_sheet = path.suffix.lower() == ".cue" and not path.name.startswith("._")
                     if is_sheet and path.is_file():
-                        found.sheets.setdefault(path.parent, []).append(path)
-        return found
-
-
-class _Signposts(NamedTuple):
-    links: dict[Path, Path]
-    """By target."""
-    sheets: dict[Path, list[Path]]
-    """By folder."""
+                        sheets[path.parent].append(path)
+        return links, sheets
 
 
 def _check_free(path: Path) -> None:
@@ -95,17 +90,17 @@ def _rename(old: Path, new: Path) -> None:
     old.rename(new)
 
 
-def _real_place(path: Path) -> Path:
+def _resolve_parent(path: Path) -> Path:
     return Path(os.path.realpath(path.parent), path.name)
 
 
 def _free_name(path: Path, wanted: str) -> str:
-    """Shortened to fit, and numbered if another file has that name."""
+    """Return `wanted`, shortened to fit, and numbered if another file has that name."""
     stem, suffix = os.path.splitext(wanted)
     numbers = count(2)
     ending = suffix
     while True:
-        while len(os.fsencode(stem + ending)) > _LONGEST_NAME:
+        while len(os.fsencode(stem + ending)) > _MAX_NAME_BYTES:
             stem = stem[:-1]
         name = stem + ending
         if name == path.name or not os.path.lexists(path.with_name(name)):

@@ -1,4 +1,4 @@
-"""Labelling a library's files, and taking the labels off again."""
+"""Label a library's files, and take the labels off again."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,8 +15,8 @@ from tonewheel.device.library.track import Track
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.files import PARTIAL_PREFIX
-from tonewheel.device.tools.tagging.comments import Comments
-from tonewheel.device.tools.tagging.file_names import FileNames
+from tonewheel.device.tools.tagging.comments import CommentLabeller
+from tonewheel.device.tools.tagging.file_names import NameLabeller
 from tonewheel.device.tools.tagging.journal import TagJournal
 from tonewheel.device.wheel.model import load_wheel
 
@@ -48,7 +48,7 @@ def tag(
     write: bool = False,
     progress: Progress = no_progress,
 ) -> Iterator[LabelChange | PassedOver]:
-    """Label the files under `folder`, or all, while this is iterated. Only previews unless told."""
+    """Label the files under `folder`, or all, while this is iterated. Without `write`, preview."""
     labels = _h2a_labels(home) if value == "h2a" else _wheel_labels(home)
     return _relabel(home, labels, [place], folder, write, progress)
 
@@ -56,20 +56,20 @@ def tag(
 def untag(
     home: Home, *, folder: Path | None = None, write: bool = False, progress: Progress = no_progress
 ) -> Iterator[LabelChange | PassedOver]:
-    """Take every label off. A file that nobody has edited since gets its very bytes back."""
+    """Take every label off. A file that nobody has edited since is restored byte for byte."""
     return _relabel(home, None, ["comment", "name"], folder, write, progress)
 
 
 def _h2a_labels(home: Home) -> dict[int, str]:
     with Analyses(home) as analyses:
-        traits = analyses.h2a_ratios().items()
-        return {track: make_label("h2a", round(h2a * 999), 999) for track, h2a in traits}
+        ratios = analyses.h2a_ratios().items()
+        return {track: make_label("h2a", round(h2a * 999), 999) for track, h2a in ratios}
 
 
 def _wheel_labels(home: Home) -> dict[int, str]:
     wheel = load_wheel(home)
     ids = wheel.ids.tolist() if wheel else []
-    return {track: make_label("wheel", place, len(ids) - 1) for place, track in enumerate(ids)}
+    return {track: make_label("wheel", index, len(ids) - 1) for index, track in enumerate(ids)}
 
 
 def _relabel(
@@ -87,18 +87,25 @@ def _relabel(
         journal = stack.enter_context(TagJournal(home, write=write))
         if write:
             _remove_copies(journal)
-            _settle(journal, library)
-            stack.callback(_settle, journal, library)
+            _finish_rename(journal, library)
+            stack.callback(_finish_rename, journal, library)
         files = _files(library, folder)
-        writers = (Comments(journal), FileNames(journal, library))
+        labellers = (CommentLabeller(journal, library), NameLabeller(journal, library))
         for done, tracks in enumerate(files):
             progress("Tagging", done, len(files))
-            for writer in (each for each in writers if each.place in places):
+            path = tracks[0].path
+            for labeller in (each for each in labellers if each.place in places):
                 try:
                     label = "" if labels is None else _label(tracks, labels)
-                    yield from _change(writer, tracks[0], label, write)
+                    before, after = labeller.plan(tracks[0], label)
+                    if before == after:
+                        continue
+                    if write:
+                        labeller.write(tracks[0], label, before, after)
+                    now = path.with_name(after) if write and labeller.place == "name" else path
+                    yield LabelChange(now, labeller.place, before, after)
                 except Exception as error:  # mutagen raises all kinds on a malformed file
-                    yield PassedOver(tracks[0].path, _reason(error))
+                    yield PassedOver(path, _reason(error))
 
 
 def _reason(error: Exception) -> str:
@@ -131,30 +138,18 @@ def _label(tracks: Sequence[Track], labels: Mapping[int, str]) -> str:
     return labels[tracks[0].id]
 
 
-def _change(
-    writer: Comments | FileNames, track: Track, label: str, write: bool
-) -> Iterator[LabelChange]:
-    before, after = writer.plan(track, label)
-    if before != after:
-        if write:
-            writer.write(track, label, before, after)
-        renamed = write and writer.place == "name"
-        path = track.path.with_name(after) if renamed else track.path
-        yield LabelChange(path, writer.place, before, after)
-
-
 def _remove_copies(journal: TagJournal) -> None:
-    """Those that a killed run left beside the file that it was rewriting."""
+    """Delete the copies that a killed run left beside the file that it was rewriting."""
     if (begun := journal.last_begun()) and begun[0] == begun[1]:
         for copy in begun[0].parent.glob(f"{PARTIAL_PREFIX}*"):
             copy.unlink()
 
 
-def _settle(journal: TagJournal, library: Library) -> None:
+def _finish_rename(journal: TagJournal, library: Library) -> None:
     """Finish a rename that was interrupted before the library learned of it."""
     if not (begun := journal.last_begun()):
         return
     old, new = begun
     if os.path.lexists(new) and not os.path.lexists(old) and not library.at(new):
         library.move(old, new)
-    journal.settled()
+    journal.end()
