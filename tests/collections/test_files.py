@@ -51,7 +51,7 @@ def test_what_cannot_be_read_is_named_and_taken_once_it_can(home, music):
     write_song(music / "shut/a.flac", seconds=2)
     (music / "cue").mkdir()
     (music / "album/3.wav").rename(music / "cue/3.wav")
-    (music / "cue/3.cue").touch()
+    (music / "cue/3.cue").write_text('FILE "3.wav" WAVE\nTRACK 01 AUDIO\nINDEX 01 00:00:00\n')
     forbidden = [music / "shut", music / "album/0.mp3", music / "cue/3.cue"]
     for path in forbidden:
         path.chmod(0)
