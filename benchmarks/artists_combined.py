@@ -34,8 +34,8 @@ def lend_pages(home, artists, pages, page_genres, coverage, misleading, seed):
     unused = chance.sample(pages, len(pages))
     path = home.path / "pages.jsonl"
     with PageStore(home, write=True) as store, open(path, "w") as file:
-        for listing in store.listings():
-            store.forget(listing.key)
+        for summary in store.summaries():
+            store.forget(summary.key)
         for name in chance.sample(sorted(artists), round(coverage * len(artists))):
             anything = chance.random() < misleading
             page = next(p for p in unused if anything or page_genres[p["artist"]] == artists[name])

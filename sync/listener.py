@@ -1,4 +1,4 @@
-"""A web server in a thread."""
+"""Serve a Flask app in a thread, for the web pages and for syncing over the LAN."""
 
 import socket
 import threading
@@ -14,7 +14,7 @@ from cheroot.wsgi import Server
 
 from tonewheel.device.errors import TonewheelError
 
-_LARGEST_HEADERS = 64_000
+_MAX_HEADERS = 64_000
 _THREADS = 24
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -22,50 +22,59 @@ _EVERY_ADDRESS = ("0.0.0.0", "::")
 class _Server(Server):
     def __init__(self, app: flask.Flask, host: str, port: int) -> None:
         super().__init__((host, port), app, _THREADS, request_queue_size=128)
-        self.max_request_header_size = _LARGEST_HEADERS
+        self.max_request_header_size = _MAX_HEADERS
         self._sockets: WeakSet[socket.socket] = WeakSet()
         self._lock = threading.Lock()
+        self.bind_failure: str | None = None
+
+    def bind(self, *args: Any) -> Any:
+        """Note why binding failed, since the error that cheroot raises later has no errno."""
+        try:
+            return super().bind(*args)
+        except OSError as error:
+            self.bind_failure = error.strerror
+            raise
 
     def process_conn(self, conn: Any) -> None:
         with self._lock:
             self._sockets.add(conn.socket)
         super().process_conn(conn)
 
-    def hang_up(self) -> None:
-        """Or stopping would wait for a browser that has all the sound it wants for now."""
+    def disconnect_all(self) -> None:
+        """End every connection, so that stopping doesn't wait for a browser with a full buffer."""
         with self._lock:
             for each in self._sockets:
                 with suppress(OSError):
                     each.shutdown(socket.SHUT_RDWR)
 
     def error_log(self, *message: object, **details: object) -> None:
-        """Or every broken connection would be printed. Flask reports our own faults."""
+        """Log nothing about broken connections. Flask reports our own faults."""
 
 
 @contextmanager
 def listening(
     app: flask.Flask, host: str, port: int, certificate: Path | None = None
 ) -> Iterator[str]:
-    """Yields the URL. Port 0 is any free one."""
+    """Serve `app` in a thread, and yield its URL. Port 0 is any free one."""
     server = _Server(app, host, port)
     if certificate:
         server.ssl_adapter = BuiltinSSLAdapter(str(certificate), str(certificate))
     try:
         server.prepare()
     except OSError as error:
-        reason = str(error).rpartition("] ")[2].rstrip(")")  # cheroot wraps it in a dump
+        reason = error.strerror or server.bind_failure or error
         raise TonewheelError(f"Can't listen on port {port} of {host}: {reason}.") from None
     thread = threading.Thread(target=server.serve, daemon=True)
     thread.start()
     try:
-        yield f"{'https' if certificate else 'http'}://{url_name(host)}:{server.bind_addr[1]}"
+        yield f"{'https' if certificate else 'http'}://{_url_host(host)}:{server.bind_addr[1]}"
     finally:
-        server.hang_up()
+        server.disconnect_all()
         server.stop()
         thread.join()
 
 
-def url_name(host: str) -> str:
+def _url_host(host: str) -> str:
     if host in _EVERY_ADDRESS:
         return local_name()
     return f"[{host}]" if ":" in host else host

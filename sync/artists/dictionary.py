@@ -141,7 +141,7 @@ SPELLINGS = {
     "vibraphone": ("vibraphonist",),
     "synthesizer": ("synthesiser", "synth"),
 }
-"""Beyond plurals and hyphens, which every term may have."""
+"""Other spellings, besides the plurals and hyphens that every term may have."""
 
 EVERYDAY = ("country", "house", "drill")
 """Terms that seldom mean music when they stand alone."""
@@ -151,6 +151,6 @@ TERMS = (*STYLES, *SOUNDS, *INSTRUMENTS, *MOODS)
 
 
 def spellings(term: str) -> list[str]:
-    """How a term stands in prose."""
+    """List the forms that a term takes in prose."""
     forms = (*([] if term in EVERYDAY else [term]), *SPELLINGS.get(term, ()))
     return [*forms, *(f"{form}s" for form in forms if form[-1:].isalpha())]

@@ -1,4 +1,4 @@
-"""Pages that the user already has, from a file of JSON Lines."""
+"""Import pages that the user already has, from a file of JSON Lines."""
 
 import gzip
 import io
@@ -18,11 +18,11 @@ from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.text import open_input
 from tonewheel.sync.artists.store import IMPORTED, Page, PageStore
 
-MOST_LINE_CHARACTERS = 5_000_000
-MOST_CHARACTERS = 4_000_000_000
-MOST_NAME_CHARACTERS = 300
-MOST_ARTIST_CHARACTERS = 30_000_000
-MOST_ARTISTS = 100_000
+MAX_LINE_CHARACTERS = 5_000_000
+MAX_CHARACTERS = 4_000_000_000
+MAX_NAME_CHARACTERS = 300
+MAX_ARTIST_CHARACTERS = 30_000_000
+MAX_ARTISTS = 100_000
 _GZIP_MAGIC = b"\x1f\x8b"
 _WIKIPEDIA_CREDIT = "Wikipedia's contributors, CC BY-SA"
 
@@ -61,11 +61,11 @@ def import_pages(home: Home, path: Path, progress: Progress = no_progress) -> Im
             changed += store.put_page(name, IMPORTED, page)
             names[name] = None
             sizes[key] += len(page.text)
-            if sizes[key] > MOST_ARTIST_CHARACTERS:
-                limit = f"{MOST_ARTIST_CHARACTERS:,} characters"
+            if sizes[key] > MAX_ARTIST_CHARACTERS:
+                limit = f"{MAX_ARTIST_CHARACTERS:,} characters"
                 raise TonewheelError(f"{path} has more than the limit of {limit} about {name}.")
-            if len(sizes) > MOST_ARTISTS:
-                raise TonewheelError(f"{path} has more than the limit of {MOST_ARTISTS:,} artists.")
+            if len(sizes) > MAX_ARTISTS:
+                raise TonewheelError(f"{path} has more than the limit of {MAX_ARTISTS:,} artists.")
         if not seen:
             cause = passed_over[0] if passed_over else "it is empty"
             raise TonewheelError(
@@ -82,16 +82,16 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
             unpacked = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
             text = io.TextIOWrapper(unpacked, encoding="utf-8-sig")
             for number, line in enumerate(
-                iter(lambda: text.readline(MOST_LINE_CHARACTERS + 1), ""), start=1
+                iter(lambda: text.readline(MAX_LINE_CHARACTERS + 1), ""), start=1
             ):
                 total += len(line)
-                if len(line) > MOST_LINE_CHARACTERS:
-                    limit = f"{MOST_LINE_CHARACTERS:,} characters"
+                if len(line) > MAX_LINE_CHARACTERS:
+                    limit = f"{MAX_LINE_CHARACTERS:,} characters"
                     raise TonewheelError(
                         f"{path}, line {number}: longer than the limit of {limit}."
                     )
-                if total > MOST_CHARACTERS:
-                    raise TonewheelError(f"{path} has more than {MOST_CHARACTERS:,} characters.")
+                if total > MAX_CHARACTERS:
+                    raise TonewheelError(f"{path} has more than {MAX_CHARACTERS:,} characters.")
                 if not line.isspace():
                     yield number, line
     except UnicodeDecodeError:
@@ -112,8 +112,8 @@ def _parse(line: str) -> tuple[str, Page]:
     name, url, text, title, credit = (
         _text(fields.get(field), field) for field in ("artist", "url", "text", "title", "credit")
     )
-    if not artist_key(name) or len(name) > MOST_NAME_CHARACTERS:
-        raise ValueError(f"'artist' must be one name of at most {MOST_NAME_CHARACTERS} characters")
+    if not artist_key(name) or len(name) > MAX_NAME_CHARACTERS:
+        raise ValueError(f"'artist' must be one name of at most {MAX_NAME_CHARACTERS} characters")
     if not text:
         raise ValueError("no 'text'")
     if not credit and ".wikipedia.org/wiki/" in url:

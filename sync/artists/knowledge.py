@@ -1,4 +1,4 @@
-"""Ask what is known about artists. All is precomputed and mapped, so every call is cheap."""
+"""Queries on the artist knowledge, which is precomputed and memory-mapped, so each is cheap."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,8 +22,8 @@ from tonewheel.sync.artists.dictionary import spellings
 from tonewheel.sync.artists.store import Member
 
 _FORMAT = 2
-_LEAST_MATCH = 70
-_LEAST_TERM_SCORE = 0.15
+_MIN_MATCH = 70
+_MIN_TERM_SCORE = 0.15
 
 
 class Artist(NamedTuple):
@@ -31,7 +31,7 @@ class Artist(NamedTuple):
     key: str
     """The library's `artist_key`."""
     row: int
-    """Good only until the knowledge is rebuilt. `named(name)` always finds the artist again."""
+    """Valid only until the knowledge is rebuilt. `named(name)` always finds the artist again."""
 
 
 class Scored(NamedTuple):
@@ -59,7 +59,7 @@ class Branch:
 
 
 class Knowledge:
-    """Safe to share between threads. Lists come best first, and scores lie between 0 and 1."""
+    """All known artists. Thread-safe. Lists come best first, and scores lie between 0 and 1."""
 
     def __init__(self, arrays: Arrays, facts: Mapping[str, Any]) -> None:
         self.share = ArtistShare(arrays, facts["stamp"])
@@ -74,7 +74,7 @@ class Knowledge:
         return Artist(self.share.names[row], self.share.keys[row], row)
 
     def named(self, name: str) -> Artist | None:
-        """By any spelling or the key. Between namesakes, the exact spelling decides."""
+        """Find an artist by spelling or key. The exact spelling decides among namesakes."""
         return max(
             map(self.artist, self.share.namesakes(artist_key(name))),
             key=lambda each: (each.name == name, fold(each.name) == fold(name)),
@@ -82,12 +82,12 @@ class Knowledge:
         )
 
     def search(self, text: str, n: int = 10) -> list[Scored]:
-        """By name, forgiving typing errors and missing words."""
+        """Search by name, tolerating typing errors and missing words."""
         from rapidfuzz import fuzz, process
 
         wanted = artist_key(text[:200])
         whole, part = (
-            process.cdist([wanted], self._keys, scorer=scorer, score_cutoff=_LEAST_MATCH)[0]
+            process.cdist([wanted], self._keys, scorer=scorer, score_cutoff=_MIN_MATCH)[0]
             for scorer in (fuzz.ratio, fuzz.partial_ratio)
         )
         # Part of a name may be typed, but a short name within the text is no match.
@@ -101,7 +101,7 @@ class Knowledge:
         ):
             if scores[row] < 1 and has_words(self.share.names[row], text[:200]):
                 scores[row] = 0.92 + 0.05 * self._arrays["prototypicality"][row]
-        return self.best(np.where(scores >= _LEAST_MATCH / 100, scores, 0), n)
+        return self.best(np.where(scores >= _MIN_MATCH / 100, scores, 0), n)
 
     def similar(self, artist: Artist, n: int = 20) -> list[Scored]:
         rows, scores = self.share.neighbours(artist.row)
@@ -114,7 +114,7 @@ class Knowledge:
         return self._scored(rows[:n], scores[:n])
 
     def cooccurring(self, artist: Artist, n: int = 20) -> list[Scored]:
-        """By the share of each one's pages that name the other, alone (Schedl 3.3.1)."""
+        """Rank artists only by the share of each one's pages that name the other (Schedl 3.3.1)."""
         return self._scored(*self._ranked("cooccurring", artist.row, n))
 
     def terms(self, artist: Artist, n: int = 12) -> list[Term]:
@@ -122,11 +122,11 @@ class Knowledge:
         return [
             Term(self._facts["terms"][term], round(score, 3))
             for term, score in zip(terms.tolist(), scores.tolist(), strict=True)
-            if score >= _LEAST_TERM_SCORE
+            if score >= _MIN_TERM_SCORE
         ]
 
     def with_term(self, term: str, n: int = 20) -> list[Scored]:
-        """Whom a term of the music dictionary describes. `pages.search_pages` takes any words."""
+        """Find the artists that a dictionary term describes. `search_pages` takes any words."""
         if (number := self._term_numbers.get(fold(term))) is None:
             return []
         rows, scores = self._ranked("term_artists", number, len(self))
@@ -143,12 +143,12 @@ class Knowledge:
         return self._facts["genres"][number] if number >= 0 else None
 
     def genres(self) -> dict[str, int]:
-        """With the number of artists in each, largest first."""
+        """Count the artists in each genre, largest genre first."""
         numbers = Counter(self._arrays["genres"].tolist()).most_common()
         return {self._facts["genres"][number]: size for number, size in numbers if number >= 0}
 
     def prototypicality(self, artist: Artist) -> float:
-        """For the artist's own genre."""
+        """How typical the artist is of its own genre."""
         return round(float(self._arrays["prototypicality"][artist.row]), 3)
 
     def prototypes(self, genre: str, n: int = 10) -> list[Scored]:
@@ -157,7 +157,7 @@ class Knowledge:
         return self.best(scores * (self._arrays["genres"] == number), n)
 
     def topic_weights(self, artist: Artist) -> list[float]:
-        """The share of each of `topics`."""
+        """The share that each of `topics` has in the artist."""
         return [round(weight, 3) for weight in self._arrays["topics"][artist.row].tolist()]
 
     def topic_similarity(self, weights: Sequence[float]) -> Floats:
@@ -172,7 +172,7 @@ class Knowledge:
         return self.best(self.topic_similarity(weights), n)
 
     def dendrogram(self) -> Branch | None:
-        """Over the positions in `topics`."""
+        """The tree of topics, which it names by their index in `topics`."""
         branches = [Branch((topic,)) for topic in range(len(self.topics))]
         for left, right, height in self._facts["merges"]:
             pair = branches[left], branches[right]
@@ -191,6 +191,11 @@ class Knowledge:
         np.maximum.at(best, rows, [scores[page] for page in pages[places].tolist()])
         return self.best(best / best.max(initial=1e-30), n)
 
+    def best(self, scores: Floats, n: int) -> list[Scored]:
+        """The `n` artists with the highest scores above 0, given a score for each row."""
+        rows = np.argsort(-scores, kind="stable")[: min(n, np.count_nonzero(scores > 0))]
+        return self._scored(rows, scores[rows])
+
     @cached_property
     def _keys(self) -> list[str]:
         return list(self.share.keys)
@@ -206,10 +211,6 @@ class Knowledge:
         span = slice(*self._arrays[f"{name}.bounds"][row : row + 2])
         return self._arrays[name][span][:n], self._arrays[f"{name}.scores"][span][:n]
 
-    def best(self, scores: Floats, n: int) -> list[Scored]:
-        rows = np.argsort(-scores, kind="stable")[: min(n, np.count_nonzero(scores > 0))]
-        return self._scored(rows, scores[rows])
-
     def _scored(self, rows: Ints, scores: Floats) -> list[Scored]:
         pairs = zip(rows.tolist(), scores.tolist(), strict=True)
         return [Scored(self.artist(row), round(score, 3)) for row, score in pairs]
@@ -224,6 +225,6 @@ def save_knowledge(home: Home, share: ArtistShare, arrays: Arrays, facts: dict[s
 
 
 def load_knowledge(home: Home) -> Knowledge | None:
-    """As last built, without checking whether pages have changed since."""
+    """Load the knowledge as last built, without checking whether pages have changed since."""
     stored = load_arrays(knowledge_file(home), _FORMAT)
     return Knowledge(*stored) if stored else None

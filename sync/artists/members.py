@@ -45,7 +45,7 @@ _INSTRUMENTS = {
     "turntables": ("turntablist", "turntables"),
     "": ("instrumentalist", "programming samples electronics"),
 }
-"""For each instrument, the words for its player, and for the thing itself."""
+"""For each instrument, the words for its player and the words for the instrument."""
 
 _PARTS = {
     "R": " ".join(
@@ -96,9 +96,6 @@ _PLAYED = {
     for word in " ".join(spellings).split()
 }
 _COMPOUND = re.compile(r"(?<=bass)-guitar\w*|(?:soprano|alto|tenor|baritone)-(?=sax|guitar)")
-
-FROM_TEXT = "text"
-
 _ARTICLE = re.compile("^the ", re.IGNORECASE)
 _SUFFIX = re.compile(r",? [JS]r\.?$", re.IGNORECASE)
 _NICKNAME = re.compile('" (.*) "')
@@ -108,7 +105,7 @@ _PERSON = re.compile(
 )
 _PLAYS = r"[RI](?:[,&]{0,2}m{0,2}[RI]){0,5}"
 _ONE_NAME = re.compile(rf"(?<![NCLj])N(?=\(m{{0,2}}{_PLAYS})|(?<=\n)N(?=,m{{0,2}}{_PLAYS})")
-"""Bono (vocals), or a line of a list. Elsewhere a single name is too often something else."""
+"""A single name, as in "Bono (vocals)" or a line of a list. Elsewhere it is seldom a person."""
 _ASIDE = r"(?:\([^()P]{0,16}\))?"
 _ONE = rf"(?:[bs]{{0,2}}m{{0,3}}(?:{_PLAYS}m?,?)?)P{_ASIDE}(?:om?{_PLAYS})?"
 _SEVERAL = rf"{_ONE}(?:(?:,&?|&){_ONE}){{0,9}}"
@@ -140,29 +137,10 @@ _RULES = [
 ]
 _OPENINGS = {80: 2, 250: 1}
 """Points for being named within so many tokens of a page's start."""
-_ENOUGH = {300: 5, 1500: 9}
-"""The points that make a member, by the length of the pages. A short one has no room to repeat."""
+_THRESHOLDS = {300: 5, 1500: 9}
+"""The points that a member needs, by the pages' length in tokens. Short pages repeat less."""
 _SHARE_OF_BEST = 0.2
-_MOST_INSTRUMENTS = 4
-
-
-def letter_of(word: str) -> bytes:
-    """N is a possible name, L an initial, C another capitalised word, and x anything else."""
-    lower = word.lower()
-    letter = _MARKS.get(word) or _LETTERS.get(lower) or "x"
-    if "-" in word and lower not in _LETTERS and lower.rpartition("-")[2] in _PLAYED:
-        letter = _LETTERS[lower.rpartition("-")[2]]
-    elif word[0].isupper() and (lower not in _LETTERS or letter == "v" or len(word) == 1):
-        letter = "L" if len(word) == 1 else "C" if _NO_PERSON.fullmatch(lower) else "N"
-    elif lower.startswith("ex-"):
-        letter = "m"
-    return letter.encode()
-
-
-def instruments_in(words: list[str]) -> list[str]:
-    parts = _COMPOUND.sub("", "-".join(words).lower())
-    played = (_PLAYED.get(part) or _PLAYED.get(part.removesuffix("s")) for part in parts.split("-"))
-    return list(filter(None, played))
+_MAX_INSTRUMENTS = 4
 
 
 @dataclass
@@ -173,16 +151,16 @@ class _Candidate:
     """How often each rule applied, with its points."""
 
     def score(self, surname_uses: int) -> float:
-        """Repeats count ever less. Pages go on to call a member by surname alone."""
+        """Sum the points, with repeats counting ever less. Uses of the surname alone add some."""
         points = sum(points * log2(1 + count) for (_, points), count in self.hits.items())
         return points + log2(1 + surname_uses)
 
 
 def find_members(tokens: Tokens, pages: Ints, band: str) -> list[Member]:
-    """From some consecutive pages, best attested first. A solo artist has none."""
+    """Find a band's members in consecutive pages, best attested first. A solo artist has none."""
     first, last = tokens.starts[pages[0]], tokens.starts[pages[-1] + 1]
     written = tokens.written[first:last]
-    letters = tokens.vocabulary.column(letter_of)[written]
+    letters = tokens.vocabulary.column(_letter_of)[written]
     if np.count_nonzero(letters == b"b") < np.count_nonzero(letters == b"e"):
         return []
     words = tokens.vocabulary.words
@@ -201,12 +179,12 @@ def find_members(tokens: Tokens, pages: Ints, band: str) -> list[Member]:
     _apply_rules(letters[places].tobytes().decode(), places, persons, written, words)
     candidates.pop(person_key(_ARTICLE.sub("", bare_name(band))), None)
     surnames = Counter(words[word] for word in written[shown & (letters == b"N")].tolist())
-    enough = np.interp(len(written), list(_ENOUGH), list(_ENOUGH.values()))
-    return _best(candidates.values(), surnames, float(enough))
+    threshold = np.interp(len(written), list(_THRESHOLDS), list(_THRESHOLDS.values()))
+    return _best(candidates.values(), surnames, float(threshold))
 
 
 def merge_members(listed: Sequence[Member], found: Sequence[Member]) -> tuple[Member, ...]:
-    """A service's members first, then those that only the pages name."""
+    """List a service's members first, then those that only the pages name."""
     merged: dict[str, Member] = {}
     for member in (*listed, *found):
         known = merged.setdefault(person_key(member.name), member)
@@ -220,13 +198,32 @@ def merge_members(listed: Sequence[Member], found: Sequence[Member]) -> tuple[Me
 
 @lru_cache(maxsize=4096)
 def person_key(name: str) -> str:
-    """Equal with and without middle names and nicknames."""
+    """A key for a name that ignores middle names and nicknames."""
     words = _SUFFIX.sub("", name).split()
     return fold("".join(words[:1] + words[1:][-1:]))
 
 
+def _letter_of(word: str) -> bytes:
+    """Classify a word: N is a possible name, L an initial, C another capital, x anything else."""
+    lower = word.lower()
+    letter = _MARKS.get(word) or _LETTERS.get(lower) or "x"
+    if "-" in word and lower not in _LETTERS and lower.rpartition("-")[2] in _PLAYED:
+        letter = _LETTERS[lower.rpartition("-")[2]]
+    elif word[0].isupper() and (lower not in _LETTERS or letter == "v" or len(word) == 1):
+        letter = "L" if len(word) == 1 else "C" if _NO_PERSON.fullmatch(lower) else "N"
+    elif lower.startswith("ex-"):
+        letter = "m"
+    return letter.encode()
+
+
+def _instruments_in(words: list[str]) -> list[str]:
+    parts = _COMPOUND.sub("", "-".join(words).lower())
+    played = (_PLAYED.get(part) or _PLAYED.get(part.removesuffix("s")) for part in parts.split("-"))
+    return list(filter(None, played))
+
+
 def _names(letters: str, written: Ints, words: list[str]) -> list[tuple[int, int, str]]:
-    """Where each person's name starts and stops. Part of a full name is nobody's one name."""
+    """Find each name's start, stop and spelling. Part of a full name is not a name of its own."""
 
     def found(pattern: re.Pattern[str]) -> list[tuple[int, int, str]]:
         spans = (match.span() for match in pattern.finditer(letters))
@@ -246,7 +243,7 @@ def _spelled(words: list[str]) -> str:
 def _apply_rules(
     letters: str, places: Ints, persons: dict[int, _Candidate], written: Ints, words: list[str]
 ) -> None:
-    """`places` tells where each letter stands in `written`, and `persons` goes by those places."""
+    """Credit `persons` with each match. `places` maps letters to their keys, in `written`."""
     for rule, points, names_role in _RULES:
         for match in rule.finditer(letters):
             within = list(zip(places[match.start() : match.end()].tolist(), match[0], strict=True))
@@ -254,17 +251,19 @@ def _apply_rules(
                 person.hits[rule, points] += 1
                 if names_role:
                     roles = [words[written[place]] for place, letter in within if letter != "P"]
-                    person.instruments.update(instruments_in(roles))
+                    person.instruments.update(_instruments_in(roles))
 
 
-def _best(candidates: Iterable[_Candidate], surnames: Counter[str], enough: float) -> list[Member]:
+def _best(
+    candidates: Iterable[_Candidate], surnames: Counter[str], threshold: float
+) -> list[Member]:
     scored = []
     for candidate in candidates:
         if any(isinstance(rule, re.Pattern) for rule, _ in candidate.hits):
             ((name, _),) = candidate.spellings.most_common(1)
-            played = tuple(each for each, _ in candidate.instruments.most_common(_MOST_INSTRUMENTS))
+            played = tuple(each for each, _ in candidate.instruments.most_common(_MAX_INSTRUMENTS))
             score = candidate.score(surnames[_SUFFIX.sub("", name).split()[-1]])
-            scored.append((score, Member(name, played, sources=(FROM_TEXT,))))
+            scored.append((score, Member(name, played, sources=("text",))))
     scored.sort(key=lambda pair: -pair[0])
-    enough = max(enough, _SHARE_OF_BEST * scored[0][0]) if scored else 0
-    return [member for score, member in scored if score >= enough]
+    threshold = max(threshold, _SHARE_OF_BEST * scored[0][0]) if scored else 0
+    return [member for score, member in scored if score >= threshold]

@@ -16,7 +16,7 @@ _PAGES_SEARCHED = 2000
 
 
 class PageIndex(Database):
-    """Without the text it can't take a page out, so it starts anew when many have gone."""
+    """A contentless FTS5 index. It can't delete a page, so it is rebuilt when many have gone."""
 
     FILE = "derived/page-index.db"
     MIGRATIONS = (
@@ -30,7 +30,7 @@ class PageIndex(Database):
     )
 
     def update(self, store: PageStore, progress: Progress) -> None:
-        stored = {listing.id for listing in store.listings()}
+        stored = {summary.id for summary in store.summaries()}
         with self.transaction():
             indexed = {row[0] for row in self.rows("SELECT rowid FROM words")}
             if len(indexed - stored) > len(stored) // 4:
@@ -42,12 +42,12 @@ class PageIndex(Database):
                 self.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [number, page.text])
 
     def search(self, term: str, limit: int) -> list[tuple[int, float]]:
-        """The IDs of pages with the term, and their BM25 scores, best first."""
+        """Return the IDs of pages with the term, and their BM25 scores, best first."""
         sql = "SELECT rowid, -rank FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
         return list(self.rows(sql, [_query(term), limit]))
 
     def holding(self, term: str, pages: Sequence[int]) -> set[int]:
-        """Those of `pages` that have the term."""
+        """Return those of `pages` that have the term."""
         sql = (
             "SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? "
             "AND +rowid IN (SELECT value FROM json_each(?))"
@@ -62,12 +62,6 @@ def update_index(home: Home, store: PageStore, progress: Progress) -> None:
         index.update(store, progress)
 
 
-def _query(term: str) -> str:
-    """Any spelling, as a phrase. Nothing in the term acts as query syntax."""
-    forms = (printable(form).replace('"', " ") for form in spellings(term))
-    return " OR ".join(f'"{form}"' for form in forms)
-
-
 class PageTerms(NamedTuple):
     page: Page
     terms: list[str]
@@ -76,7 +70,7 @@ class PageTerms(NamedTuple):
 def pages_of(
     home: Home, knowledge: Knowledge, artist: Artist, terms: Sequence[str] = ()
 ) -> list[PageTerms]:
-    """Each page with those of `terms` that it holds. The terms may be any words."""
+    """List an artist's pages, each with those of `terms` that it holds. They may be any words."""
     ids = knowledge.page_ids(artist)
     with PageStore(home) as store, PageIndex(home) as index:
         holders = {term: index.holding(term, ids) for term in terms}
@@ -87,8 +81,14 @@ def pages_of(
 
 
 def search_pages(home: Home, knowledge: Knowledge, text: str, n: int = 20) -> list[Scored]:
-    """Artists for a musical term, or else those whose pages hold the words as a phrase."""
+    """Find the artists for a musical term, or else those whose pages hold the words as a phrase."""
     if described := knowledge.with_term(text, n):
         return described
     with PageIndex(home) as index:
         return knowledge.by_pages(dict(index.search(text[:200], max(n, _PAGES_SEARCHED))), n)
+
+
+def _query(term: str) -> str:
+    """Build a query for any spelling of a phrase. Nothing in the term acts as query syntax."""
+    forms = (printable(form).replace('"', " ") for form in spellings(term))
+    return " OR ".join(f'"{form}"' for form in forms)

@@ -12,7 +12,6 @@ from tonewheel.device.storage.arrays import Ints
 from tonewheel.native.kernels import Floats
 from tonewheel.sync.artists.dictionary import EVERYDAY, TERMS, spellings
 from tonewheel.sync.artists.members import find_members, merge_members
-from tonewheel.sync.artists.profiles import Matrix
 from tonewheel.sync.artists.store import Member, PageStore, Subject, bare_name
 from tonewheel.sync.artists.tokens import (
     POSSESSIVE,
@@ -24,11 +23,12 @@ from tonewheel.sync.artists.tokens import (
     split,
 )
 
+Matrix = sparse.csr_array
+
 _BEFORE_A_PLACE = "in at near across throughout around outside from to toured 's"
 _DOUBTFUL_SHARES = (0.25, 0.75)
-
 _BATCH_CHARACTERS = 4_000_000
-_MOST_WORDS = 1 << 30
+_MAX_WORDS = 1 << 30
 _NAME_SLOTS = 1 << 23
 _YEARS = range(1600, 2100)
 _OPENING_TOKENS = 60
@@ -36,57 +36,9 @@ _OPENING_WEIGHT = 3
 _LOWER_CASE_TERM = np.array([term.split()[-1].islower() for term in TERMS])
 
 
-class MentionFinder:
-    """Many names are also words, places or parts of other names: Yes, Boston, Bush.
-
-    A use counts if it stands alone and outside a title. The share of a name's capitalised uses
-    that pass this test tells how much of a name it is.
-    """
-
-    def __init__(self, names: Sequence[str], vocabulary: Vocabulary) -> None:
-        names = [bare_name(name) for name in names]
-        self._finder = PhraseFinder([[name] for name in names], vocabulary)
-        words = [name.split() or [""] for name in names]
-        self._capital = np.array([_needs_capital(name) for name in names])
-        self._short = np.array([len(name) == 1 + (name[0].lower() == "the") for name in words])
-        self._uses = np.zeros(len(names))
-        self._mentions = np.zeros(len(names))
-
-    def find(self, tokens: Tokens, artist_of_page: Ints) -> tuple[Ints, Ints]:
-        """The page and the named artist of each mention, leaving out a page's own artist."""
-        start, stop, artist = self._finder.find(tokens)
-        foreign = artist != artist_of_page[tokens.page[start]]
-        capitalised = tokens.capital[stop - 1] | ~self._capital[artist]
-        start, stop, artist = (each[foreign & capitalised] for each in (start, stop, artist))
-        quoted = (tokens.folded[start - 1] == QUOTE) & (tokens.folded[stop] == QUOTE)
-        counts = ~quoted & (~self._short[artist] | _stand_alone(tokens, start, stop))
-        np.add.at(self._uses, artist, 1)
-        np.add.at(self._mentions, artist[counts], 1)
-        return tokens.page[start[counts]], artist[counts]
-
-    def trust(self) -> Floats:
-        """From 0 to 1 for each name, by all the pages read so far."""
-        share = (self._mentions + 1) / (self._uses + 1)
-        return np.interp(share, _DOUBTFUL_SHARES, (0, 1)).astype(np.float32) ** 2
-
-
-def _needs_capital(name: str) -> bool:
-    """Whether prose capitalises the last word. A tag may say 'heart', but deadmau5 means it."""
-    words = (word.decode() for word in split(f"{name.rstrip('.!?')} ")[-1:])
-    return any((word.title() if word.isalpha() else word)[0].isupper() for word in words)
-
-
-def _stand_alone(tokens: Tokens, start: Ints, stop: Ints) -> Flags:
-    continues_a_name = tokens.capital[start - 1] & ~tokens.begin_sentence(start - 1)
-    unclear = tokens.begin_sentence(start) | tokens.among(start - 1, _BEFORE_A_PLACE)
-    in_title = tokens.folded[start - 1] == QUOTE
-    one_word = stop - start == 1
-    return np.asarray(~(continues_a_name | tokens.capital[stop] | in_title | (one_word & unclear)))
-
-
 @dataclass(frozen=True)
 class Counts:
-    """Every matrix has a row an artist."""
+    """What the pages hold. Every matrix has one row for each artist."""
 
     words: Matrix
     """Occurrences, or under `by_page` the number of pages with the word."""
@@ -110,14 +62,14 @@ def read_pages(
 ) -> Counts:
     vocabulary = Vocabulary()
     term_finder = PhraseFinder([spellings(term) for term in TERMS], vocabulary)
-    mention_finder = MentionFinder([subject.name for subject in subjects], vocabulary)
+    mention_finder = _MentionFinder([subject.name for subject in subjects], vocabulary)
     parts: list[dict[str, Matrix]] = []
     members: list[tuple[Member, ...]] = []
     for texts, owners in _batches(store, subjects):
         progress("Reading pages", len(members), len(subjects))
         tokens = Tokens.of(texts, vocabulary)
         is_word = tokens.folded > POSSESSIVE
-        words = _tally(tokens, tokens.page[is_word], tokens.folded[is_word], _MOST_WORDS)
+        words = _tally(tokens, tokens.page[is_word], tokens.folded[is_word], _MAX_WORDS)
         terms = _count_terms(tokens, term_finder)
         mentions = _tally(tokens, *mention_finder.find(tokens, owners), len(subjects))
         by_pages = {
@@ -140,8 +92,56 @@ def read_pages(
     return Counts(**whole, trust=mention_finder.trust(), pages=pages, members=members)
 
 
+class _MentionFinder:
+    """Finds artists' names, though many are also words, places or surnames: Yes, Boston, Bush.
+
+    A use counts if it stands alone and outside a title. The share of a name's capitalised uses
+    that pass this test tells how far to trust it.
+    """
+
+    def __init__(self, names: Sequence[str], vocabulary: Vocabulary) -> None:
+        names = [bare_name(name) for name in names]
+        self._finder = PhraseFinder([[name] for name in names], vocabulary)
+        words = [name.split() or [""] for name in names]
+        self._capital = np.array([_needs_capital(name) for name in names])
+        self._short = np.array([len(name) == 1 + (name[0].lower() == "the") for name in words])
+        self._uses = np.zeros(len(names))
+        self._mentions = np.zeros(len(names))
+
+    def find(self, tokens: Tokens, artist_of_page: Ints) -> tuple[Ints, Ints]:
+        """Return the page and the artist of each mention, leaving out a page's own artist."""
+        start, stop, artist = self._finder.find(tokens)
+        foreign = artist != artist_of_page[tokens.page[start]]
+        capitalised = tokens.capital[stop - 1] | ~self._capital[artist]
+        start, stop, artist = (each[foreign & capitalised] for each in (start, stop, artist))
+        quoted = (tokens.folded[start - 1] == QUOTE) & (tokens.folded[stop] == QUOTE)
+        counts = ~quoted & (~self._short[artist] | _stand_alone(tokens, start, stop))
+        np.add.at(self._uses, artist, 1)
+        np.add.at(self._mentions, artist[counts], 1)
+        return tokens.page[start[counts]], artist[counts]
+
+    def trust(self) -> Floats:
+        """How surely each name means its artist, from 0 to 1, by all the pages read so far."""
+        share = (self._mentions + 1) / (self._uses + 1)
+        return np.interp(share, _DOUBTFUL_SHARES, (0, 1)).astype(np.float32) ** 2
+
+
+def _needs_capital(name: str) -> bool:
+    """Whether prose capitalises the last word. A tag may say 'heart', but deadmau5 means it."""
+    words = (word.decode() for word in split(f"{name.rstrip('.!?')} ")[-1:])
+    return any((word.title() if word.isalpha() else word)[0].isupper() for word in words)
+
+
+def _stand_alone(tokens: Tokens, start: Ints, stop: Ints) -> Flags:
+    continues_a_name = tokens.capital[start - 1] & ~tokens.begin_sentence(start - 1)
+    unclear = tokens.begin_sentence(start) | tokens.among(start - 1, _BEFORE_A_PLACE)
+    in_title = tokens.folded[start - 1] == QUOTE
+    one_word = stop - start == 1
+    return np.asarray(~(continues_a_name | tokens.capital[stop] | in_title | (one_word & unclear)))
+
+
 def _batches(store: PageStore, subjects: Sequence[Subject]) -> Iterator[tuple[list[str], Ints]]:
-    """Texts with the artist of each. An artist's tags are read as one more page."""
+    """Yield texts with the artist of each. An artist's tags are read as one more page."""
     texts: list[str] = []
     owners: list[int] = []
     size = 0
@@ -190,7 +190,7 @@ def _count_terms(tokens: Tokens, finder: PhraseFinder) -> Matrix:
 
 
 def _count_names(tokens: Tokens) -> Matrix:
-    """Every pair of capitalised words in a row, which also covers the longer names."""
+    """Count every pair of capitalised words in a row, which also covers the longer names."""
     first = np.flatnonzero(tokens.capital[:-1] & tokens.capital[1:])
     slot = (tokens.folded[first] * 2_654_435_761 + tokens.folded[first + 1]) % (_NAME_SLOTS - 15)
     return _tally(tokens, tokens.page[first], slot, _NAME_SLOTS)

@@ -1,10 +1,10 @@
-"""Who is like whom, by words, musical terms, proper names, years, mentions and members."""
+"""Artist similarity, from TF-IDF profiles (Pohle 3.3, Schedl 3.3.3), years and ties."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
@@ -14,42 +14,28 @@ from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.sync.artists.members import person_key
-from tonewheel.sync.artists.profiles import (
-    Matrix,
-    by_noise,
-    ltc,
-    scaled,
-    telling_columns,
-    unit_length,
-)
-from tonewheel.sync.artists.reading import Counts
+from tonewheel.sync.artists.reading import Counts, Matrix
 from tonewheel.sync.artists.store import Subject
 
-NEIGHBOURS = 50
+_NEIGHBOURS = 50
 _DIMENSIONS = 96
 _EMPHASIS = 1.5
 _WEIGHTS = {"words": 1, "terms": 0.35, "names": 0.7, "links": 0.5, "era": 0.35}
 _ERA_YEARS = 3
 _MEMBER_LINK = 3
-_MOST_BANDS = 30
+_MAX_BANDS = 30
 """A name in more bands than this is several people's, or nobody's."""
 _LISTENER_LINK = 4
 _LINK_BONUS = 0.3
 _SMOOTHING_NEIGHBOURS = 12
 _BLOCK = 512
-
-
-@dataclass(frozen=True)
-class Similarity:
-    vectors: Floats
-    neighbours: Ints
-    """Best first, and -1 where there are too few."""
-    scores: Floats
+_FEW_ARTISTS = 20
 
 
 def measure_similarity(
     subjects: Sequence[Subject], counts: Counts, settings: ArtistSettings
-) -> Similarity:
+) -> tuple[Floats, Ints, Floats]:
+    """Return the vectors, the neighbours (best first, padded with -1) and their scores."""
     links = _links(subjects, counts)
     vectors = _embed(_features(counts, links, settings))
     if near := min(_SMOOTHING_NEIGHBOURS, len(vectors) // 40):
@@ -57,7 +43,7 @@ def measure_similarity(
         rows, _ = _nearest(vectors, links, near)
         around = sum(vectors[column] * (column >= 0)[:, None] for column in rows.T) / near
         vectors = unit(vectors + around)
-    return Similarity(vectors, *_nearest(vectors, links, min(NEIGHBOURS, len(vectors) - 1)))
+    return vectors, *_nearest(vectors, links, min(_NEIGHBOURS, len(vectors) - 1))
 
 
 def _features(counts: Counts, links: Matrix, settings: ArtistSettings) -> Matrix:
@@ -66,17 +52,17 @@ def _features(counts: Counts, links: Matrix, settings: ArtistSettings) -> Matrix
     terms = counts.term_pages if by_page else counts.terms
     linked = Matrix(sparse.diags_array(0.2 * (links.sum(axis=1) > 0)))
     views = {
-        "words": weigh(terms if settings.dictionary else telling_columns(counts.words, 0.5)),
+        "words": weigh(terms if settings.dictionary else _informative_columns(counts.words, 0.5)),
         "terms": weigh(terms),
-        "names": ltc(telling_columns(counts.names, 0.2)),
-        "links": unit_length(links + linked),
-        "era": unit_length(_eras(counts.years)),
+        "names": ltc(_informative_columns(counts.names, 0.2)),
+        "links": _unit_length(links + linked),
+        "era": _unit_length(_eras(counts.years)),
     }
     return Matrix(sparse.hstack([views.pop(name) * _WEIGHTS[name] for name in _WEIGHTS]))
 
 
 def _eras(years: Matrix) -> Matrix:
-    """Years near each other count as alike."""
+    """Blur the years, so that those near each other count as alike."""
     span = np.arange(years.shape[1])
     apart = (span[:, None] - span[::_ERA_YEARS]) / _ERA_YEARS
     blur = Matrix(np.where(abs(apart) < 3, np.exp(-(apart**2) / 2), 0).astype(np.float32))
@@ -84,15 +70,15 @@ def _eras(years: Matrix) -> Matrix:
 
 
 def _links(subjects: Sequence[Subject], counts: Counts) -> Matrix:
-    """Symmetric ties between artists, each weaker the more ties its ends have."""
+    """Build symmetric ties between artists, each weaker the more ties its ends have."""
     mentions = scaled(counts.mentions.log1p() / np.log(2), columns=counts.trust)
     people = _incidence(
         {person_key(person) for person in (subject.name, *(member.name for member in members))}
         for subject, members in zip(subjects, counts.members, strict=True)
     )
-    people = Matrix(people[:, np.flatnonzero(people.sum(axis=0) <= _MOST_BANDS)])
+    people = Matrix(people[:, np.flatnonzero(people.sum(axis=0) <= _MAX_BANDS)])
     sharing = Matrix(sparse.triu(people @ people.T, k=1)).sign()
-    ties = Matrix(mentions + _MEMBER_LINK * sharing + _LISTENER_LINK * _heard_together(subjects))
+    ties = Matrix(mentions + _MEMBER_LINK * sharing + _LISTENER_LINK * _played_together(subjects))
     ties = Matrix(ties + ties.T)
     damping = 1 / np.sqrt(ties.sum(axis=1) + 3)
     return scaled(ties, rows=damping, columns=damping)
@@ -105,7 +91,7 @@ def _incidence(groups: Iterable[set[str]]) -> Matrix:
     return Matrix((np.ones(bounds[-1], np.float32), np.concatenate(columns), bounds))
 
 
-def _heard_together(subjects: Sequence[Subject]) -> Matrix:
+def _played_together(subjects: Sequence[Subject]) -> Matrix:
     rows = {subject.key: row for row, subject in reversed(list(enumerate(subjects)))}
     together: Any = sparse.dok_array((len(subjects), len(subjects)), dtype=np.float32)
     for row, subject in enumerate(subjects):
@@ -116,22 +102,31 @@ def _heard_together(subjects: Sequence[Subject]) -> Matrix:
 
 
 def _embed(features: Matrix) -> Floats:
-    """Latent semantic analysis. An artist with no features gets a zero vector."""
+    """Reduce the features by latent semantic analysis. An artist with none gets a zero vector."""
     known = np.asarray(features.sum(axis=1) > 0)
     vectors = np.zeros((len(known), _DIMENSIONS), np.float32)
     if known.any():
         size = min(_DIMENSIONS, known.sum(), features.shape[1])
         axes, strengths, _ = randomized_svd(features, size, n_iter=3, random_state=0)
         points = unit(axes[known] * strengths**_EMPHASIS)
-        # What all have in common says nothing, but in a handful the mean is no estimate of it.
+        # Remove what all have in common. The mean of a few is unreliable, so it is shrunk.
         vectors[known, :size] = unit(floats(points - points.sum(axis=0) / (len(points) + 5)))
     return vectors
 
 
 def _nearest(vectors: Floats, links: Matrix, count: int) -> tuple[Ints, Floats]:
+    """Find each artist's neighbours. Scaling cosines by their spread reduces hubs (Pohle 2.4)."""
+    known = np.asarray(vectors.any(axis=1))
+    spread = np.sqrt(np.sum(vectors @ (vectors.T @ vectors) * vectors, axis=1)).clip(1e-6)
+    scale = np.where(known, spread.sum() / max(known.sum(), 1) / spread / 2, 0).astype(np.float32)
     rows = np.empty((len(vectors), count), np.int64)
     scores = np.empty((len(vectors), count), np.float32)
-    for block, similarity in _similarities(vectors, links):
+    for start in range(0, len(vectors), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        similarity = vectors[block] @ vectors.T + _LINK_BONUS * links[block].toarray()
+        similarity *= scale[block, None] + scale
+        similarity[:, ~known] = similarity[~known[block]] = -np.inf
+        np.fill_diagonal(similarity[:, block], -np.inf)
         best = np.argpartition(-similarity, count, axis=1)[:, :count]
         order = np.argsort(-np.take_along_axis(similarity, best, 1), axis=1, kind="stable")
         rows[block] = np.take_along_axis(best, order, 1)
@@ -140,15 +135,48 @@ def _nearest(vectors: Floats, links: Matrix, count: int) -> tuple[Ints, Floats]:
     return np.where(np.isfinite(scores), rows, -1), (1 + np.tanh(scores)) / 2
 
 
-def _similarities(vectors: Floats, links: Matrix) -> Iterator[tuple[slice, Floats]]:
-    """In blocks of rows. Scaling each artist's cosines by their spread reduces hubs (Pohle 2.4)."""
-    known = np.asarray(vectors.any(axis=1))
-    spread = np.sqrt(np.sum(vectors @ (vectors.T @ vectors) * vectors, axis=1)).clip(1e-6)
-    scale = np.where(known, spread.sum() / max(known.sum(), 1) / spread / 2, 0).astype(np.float32)
-    for start in range(0, len(vectors), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        similarity = vectors[block] @ vectors.T + _LINK_BONUS * links[block].toarray()
-        similarity *= scale[block, None] + scale
-        similarity[:, ~known] = similarity[~known[block]] = -np.inf
-        np.fill_diagonal(similarity[:, block], -np.inf)
-        yield block, similarity
+def ltc(counts: Matrix) -> Matrix:
+    """Weight by 1 + log2 of the count, times the log inverse share of artists with the term."""
+    artists = np.bincount(counts.indices, minlength=counts.shape[1])
+    # One more artist than there are, or else two artists could never share a weighted term.
+    return _weighted(counts, np.log((counts.shape[0] + 1) / np.maximum(artists, 1)))
+
+
+def by_noise(page_counts: Matrix) -> Matrix:
+    """Weight by Pohle's best variant, numPagesAbs.tf_c3.idf_h, which discounts diffuse terms."""
+    width = page_counts.shape[1]
+    totals = np.bincount(page_counts.indices, page_counts.data, width)
+    shares = page_counts.data / totals[page_counts.indices]
+    noise = np.bincount(page_counts.indices, -shares * np.log2(shares), width)
+    return _weighted(page_counts, np.log2(page_counts.shape[0] + 1) - noise)
+
+
+def _informative_columns(counts: Matrix, max_share: float) -> Matrix:
+    """Drop the columns that are too rare to link artists, or too common to tell them apart."""
+    total = counts.shape[0]
+    artists = np.bincount(counts.indices, minlength=counts.shape[1])
+    least, most = max(2, total // 1500), max(_FEW_ARTISTS, max_share * total)
+    return Matrix(counts[:, np.flatnonzero((artists >= least) & (artists <= most))])
+
+
+def _unit_length(matrix: Matrix) -> Matrix:
+    lengths = np.sqrt(matrix.power(2).sum(axis=1))
+    return scaled(matrix, rows=1 / np.maximum(lengths, 1e-12))
+
+
+def scaled(
+    matrix: Matrix,
+    rows: NDArray[np.floating] | None = None,
+    columns: NDArray[np.floating] | None = None,
+) -> Matrix:
+    data = matrix.data.astype(np.float32)
+    if rows is not None:
+        data *= np.repeat(rows.astype(np.float32), np.diff(matrix.indptr))
+    if columns is not None:
+        data *= columns.astype(np.float32)[matrix.indices]
+    return Matrix((data, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
+
+
+def _weighted(counts: Matrix, term_weights: NDArray[np.floating]) -> Matrix:
+    logs = Matrix((1 + np.log2(counts.data), counts.indices, counts.indptr), shape=counts.shape)
+    return _unit_length(scaled(logs, columns=term_weights))

@@ -20,7 +20,6 @@ from tonewheel.device.storage.database import Database
 
 IMPORTED = "import"
 _PAGE_COLUMNS = "url, text, title, credit, media"
-
 _ARTICLE = re.compile(r"https?://(\w+)\.(?:m\.)?wikipedia\.org/wiki/([^#?]+)")
 _QUALIFIER = re.compile(r"(?<=\S) \([^()]*\)$")
 
@@ -81,8 +80,19 @@ class PageSummary(NamedTuple):
     url: str
 
 
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """An artist with the IDs of its pages."""
+
+    name: str
+    key: str
+    """Shared by namesakes."""
+    pages: tuple[int, ...]
+    facts: Facts
+
+
 class PageStore(Database):
-    """Methods take an artist's name in any spelling, or its key."""
+    """Pages and facts by artist. Methods take the artist's name in any spelling, or its key."""
 
     FILE = "kept/pages.db"
     MIGRATIONS = (
@@ -156,12 +166,12 @@ class PageStore(Database):
         return removed > 0
 
     def facts(self, name: str) -> Facts:
-        """Empty for an unknown artist."""
+        """Return an artist's facts, which are empty if it is unknown."""
         stored = self.value("SELECT json FROM facts WHERE artist = ?", [artist_key(name)])
         return msgspec.json.decode(stored, type=Facts) if stored else Facts()
 
     def all_facts(self) -> Iterator[tuple[str, Facts]]:
-        """Each with its artist's name."""
+        """Yield each artist's name and facts."""
         rows = self.rows("SELECT name, json FROM facts ORDER BY artist")
         return ((name, msgspec.json.decode(stored, type=Facts)) for name, stored in rows)
 
@@ -170,7 +180,7 @@ class PageStore(Database):
         return list(map(_page, self.rows(sql, [artist_key(name)])))
 
     def pages_by_id(self, ids: Iterable[int]) -> Iterator[tuple[int, Page]]:
-        """Those that are still there, in the order given."""
+        """Yield the pages that still exist, in the order given."""
         rows = self.rows(
             f"SELECT pages.id, {_PAGE_COLUMNS} FROM json_each(?) "
             "CROSS JOIN pages ON pages.id = value",
@@ -178,7 +188,7 @@ class PageStore(Database):
         )
         return ((row[0], _page(row[1:])) for row in rows)
 
-    def listings(self) -> list[PageSummary]:
+    def summaries(self) -> list[PageSummary]:
         return [PageSummary(*row) for row in self.rows("SELECT id, artist, name, url FROM pages")]
 
     def _new_id(self) -> int:
@@ -196,29 +206,20 @@ def _page(row: Any) -> Page:
     return Page(url, text, title, credit, audio, images, video)
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
-    name: str
-    key: str
-    """Shared by namesakes."""
-    pages: tuple[int, ...]
-    facts: Facts
-
-
 def bare_name(name: str) -> str:
-    """'Nirvana (British band)' gives 'Nirvana'."""
+    """Shorten 'Nirvana (British band)' to 'Nirvana'."""
     return _QUALIFIER.sub("", name)
 
 
 def list_subjects(store: PageStore) -> list[Subject]:
-    """In order of key. Spellings with one key are one artist, unless they are namesakes."""
-    listings: dict[str, list[PageSummary]] = defaultdict(list)
-    for listing in sorted(store.listings()):
-        listings[listing.key].append(listing)
+    """List all artists by key. Spellings with one key are one artist, unless they are namesakes."""
+    summaries: dict[str, list[PageSummary]] = defaultdict(list)
+    for summary in sorted(store.summaries()):
+        summaries[summary.key].append(summary)
     facts = {artist_key(name): (name, facts) for name, facts in store.all_facts()}
     subjects = []
-    for key in sorted(listings.keys() | facts.keys()):
-        pages = listings[key]
+    for key in sorted(summaries.keys() | facts.keys()):
+        pages = summaries[key]
         name, known = facts.get(key) or (pages[0].name, Facts())
         spellings = dict.fromkeys([name, *_namesakes(pages)])
         for spelling in spellings:
@@ -229,7 +230,7 @@ def list_subjects(store: PageStore) -> list[Subject]:
 
 
 def _namesakes(pages: list[PageSummary]) -> list[str]:
-    """The spellings that one Wikipedia gives different articles, like Prodigy and The Prodigy."""
+    """Find spellings with different articles in one Wikipedia, like Prodigy and The Prodigy."""
     articles: dict[str, dict[str, str]] = defaultdict(dict)
     for page in pages:
         if match := _ARTICLE.match(page.url):

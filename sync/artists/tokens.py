@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,11 @@ PARAGRAPH, STOP, COMMA, OPENING, CLOSING, QUOTE, POSSESSIVE = range(7)
 """The numbers of the tokens that are no words, both as written and folded."""
 _PLAIN = {"’": "'", "‘": "'", "“": '"', "”": '"', "–": ",", "—": ",", "\xa0": " ", "&": " & "}
 _SEPARATORS = bytes.maketrans(b"!?;:[]/=*_|\t\r\v\f\0", b"..,,()          ")
-
 _WORD_BITS = 32
 
 
 def split(text: str) -> list[bytes]:
-    """Words keep their letter case, hyphens and inner apostrophes."""
+    """Split text into tokens. Words keep their letter case, hyphens and inner apostrophes."""
     for fancy, plain in _PLAIN.items():
         text = text.replace(fancy, plain)
     data = text.encode(errors="replace").translate(_SEPARATORS)
@@ -50,7 +49,7 @@ class Vocabulary:
         return numbered
 
     def column(self, describe: Callable[[str], Any]) -> NDArray[Any]:
-        """`describe` of every written word. It is called only once for each."""
+        """Map `describe` over all written words, calling it only once for each."""
         column = self._columns.get(describe)
         if column is None:
             column = np.array([describe(word) for word in self.words])
@@ -104,12 +103,6 @@ class Tokens:
         return self.folded[positions - 1] <= STOP
 
 
-class Matches(NamedTuple):
-    start: Ints
-    stop: Ints
-    phrase: Ints
-
-
 class PhraseFinder:
     def __init__(self, phrases: Sequence[Iterable[str]], vocabulary: Vocabulary) -> None:
         """Each phrase is given as its spellings. Letter case, accents and hyphens don't matter."""
@@ -138,8 +131,8 @@ class PhraseFinder:
         self._phrase_at = np.full(len(edges) + 1, -1)
         self._phrase_at[list(ends)] = list(ends.values())
 
-    def find(self, tokens: Tokens) -> Matches:
-        """In text order. A phrase within a longer one doesn't count."""
+    def find(self, tokens: Tokens) -> tuple[Ints, Ints, Ints]:
+        """Return the matches' starts, stops and phrases in text order, except nested matches."""
         first_words = self._edges[self._edges < 1 << _WORD_BITS]
         start = np.flatnonzero(np.isin(tokens.folded, first_words, kind="table"))
         stop, phrase = start.copy(), np.full(len(start), -1)
@@ -156,7 +149,7 @@ class PhraseFinder:
             stop[ended], phrase[ended] = start[ended] + length, self._phrase_at[node[complete]]
         reached = np.maximum.accumulate(np.append(0, stop))[:-1]
         keep = (phrase >= 0) & (stop > reached)
-        return Matches(start[keep], stop[keep], phrase[keep])
+        return start[keep], stop[keep], phrase[keep]
 
 
 def _hyphenations(spelling: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which of MusicBrainz's artists a library's artist is. No answer is better than a wrong one."""
+"""Match a library's artist to one of MusicBrainz's. In doubt, it is left unidentified."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 from tonewheel.device.library.names import artist_key, title_key
 from tonewheel.sync.fetch.musicbrainz import MusicBrainz, Profile
-from tonewheel.sync.fetch.wanted import LibraryArtist, is_telling, without_remarks
+from tonewheel.sync.fetch.wanted import LibraryArtist, is_distinctive, without_remarks
 
 _TAGGED_IDS = 4
 _NAMESAKES = 60
 _TITLES = 6
 FEW_SONGS = 2
-"""Of so many titles, one match means something. Among more, it may be chance."""
+"""Among this many titles, one match is evidence. Among more, it may be chance."""
 _WELL_KNOWN_VOTES = 10
 
 
 class Unidentified(Exception):
-    """The message says why, unless the user wants it so."""
+    """The message gives the reason. It is empty if the settings exclude the artist."""
 
 
 class NotListed(Unidentified):
@@ -32,7 +32,7 @@ class Identity:
 
 
 def identify(brainz: MusicBrainz, artist: LibraryArtist) -> Identity:
-    """By the settings, else by the MBID in the tags, else by name and titles."""
+    """Identify an artist by the settings, else by the MBID in its tags, else by name and titles."""
     if artist.chosen == "":
         raise Unidentified
     if artist.chosen:
@@ -49,7 +49,7 @@ def identify(brainz: MusicBrainz, artist: LibraryArtist) -> Identity:
     candidates = [*tagged.values(), *namesakes][:_NAMESAKES]
     if not candidates:
         raise NotListed("MusicBrainz has nobody of this name")
-    mbid = _by_titles(brainz, artist, candidates) or _only_bearer(brainz, artist, namesakes)
+    mbid = _by_titles(brainz, artist, candidates) or _by_name_alone(brainz, artist, namesakes)
     if not mbid:
         which = "one of " if candidates[1:] else ""
         raise Unidentified(f"no title in the library points to {which}{_listed(candidates)}")
@@ -68,19 +68,19 @@ def _has_name(profile: Profile, artist: LibraryArtist) -> bool:
 
 
 def _is_well_known(profile: Profile) -> bool:
-    """A band that MusicBrainz lacks is unlikely to have taken such an artist's name."""
+    """Whether the artist is so well known that an unlisted band is unlikely to share its name."""
     return profile.votes >= _WELL_KNOWN_VOTES
 
 
 def _by_titles(brainz: MusicBrainz, artist: LibraryArtist, candidates: Sequence[Profile]) -> str:
-    """The candidate with titles from the library, unless another has some that it lacks.
+    """Choose the candidate with titles from the library, unless another has some that it lacks.
 
     One title can match by chance, above all where the name is only a folder's, like "Christmas".
     """
     by_mbid = {each.mbid: each for each in candidates}
     confirmed: Counter[str] = Counter()
-    albums = [title for title in artist.albums if is_telling(title, artist.name)]
-    for entity, titles in (("release-group", albums), ("recording", artist.telling_songs)):
+    albums = [title for title in artist.albums if is_distinctive(title, artist.name)]
+    for entity, titles in (("release-group", albums), ("recording", artist.distinctive_songs)):
         matches = _matches(brainz, entity, list(by_mbid), titles)
         everything = set[str]().union(*matches.values())
         best = [mbid for mbid, keys in matches.items() if keys == everything]
@@ -100,7 +100,7 @@ def _by_titles(brainz: MusicBrainz, artist: LibraryArtist, candidates: Sequence[
 def _matches(
     brainz: MusicBrainz, entity: str, mbids: Sequence[str], titles: Collection[str]
 ) -> dict[str, set[str]]:
-    """For each artist that has any of the titles, which. A search also finds near misses."""
+    """Map each artist to those of the titles that it has, without the search's near misses."""
     if not titles:
         return {}
     key = _song_key if entity == "recording" else title_key
@@ -118,11 +118,11 @@ def _song_key(title: str) -> str:
     return title_key(without_remarks(title))
 
 
-def _only_bearer(brainz: MusicBrainz, artist: LibraryArtist, namesakes: Sequence[Profile]) -> str:
-    """A well-known artist with no namesake will do, unless the titles speak against it."""
+def _by_name_alone(brainz: MusicBrainz, artist: LibraryArtist, namesakes: Sequence[Profile]) -> str:
+    """Accept a well-known artist with no namesake, unless the library's titles contradict it."""
     if len(namesakes) != 1 or not artist.tagged or not _is_well_known(namesakes[0]):
         return ""
-    if len(artist.telling_songs) > FEW_SONGS:
+    if len(artist.distinctive_songs) > FEW_SONGS:
         return ""
     mbid = namesakes[0].mbid
     if artist.albums:

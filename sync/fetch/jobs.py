@@ -1,4 +1,4 @@
-"""Fetch only what is new or stale, at the pace that each service asks for."""
+"""The log of requests, which caches their answers and keeps to each service's rate limit."""
 
 import hashlib
 import json
@@ -10,23 +10,29 @@ from typing import Any, NamedTuple, Protocol
 
 from tonewheel.device.errors import TonewheelError, code_stamp, own_fault
 from tonewheel.device.storage.database import Database
-from tonewheel.sync.fetch.failures import FetchError, OutOfTime, ServiceDown
-from tonewheel.sync.fetch.transport import Reply
+from tonewheel.sync.fetch.transport import FetchError, Reply
 
 DAY = 86_400
-
 _RETRY_DAYS = 30
+
+
+class ServiceDown(Exception):
+    """A service has been given up for the rest of the run."""
+
+
+class OutOfTime(Exception):
+    """The run has used the time that it was given."""
 
 
 class RequestRecord(NamedTuple):
     question: str
-    """All that the answer depends on."""
+    """A hash of all that the answer depends on."""
     answer: Any
     since: float
     until: float
 
     def seconds_left(self, now: float) -> float:
-        """An entry from the future was written under a wrong clock, and has none."""
+        """The time until it expires. An entry from the future had a wrong clock, and has none."""
         return max(self.until - now, 0) if self.since <= now else 0
 
 
@@ -42,7 +48,7 @@ class RequestLog(Database):
     )
 
     def entry(self, subject: str, job: str) -> RequestRecord:
-        """One that ran out long ago, if there is none."""
+        """Return the stored entry, or an expired one if there is none."""
         sql = "SELECT question, answer, since, until FROM entries WHERE subject = ? AND job = ?"
         for question, answer, since, until in list(self.rows(sql, [subject, job])):
             return RequestRecord(question, json.loads(answer), since, until)
@@ -62,19 +68,19 @@ class Clock(Protocol):
     def sleep(self, seconds: float, /) -> None: ...
 
 
-class Pace:
-    def __init__(self, ledger: RequestLog, clock: Clock, seconds: float) -> None:
+class RateLimiter:
+    def __init__(self, log: RequestLog, clock: Clock, seconds: float) -> None:
         """`seconds` is the time that the whole run may take."""
-        self._ledger = ledger
+        self._log = log
         self._clock = clock
         self._end = clock.time() + seconds
 
-    def remaining(self, who: str) -> float:
-        """Seconds until `who` may be asked again."""
-        return self._ledger.entry(who, "pause").seconds_left(self._clock.time())
+    def remaining(self, account: str) -> float:
+        """Seconds until `account` may be asked again."""
+        return self._log.entry(account, "pause").seconds_left(self._clock.time())
 
-    def wait(self, who: str) -> None:
-        seconds = self.remaining(who)
+    def wait(self, account: str) -> None:
+        seconds = self.remaining(account)
         self.check_time(seconds)
         self._clock.sleep(seconds)
 
@@ -82,13 +88,13 @@ class Pace:
         if self._clock.time() + needed > self._end:
             raise OutOfTime
 
-    def pause(self, who: str, seconds: float) -> None:
-        """Never shortens a pause."""
-        if seconds > self.remaining(who):
+    def pause(self, account: str, seconds: float) -> None:
+        """Hold back requests to `account` for at least `seconds`."""
+        if seconds > self.remaining(account):
             now = self._clock.time()
-            self._ledger.put(who, "pause", RequestRecord("", None, now, now + seconds))
+            self._log.put(account, "pause", RequestRecord("", None, now, now + seconds))
 
-    def handle(self, who: str, reply: Reply) -> None:
+    def apply_retry_after(self, account: str, reply: Reply) -> None:
         """Pause for as long as Retry-After says, in seconds or as a date, up to a week."""
         asked = reply.headers.get("Retry-After", "")
         try:
@@ -96,7 +102,7 @@ class Pace:
             seconds = mktime_tz(date) - self._clock.time() if date else float(asked)
         except (ValueError, OverflowError):
             return
-        self.pause(who, min(seconds, 7 * DAY))
+        self.pause(account, min(seconds, 7 * DAY))
 
 
 class Problem(NamedTuple):
@@ -106,16 +112,16 @@ class Problem(NamedTuple):
 
 @dataclass
 class Jobs:
-    ledger: RequestLog
+    log: RequestLog
     clock: Clock
     days: int
-    """How long an answer holds."""
+    """How long an answer stays valid."""
     again: bool = False
     problems: list[Problem] = field(default_factory=list)
     found: Counter[str] = field(default_factory=Counter)
     """How many jobs of each kind brought something in this run."""
 
-    def answer(
+    def run(
         self,
         subject: str,
         job: str,
@@ -123,23 +129,23 @@ class Jobs:
         work: Callable[[], Any],
         *,
         label: str,
-        lasting: Callable[[Any], bool] = bool,
+        is_found: Callable[[Any], bool] = bool,
     ) -> Any:
-        """What `work` returns, from the ledger if it is fresh and for the same `question`.
+        """Return what `work` returns, or the logged answer to `question` if it hasn't expired.
 
-        An answer that isn't `lasting` is asked for again sooner. If the work fails, an earlier
-        answer to the question stands in, or None.
+        An answer that fails `is_found` expires sooner. If the work fails, this returns the earlier
+        answer to the question, or None.
         """
         digest = hashlib.sha256(json.dumps(question).encode()).hexdigest()[:16]
-        entry = self.ledger.entry(subject, job)
+        entry = self.log.entry(subject, job)
         known = entry.question == digest
         earlier = entry.answer if known else None
-        failure = self.ledger.entry(subject, f"{job} failed")
+        failure = self.log.entry(subject, f"{job} failed")
         attempt = f"{digest} {code_stamp('sync/fetch')}"  # an upgrade may mend a failure
         now = self.clock.time()
         is_fresh = known and entry.seconds_left(now)
-        is_resting = failure.question == attempt and failure.seconds_left(now)
-        if (is_fresh or is_resting) and not self.again:
+        is_backing_off = failure.question == attempt and failure.seconds_left(now)
+        if (is_fresh or is_backing_off) and not self.again:
             return earlier
         try:
             answer = work()
@@ -159,11 +165,11 @@ class Jobs:
             return earlier
         if failure.answer:
             self._record(subject, f"{job} failed", attempt, 0, days=0)
-        self.found[job] += lasting(answer)
-        days = self.days if lasting(answer) else min(self.days, _RETRY_DAYS)
+        self.found[job] += is_found(answer)
+        days = self.days if is_found(answer) else min(self.days, _RETRY_DAYS)
         self._record(subject, job, digest, answer, days)
         return answer
 
     def _record(self, subject: str, job: str, question: str, answer: Any, days: int) -> None:
         now = self.clock.time()
-        self.ledger.put(subject, job, RequestRecord(question, answer, now, now + days * DAY))
+        self.log.put(subject, job, RequestRecord(question, answer, now, now + days * DAY))

@@ -1,4 +1,4 @@
-"""MusicBrainz's web service, version 2."""
+"""Artists, their members and their releases, from version 2 of MusicBrainz's web service."""
 
 import re
 from collections.abc import Iterable
@@ -11,8 +11,8 @@ from tonewheel.device.text import printable
 from tonewheel.sync.artists.store import Member, Release
 from tonewheel.sync.fetch import replies
 from tonewheel.sync.fetch.client import Client, Service
-from tonewheel.sync.fetch.failures import FetchError
 from tonewheel.sync.fetch.replies import required
+from tonewheel.sync.fetch.transport import FetchError
 
 NAME = "MusicBrainz"
 _MEMBER_OF_BAND = "5be4c609-9afa-4ea0-910b-12ffb71e3821"
@@ -23,7 +23,7 @@ _MAX_RELEASES = 300
 
 @dataclass(frozen=True)
 class Profile:
-    """A search fills in less than a look-up."""
+    """An artist in MusicBrainz. A search fills in fewer fields than a look-up."""
 
     mbid: str
     names: tuple[str, ...]
@@ -32,19 +32,19 @@ class Profile:
     """What tells it from its namesakes, such as "1960s UK band"."""
     tags: tuple[str, ...]
     votes: int
-    """For all of its tags. They tell how well it is known."""
+    """The votes for all of its tags, which show how well it is known."""
     members: tuple[Member, ...]
     links: tuple[str, ...]
-    """To Wikidata and Wikipedia."""
+    """Its addresses in Wikidata and Wikipedia."""
 
 
 @dataclass(frozen=True)
-class Credited:
+class SearchHit:
     """A release group or recording that a search found."""
 
     release: Release
     titles: tuple[str, ...]
-    """Its own, and those of a release group's editions."""
+    """Its own title, and for a release group those of its releases."""
     artists: frozenset[str]
 
 
@@ -65,13 +65,13 @@ class MusicBrainz:
 
     def search_titles(
         self, entity: str, mbids: Iterable[str], titles: Iterable[str]
-    ) -> list[Credited]:
-        """The "release-group"s or "recording"s of any of the artists with any of the titles."""
+    ) -> list[SearchHit]:
+        """Find each "release-group" or "recording" by any of the artists with any of the titles."""
         fields = ("recording",) if entity == "recording" else ("releasegroup", "release")
         by = " OR ".join(f"arid:{mbid}" for mbid in mbids)
         called = " OR ".join(f"{f}:{_phrase(bare_title(t))}" for t in titles for f in fields)
         return [
-            Credited(
+            SearchHit(
                 _release(found),
                 (found["title"], *(e["title"] for e in found.get("releases", ()) if fields[1:])),
                 frozenset(credit["artist"]["id"] for credit in required(found, "artist-credit")),
@@ -80,7 +80,7 @@ class MusicBrainz:
         ]
 
     def discography(self, mbid: str) -> tuple[Release, ...]:
-        """Albums and EPs by year, without bootlegs."""
+        """List albums and EPs by year, without bootlegs."""
         query = {"artist": mbid, "type": "album|ep", "release-group-status": "website-default"}
         releases: set[Release] = set()
         for offset in range(0, _MAX_RELEASES, _PAGE):
@@ -91,21 +91,21 @@ class MusicBrainz:
         return tuple(sorted(releases, key=lambda r: (r.year or 9999, r.title, r.mbid)))
 
     def group_of(self, release_mbid: str) -> str:
-        found = self._get(f"/release/{release_mbid}", replies.Edition, inc="release-groups")
+        found = self._get(f"/release/{release_mbid}", replies.ReleaseReply, inc="release-groups")
         return "" if found is None else _id(found["release-group"])
 
     def _list(self, entity: str, **query: object) -> list[Any]:
-        if (found := self._get(f"/{entity}", replies.LISTS[entity], **query, limit=_PAGE)) is None:
-            # A search that finds nothing gives an empty list, so this is no reason to forget.
+        if (found := self._get(f"/{entity}", replies.EntityList, **query, limit=_PAGE)) is None:
+            # A search that finds nothing gives an empty list, so a 404 means a wrong address.
             raise FetchError("it can't be searched. Check 'musicbrainz_url'")
-        return list(found[f"{entity}s"])
+        return list(required(found, f"{entity}s"))
 
-    def _get(self, path: str, form: Any, **query: object) -> Any:
-        return self._client.json(self._service, path, {**query, "fmt": "json"}, form)
+    def _get(self, path: str, schema: Any, **query: object) -> Any:
+        return self._client.json(self._service, path, {**query, "fmt": "json"}, schema)
 
 
 def _phrase(text: str) -> str:
-    """Within quotes, only these two characters mean anything to Lucene."""
+    """Quote text for Lucene, which treats only " and \\ specially within quotes."""
     return '"' + re.sub(r'(["\\])', r"\\\1", text[:100]) + '"'
 
 
@@ -136,18 +136,18 @@ def _profile(artist: Any) -> Profile:
 
 
 def _members(relations: Iterable[Any]) -> tuple[Member, ...]:
-    """A member has a relation for each instrument and spell. Forward ones lead to a band."""
-    spells: dict[str, list[Any]] = {}
+    """Merge the relations of each member, who has one for each instrument and period."""
+    periods: dict[str, list[Any]] = {}
     for relation in relations:
         if relation["type-id"] == _MEMBER_OF_BAND and required(relation, "direction") == "backward":
-            spells.setdefault(printable(required(relation, "artist")["name"]), []).append(relation)
+            periods.setdefault(printable(required(relation, "artist")["name"]), []).append(relation)
     members = []
-    for name, own in spells.items():
+    for name, own in periods.items():
         played = dict.fromkeys(
-            printable(each) for spell in own for each in required(spell, "attributes")
+            printable(each) for period in own for each in required(period, "attributes")
         )
         instruments = tuple(each for each in played if each not in _NO_INSTRUMENTS)
-        current = not all(spell.get("ended") for spell in own)
+        current = not all(period.get("ended") for period in own)
         members.append(Member(name, instruments, current, ("musicbrainz",)))
     return tuple(members)
 

@@ -1,6 +1,6 @@
-"""The parts of the services' replies that we read.
+"""Schemas for the parts of the services' replies that we read.
 
-A reply is checked against its form on arrival, so any later exception is a fault of ours.
+A reply is checked against its schema on arrival, so any later exception is a fault of ours.
 """
 
 import json
@@ -9,25 +9,34 @@ from typing import Annotated, Any, NotRequired, Required, TypedDict
 
 import msgspec
 
-from tonewheel.sync.fetch.failures import Malformed
+from tonewheel.sync.fetch.transport import FetchError
 
 _Mbid = Annotated[str, msgspec.Meta(pattern=r"(?i)\A[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
 _ONE = msgspec.Meta(min_length=1, max_length=1)
-_Nothing = Annotated[list[Any], msgspec.Meta(max_length=0)]
+_EmptyList = Annotated[list[Any], msgspec.Meta(max_length=0)]
 """PHP writes an empty object as an empty list."""
 
 
-def parse(body: bytes, form: Any) -> Any:
-    """Plain dicts and lists, with only the keys that `form` declares."""
+class Malformed(FetchError):
+    def __init__(self) -> None:
+        super().__init__("the reply has an unexpected form")
+
+
+def parse(body: bytes, schema: Any) -> Any:
+    """Decode JSON into plain dicts and lists, with only the keys that `schema` declares."""
     try:
         # JSON can spell half a surrogate pair, which SQLite can't store.
         text = re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(json.loads(body), ensure_ascii=False))
-    except (ValueError, RecursionError):
+        return msgspec.json.decode(text, type=schema)
+    except (ValueError, msgspec.DecodeError, RecursionError):
         raise Malformed from None
-    try:
-        return msgspec.json.decode(text, type=form)
-    except (msgspec.DecodeError, RecursionError):
-        raise Malformed from None
+
+
+def required(reply: Any, key: str) -> Any:
+    """Return a field that the schema leaves optional, but that this reply must have."""
+    if reply is None or key not in reply:
+        raise Malformed
+    return reply[key]
 
 
 class _Named(TypedDict):
@@ -97,19 +106,13 @@ _ReleaseGroup = TypedDict(
     },
     total=False,
 )
-Edition = TypedDict("Edition", {"release-group": _Identified})
-
-
-class _Artists(TypedDict):
-    artists: list[ArtistReply]
-
-
-class _Recordings(TypedDict):
-    recordings: list[_ReleaseGroup]
-
-
-_ReleaseGroups = TypedDict("_ReleaseGroups", {"release-groups": list[_ReleaseGroup]})
-LISTS = {"artist": _Artists, "recording": _Recordings, "release-group": _ReleaseGroups}
+ReleaseReply = TypedDict("ReleaseReply", {"release-group": _Identified})
+_Titles = list[_ReleaseGroup]
+EntityList = TypedDict(
+    "EntityList",
+    {"artists": list[ArtistReply], "recordings": _Titles, "release-groups": _Titles},
+    total=False,
+)
 
 
 # Wikidata and Wikipedia
@@ -125,7 +128,7 @@ class _Sitelinks(TypedDict, total=False):
 
 class _Entity(TypedDict):
     id: str
-    sitelinks: NotRequired[_Sitelinks | _Nothing | None]
+    sitelinks: NotRequired[_Sitelinks | _EmptyList | None]
 
 
 class _Image(TypedDict, total=False):
@@ -176,7 +179,7 @@ class _LastfmArtist(_Named, total=False):
     url: str
     mbid: str | None
     bio: _Biography
-    tags: _LastfmTags | Annotated[str, msgspec.Meta(max_length=0)] | _Nothing | None
+    tags: _LastfmTags | Annotated[str, msgspec.Meta(max_length=0)] | _EmptyList | None
 
 
 class _Similar(TypedDict, total=False):
@@ -199,10 +202,3 @@ class _SearchResult(TypedDict):
 class SearchResults(TypedDict):
     results: list[_SearchResult]
     unresponsive_engines: NotRequired[Any]
-
-
-def required(reply: Any, key: str) -> Any:
-    """A part that only some replies of a form have, and that this one must have."""
-    if reply is None or key not in reply:
-        raise Malformed
-    return reply[key]

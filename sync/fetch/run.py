@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -23,8 +23,7 @@ from tonewheel.sync.fetch.albums import JOB as COVER_JOB
 from tonewheel.sync.fetch.albums import CoverFetch, worth_a_cover
 from tonewheel.sync.fetch.artists import ArtistFetch
 from tonewheel.sync.fetch.client import Client
-from tonewheel.sync.fetch.failures import OutOfTime
-from tonewheel.sync.fetch.jobs import Clock, Jobs, Pace, Problem, RequestLog
+from tonewheel.sync.fetch.jobs import Clock, Jobs, OutOfTime, Problem, RateLimiter, RequestLog
 from tonewheel.sync.fetch.wanted import LibraryAlbum, LibraryArtist, wanted
 
 WantedT = TypeVar("WantedT")
@@ -33,13 +32,13 @@ WantedT = TypeVar("WantedT")
 @dataclass
 class FetchReport:
     artists: int = 0
-    """How many were to be looked at."""
+    """How many artists were selected."""
     identified: int = 0
     """How many of them MusicBrainz has identified, now or earlier."""
     fetched: int = 0
-    """How many of those in this run."""
+    """How many of them were identified in this run."""
     covers: int = 0
-    """New in this run."""
+    """How many covers are new in this run."""
     requests: int = 0
     unknown: list[Problem] = field(default_factory=list)
     """Artists that can't be identified, each with the reason."""
@@ -59,31 +58,28 @@ def fetch(
     progress: Progress = no_progress,
     clock: Clock = time,
 ) -> FetchReport:
-    """Fetch what is new or stale, or with `again` all, for the named artists or the whole library.
+    """Fetch what is new or expired (with `again`, all) for the named artists or the whole library.
 
     Trouble with the network is in the report, and is not raised.
     """
     settings = read_settings(home, "fetch", FetchSettings)
-    with ExitStack() as stack:
-        library = stack.enter_context(Library(home))
-        artists, albums = _chosen(*wanted(library, settings.mbids), names)
-        stack.enter_context(home.lock("fetch"))
-        ledger = stack.enter_context(RequestLog(home, write=True))
-        run = _Run(
-            library,
-            stack.enter_context(PageStore(home, write=True)),
-            stack.enter_context(CoverStore(home, write=True)),
-            Client(settings, Pace(ledger, clock, 60 * minutes)),
-            Jobs(ledger, clock, settings.refresh_days, again),
-            progress,
-        )
-        return run.everything(artists, albums)
+    with Library(home) as library:
+        artists, albums = _selected(*wanted(library, settings.mbids), names)
+        with (
+            home.lock("fetch"),
+            RequestLog(home, write=True) as log,
+            PageStore(home, write=True) as store,
+            CoverStore(home, write=True) as covers,
+        ):
+            client = Client(settings, RateLimiter(log, clock, 60 * minutes))
+            jobs = Jobs(log, clock, settings.refresh_days, again)
+            return _Run(library, store, covers, client, jobs, progress).everything(artists, albums)
 
 
 def fetch_if_opted_in(
     home: Home, *, progress: Progress = no_progress, clock: Clock = time
 ) -> FetchReport | None:
-    """For sync. None, with nothing sent, unless `during_sync` is set and no other fetch runs."""
+    """Fetch during a sync. Returns None unless `during_sync` is set and no other fetch runs."""
     settings = read_settings(home, "fetch", FetchSettings)
     if settings.during_sync:
         with suppress(Busy):
@@ -91,7 +87,7 @@ def fetch_if_opted_in(
     return None
 
 
-def _chosen(
+def _selected(
     artists: list[LibraryArtist], albums: list[LibraryAlbum], names: Sequence[str]
 ) -> tuple[list[LibraryArtist], list[LibraryAlbum]]:
     if not names:
@@ -133,7 +129,7 @@ class _Run:
         except OutOfTime:
             report.out_of_time = True
         report.artists = len(artists)
-        report.identified = sum(bool(self._who(artist.key).get("mbid")) for artist in artists)
+        report.identified = sum(bool(self._identity(artist.key).get("mbid")) for artist in artists)
         report.fetched = self.jobs.found[musicbrainz.NAME]
         report.covers = self.jobs.found[COVER_JOB]
         report.requests = self.client.requests
@@ -142,7 +138,7 @@ class _Run:
         return report
 
     def _artists(self, artists: list[LibraryArtist]) -> None:
-        new_first = sorted(artists, key=lambda artist: bool(self._who(artist.key)))
+        new_first = sorted(artists, key=lambda artist: bool(self._identity(artist.key)))
         for artist in self._each("Artists", new_first):
             if reason := ArtistFetch(artist, self.client, self.store, self.jobs).run():
                 self.report.unknown.append(Problem(artist.name, reason))
@@ -151,21 +147,21 @@ class _Run:
         covers = CoverFetch(self.client, self.covers, self.jobs)
         for album in self._each("Album covers", albums):
             if not own_cover(self.library, self.covers, self.library.album(album.key)):
-                searchable = bool(self._who(artist_key(album.artist)).get("searchable"))
+                searchable = bool(self._identity(artist_key(album.artist)).get("searchable"))
                 covers.album(album, self.store.facts(album.artist), searchable=searchable)
         if self.client.settings.discography_covers:
             for artist in self._each("Discographies' covers", artists):
                 for release in worth_a_cover(self.store.facts(artist.name).discography):
                     covers.release(release)
 
-    def _who(self, key: str) -> dict[str, object]:
-        return self.jobs.ledger.entry(key, musicbrainz.NAME).answer or {}
+    def _identity(self, key: str) -> dict[str, object]:
+        return self.jobs.log.entry(key, musicbrainz.NAME).answer or {}
 
     def _each(self, stage: str, items: Sequence[WantedT]) -> Iterator[WantedT]:
-        """Ends once MusicBrainz is down. Most likely the network is, and all else depends on it."""
+        """Yield items until MusicBrainz is down, since everything else depends on its answers."""
         for done, item in enumerate(items):
             if musicbrainz.NAME in self.client.down:
                 return
-            self.client.pace.check_time()
+            self.client.limiter.check_time()
             self.progress(stage, done, len(items))
             yield item

@@ -1,30 +1,40 @@
-"""The theses' route: ask a search engine, here the user's SearXNG, and read what it finds."""
+"""Pages and cover images from a search engine, as in the theses. Ours is the user's SearXNG."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from bisect import bisect
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from urllib.parse import unquote
 
 from lxml import etree, html
+from lxml.html import HtmlElement
 
 from tonewheel.device.text import printable
 from tonewheel.sync.artists.store import Page
-from tonewheel.sync.fetch.client import PAGE_BYTES, Client, Service
-from tonewheel.sync.fetch.failures import FetchError, FetchRefused
+from tonewheel.sync.fetch.client import Client, Service
 from tonewheel.sync.fetch.replies import SearchResults, required
 from tonewheel.sync.fetch.services import with_media
+from tonewheel.sync.fetch.transport import FetchError, FetchRefused
 from tonewheel.sync.fetch.wanted import mentions, words
 
 _SCHEMES = ("music review", "music genre style", "music members")
 """Schedl's query schemes MR, MGS and MM."""
 _RESULT_LISTS = 5
+_COVER_PAGES = 5
+_PAGE_BYTES = 3_000_000
+_MAX_IMAGES = 500
+_MAX_ANCESTORS = 3
 _MAX_ELEMENTS = 30_000
 _MAX_CHARACTERS = 200_000
 _NO_JSON = "Add 'json' to 'search: formats:' in its settings.yml, and let its limiter pass us."
 
 
 def search(client: Client, phrases: Sequence[str], keywords: str, count: int) -> list[str]:
-    """The addresses of the best `count` results."""
+    """Return the addresses of the best `count` results."""
     service = Service("SearXNG", client.settings.searxng_url, 3.0, if_forbidden=_NO_JSON)
-    # SearXNG reads a word such as "!g" or ":fr" as an order, even within quotes.
+    # SearXNG reads a word such as "!g" or ":fr" as a command, even within quotes.
     quoted = (" ".join(w.lstrip("!:<") for w in p.replace('"', " ").split()) for p in phrases)
     query = " ".join([*(f'"{phrase}"' for phrase in quoted), keywords])
     urls: dict[str, None] = {}
@@ -42,28 +52,12 @@ def search(client: Client, phrases: Sequence[str], keywords: str, count: int) ->
     return list(urls)[:count]
 
 
-def read_html(client: Client, url: str) -> html.HtmlElement:
-    """A page's tree, with absolute links."""
-    reply = client.sites.visit(url, PAGE_BYTES)
-    if reply.headers.get_content_type() not in ("text/html", "application/xhtml+xml"):
-        raise FetchRefused("it is no web page")
-    try:
-        parser = html.HTMLParser(encoding=reply.headers.get_content_charset(), remove_comments=True)
-        tree = html.document_fromstring(reply.body, parser)
-        if tree.xpath("count(//*)") > _MAX_ELEMENTS:
-            raise FetchRefused("the page has too many elements")
-        tree.make_links_absolute(reply.url, handle_failures="ignore")
-    except (etree.LxmlError, LookupError, ValueError):
-        raise FetchRefused("the page can't be read") from None
-    return tree
-
-
 def pages_about(
     client: Client, name: str, clues: Sequence[str] | None, old: Mapping[str, Page]
 ) -> list[Page]:
-    """Pages that name the artist and, unless `clues` is None, one of those titles or people.
+    """Find pages that name the artist and, unless `clues` is None, one of those titles or people.
 
-    A site that is out of order keeps the page that it has in `old`, by address.
+    A page that can't be reached is taken from `old`, by its address.
     """
     count = client.settings.search_pages
     urls = dict.fromkeys(url for each in _SCHEMES for url in search(client, [name], each, count))
@@ -71,7 +65,7 @@ def pages_about(
     failures = 0
     for url in urls:
         try:
-            page = _main_text(url, read_html(client, url))
+            page = _main_text(url, _read_html(client, url))
         except FetchRefused:
             continue
         except FetchError:
@@ -87,7 +81,32 @@ def pages_about(
     return list(pages.values())
 
 
-def _main_text(url: str, tree: html.HtmlElement) -> Page:
+def cover_candidates(client: Client, artist: str, album: str) -> list[str]:
+    """Find the addresses of images, those nearest to both names first (Schedl 3.3.5)."""
+    found: list[tuple[int, str]] = []
+    for url in search(client, [artist, album], "cover", _COVER_PAGES):
+        with suppress(FetchError):
+            found += _images_near(_read_html(client, url), artist, album)
+    return list(dict.fromkeys(url for _, url in sorted(found)))
+
+
+def _read_html(client: Client, url: str) -> HtmlElement:
+    """Fetch and parse a page, and make its links absolute."""
+    reply = client.crawler.visit(url, _PAGE_BYTES)
+    if reply.headers.get_content_type() not in ("text/html", "application/xhtml+xml"):
+        raise FetchRefused("it is no web page")
+    try:
+        parser = html.HTMLParser(encoding=reply.headers.get_content_charset(), remove_comments=True)
+        tree = html.document_fromstring(reply.body, parser)
+        if tree.xpath("count(//*)") > _MAX_ELEMENTS:
+            raise FetchRefused("the page has too many elements")
+        tree.make_links_absolute(reply.url, handle_failures="ignore")
+    except (etree.LxmlError, LookupError, ValueError):
+        raise FetchRefused("the page can't be read") from None
+    return tree
+
+
+def _main_text(url: str, tree: HtmlElement) -> Page:
     with warnings.catch_warnings(action="ignore"):  # about its own downloader, which we don't use
         import trafilatura
 
@@ -98,3 +117,42 @@ def _main_text(url: str, tree: html.HtmlElement) -> Page:
     except RecursionError:
         raise FetchRefused("the page is nested too deeply") from None
     return with_media(Page(url, text[:_MAX_CHARACTERS], title), links)
+
+
+def _images_near(tree: HtmlElement, artist: str, album: str) -> Iterator[tuple[int, str]]:
+    """Yield each image's distance in tags from the artist's and album's names, and its address.
+
+    Unlike in the thesis, the album must be named in a part of the page that holds no other image.
+    In a discography, the next album's cover is just as near.
+    """
+    elements = [each for each in tree.iter("*") if each.tag not in ("script", "style")]
+    texts = [words(_own_text(element)) for element in elements]
+    artist_at, album_at = (
+        [place for place, text in enumerate(texts) if text.strip() and mentions(text, [name])]
+        for name in (artist, album)
+    )
+    if not artist_at:
+        return
+    images = [(at, each) for at, each in enumerate(elements) if each.tag == "img"][:_MAX_IMAGES]
+    images_within = Counter(part for _, image in images for part in _self_and_ancestors(image))
+    naming = {part for place in album_at for part in _self_and_ancestors(elements[place])}
+    for place, image in images:
+        own = (part for part in _self_and_ancestors(image) if images_within[part] == 1)
+        if image.get("src") and not naming.isdisjoint(islice(own, _MAX_ANCESTORS + 1)):
+            yield _distance(place, artist_at) + _distance(place, album_at), image.get("src")
+
+
+def _own_text(element: HtmlElement) -> str:
+    if element.tag == "img":
+        file_name = unquote(element.get("src", "")[-200:].rpartition("/")[2])
+        return " ".join([element.get("alt", ""), element.get("title", ""), file_name])
+    return " ".join(filter(None, [element.text, *(child.tail for child in element)]))
+
+
+def _self_and_ancestors(element: HtmlElement) -> list[HtmlElement]:
+    return [element, *element.iterancestors()]
+
+
+def _distance(place: int, places: list[int]) -> int:
+    after = bisect(places, place)
+    return min(abs(place - other) for other in places[max(after - 1, 0) : after + 1])

@@ -12,11 +12,8 @@ from tonewheel.device.text import printable
 from tonewheel.sync.artists.store import Page
 from tonewheel.sync.fetch import replies
 from tonewheel.sync.fetch.client import Client, Service
-from tonewheel.sync.fetch.failures import FetchError, Malformed
-from tonewheel.sync.fetch.replies import Wiki, required
-from tonewheel.sync.fetch.transport import Address
-
-_MOST = 30
+from tonewheel.sync.fetch.replies import Malformed, Wiki, required
+from tonewheel.sync.fetch.transport import Address, FetchError
 
 _ITEM = re.compile(r"wikidata\.org/wiki/(Q\d+)$", re.MULTILINE)
 _ARTICLE = re.compile(r"//en\.wikipedia\.org/wiki/([^#\n]+)$", re.MULTILINE)
@@ -38,34 +35,33 @@ _NAMESAKES = re.compile(
     r"|\bis the name of (?:at least|several|multiple|more than|two|three|\d)",
     re.IGNORECASE,
 )
+_MAX_LINKS = 30
 
 
-def _pattern(suffixes: str, places: str = "(?!)") -> re.Pattern[str]:
+def _media_pattern(suffixes: str, sites: str = "(?!)") -> re.Pattern[str]:
     file = rf"[^/?#]+/[^?#]*\.(?:{suffixes})(?:[?#]|$)"
-    return re.compile(rf"https?://(?:{file}|(?:[\w-]+\.)?(?:{places}))", re.IGNORECASE)
+    return re.compile(rf"https?://(?:{file}|(?:[\w-]+\.)?(?:{sites}))", re.IGNORECASE)
 
 
-_AUDIO = _pattern(
+_AUDIO = _media_pattern(
     "mp3|ogg|oga|opus|flac|m4a|wav", r"soundcloud\.com/.|bandcamp\.com/(album|track)/"
 )
-_IMAGES = _pattern("jpe?g|png|gif|webp")
-_VIDEO = _pattern(
+_IMAGES = _media_pattern("jpe?g|png|gif|webp")
+_VIDEO = _media_pattern(
     "mp4|webm|ogv|mov|avi|mpe?g",
     r"youtube(-nocookie)?\.com/(watch|embed/)|youtu\.be/.|vimeo\.com/(video/)?\d",
 )
 
 
-def with_media(page: Page, links: Iterable[str]) -> Page:
-    """Only http and https addresses are kept. None of them is requested."""
-    usable = [link for link in dict.fromkeys(links) if len(link) < 2000 and link.isprintable()]
-    audio, images, video = (
-        tuple(filter(kind.match, usable))[:_MOST] for kind in (_AUDIO, _IMAGES, _VIDEO)
-    )
-    return replace(page, audio=audio, images=images, video=video)
+@dataclass(frozen=True)
+class ListeningData:
+    similar: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    pages: tuple[Page, ...] = ()
 
 
-def article(client: Client, links: Sequence[str]) -> list[Page]:
-    """The one article that MusicBrainz's links lead to, if there is one."""
+def wikipedia(client: Client, links: Sequence[str]) -> list[Page]:
+    """Fetch the article that MusicBrainz's links lead to, as a list of at most one page."""
     item, title = "", ""
     if found := _ITEM.search("\n".join(links)):
         item, title = _sitelink(client, found[1])
@@ -83,7 +79,7 @@ def article(client: Client, links: Sequence[str]) -> list[Page]:
         "piprop": "original",
         "ellimit": "max",
     }
-    reply = _ask(client, "Wikipedia", client.settings.wikipedia_url, query)
+    reply = _wikimedia(client, "Wikipedia", client.settings.wikipedia_url, query)
     (page,) = required(reply, "query")["pages"].values()
     properties = page.get("pageprops", {})
     # A redirect can lead from a singer to her band, or to a list of namesakes.
@@ -100,16 +96,16 @@ def article(client: Client, links: Sequence[str]) -> list[Page]:
 
 
 def _sitelink(client: Client, item: str) -> tuple[str, str]:
-    """The item's present ID, which differs after a merge, and its article's title."""
+    """Return the item's present ID, which differs after a merge, and its article's title."""
     query = {"action": "wbgetentities", "ids": item, "props": "sitelinks", "sitefilter": "enwiki"}
-    reply = _ask(client, "Wikidata", client.settings.wikidata_url, query)
+    reply = _wikimedia(client, "Wikidata", client.settings.wikidata_url, query)
     if "error" in reply:
         return item, ""
     (entity,) = required(reply, "entities").values()
     return entity["id"], (entity.get("sitelinks") or {}).get("enwiki", {}).get("title", "")
 
 
-def _ask(client: Client, name: str, url: str, query: dict[str, Any]) -> Any:
+def _wikimedia(client: Client, name: str, url: str, query: dict[str, Any]) -> Any:
     # Wikimedia allows about 10 requests a minute to a client that gives no contact.
     service = Service(name, url, 0.5 if client.settings.contact else 6.0, operator="Wikimedia")
     reply = client.json(service, "", {**query, "format": "json"}, Wiki)
@@ -120,22 +116,16 @@ def _ask(client: Client, name: str, url: str, query: dict[str, Any]) -> Any:
     return reply
 
 
-@dataclass(frozen=True)
-class ListeningData:
-    similar: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    pages: tuple[Page, ...] = ()
-
-
-def listenbrainz(client: Client, mbid: str) -> ListeningData:
+def listenbrainz(client: Client, mbid: str) -> tuple[str, ...]:
+    """Fetch the names of similar artists, most alike first."""
     service = Service("ListenBrainz", client.settings.listenbrainz_url, interval=1.0)
     query = {"artist_mbids": mbid, "algorithm": _ALGORITHM}
     rows = client.json(service, "/similar-artists/json", query, replies.SimilarArtists) or []
-    return ListeningData(_names(sorted(rows, key=lambda row: -row["score"]))[:_SIMILAR])
+    return _names(sorted(rows, key=lambda row: -row["score"]))[:_SIMILAR]
 
 
 def lastfm(client: Client, mbid: str, name: str) -> ListeningData:
-    """Nothing if Last.fm answers with its placeholder, another artist, or a page for several."""
+    """Fetch an artist's data. A placeholder, another artist or a page for several gives none."""
     if not (artist := _lastfm(client, "artist.getinfo", mbid).get("artist")):
         return ListeningData()
     text = artist.get("bio", {}).get("content", "").partition('<a href="https://www.last.fm')[0]
@@ -146,7 +136,7 @@ def lastfm(client: Client, mbid: str, name: str) -> ListeningData:
         same = artist_key(artist["name"]) == artist_key(name)
     if not same or _NAMESAKES.search(text[:200]):
         return ListeningData()
-    url = replies.required(artist, "url")
+    url = required(artist, "url")
     Address.of(url)  # it is shown as a link
     page = Page(url, text, printable(artist["name"]), "Last.fm's users, CC BY-SA")
     similar = _lastfm(client, "artist.getsimilar", mbid).get("similarartists", {})
@@ -158,7 +148,7 @@ def lastfm(client: Client, mbid: str, name: str) -> ListeningData:
 
 
 def _lastfm(client: Client, method: str, mbid: str) -> Any:
-    """Errors come in the body, often under status 200. Their text isn't shown: it may quote us."""
+    """Call a method. Errors come in the body, whose text isn't shown, as it may quote the key."""
     settings = client.settings
     service = Service("Last.fm", settings.lastfm_url, interval=0.25, if_forbidden=_CHECK_KEY)
     query = {"method": method, "mbid": mbid, "api_key": settings.lastfm_key, "format": "json"}
@@ -174,5 +164,14 @@ def _lastfm(client: Client, method: str, mbid: str) -> Any:
 
 
 def _names(rows: Any) -> tuple[str, ...]:
-    """Last.fm gives a list of one without the list."""
+    """Return the rows' names. Last.fm gives a single row without a list around it."""
     return tuple(printable(row["name"]) for row in ([rows] if isinstance(rows, dict) else rows))
+
+
+def with_media(page: Page, links: Iterable[str]) -> Page:
+    """Add the http and https links to audio, images and video. None of them is requested."""
+    usable = [link for link in dict.fromkeys(links) if len(link) < 2000 and link.isprintable()]
+    audio, images, video = (
+        tuple(filter(kind.match, usable))[:_MAX_LINKS] for kind in (_AUDIO, _IMAGES, _VIDEO)
+    )
+    return replace(page, audio=audio, images=images, video=video)

@@ -1,6 +1,6 @@
-"""One GET from an address that was checked, bounded in size and in time.
+"""HTTP GET requests to checked addresses, limited in size and in time.
 
-This is http.client because the larger clients log whole URLs, keys included, look the name up a
+It uses http.client because the larger clients log whole URLs, keys included, look the name up a
 second time, and limit only the pause between two bytes.
 """
 
@@ -22,17 +22,26 @@ from urllib.parse import urljoin
 import certifi
 from urllib3.util import parse_url
 
-from tonewheel.sync.fetch.failures import FetchError, FetchRefused, HostUnreachable
-
 _PORTS = {"http": 80, "https": 443}
 _MAX_URL = 8000
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # older Pythons call most of it global
-
 CONNECT_SECONDS = 5.0
 REPLY_SECONDS = 30.0
 _REDIRECTS = 5
+
+
+class FetchError(Exception):
+    """A request failed, and may succeed later. No message has a whole URL, which can hold a key."""
+
+
+class FetchRefused(FetchError):
+    """Retrying won't help: the resource is too large, forbidden, or of the wrong kind."""
+
+
+class HostUnreachable(FetchError):
+    """No connection could be made."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,16 +64,16 @@ class Address:
         return cls(parts.scheme, parts.host.strip("[]"), port, parts.request_uri)
 
     @property
-    def place(self) -> str:
+    def authority(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
     def origin(self) -> str:
-        return f"{self.scheme}://{self.place}".removesuffix(f":{_PORTS[self.scheme]}")
+        return f"{self.scheme}://{self.authority}".removesuffix(f":{_PORTS[self.scheme]}")
 
 
 def is_public(ip: str) -> bool:
-    """An IPv6 address that wraps an IPv4 one is judged by that."""
+    """Whether an IP address is globally routable. One that wraps an IPv4 address counts as that."""
     address = ip_address(ip)
     if isinstance(address, IPv6Address):
         wrapped = IPv4Address(address.packed[-4:]) if address in _NAT64 else address.sixtofour
@@ -75,7 +84,7 @@ def is_public(ip: str) -> bool:
 
 
 def resolve(address: Address, *, private: bool) -> list[str]:
-    """One IP address of each family. Connect to these, since a second look-up may differ."""
+    """Look up one IP address of each family. Connect to these, as a second look-up may differ."""
     try:
         found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -83,7 +92,9 @@ def resolve(address: Address, *, private: bool) -> list[str]:
     by_family: dict[int, str] = {}
     for family, _, _, _, (ip, *_) in found:
         if not private and not is_public(str(ip)):
-            raise FetchRefused(f"{address.place} is a private address and not in 'private_hosts'")
+            raise FetchRefused(
+                f"{address.authority} is a private address and not in 'private_hosts'"
+            )
         by_family.setdefault(family, str(ip))
     return list(by_family.values())
 
@@ -111,7 +122,7 @@ class Reply:
 
 
 def follow(address: Address, step: Callable[[Address], Reply]) -> Reply:
-    """Every request goes through `step`, so that a redirect escapes no check."""
+    """Follow redirects. Every request goes through `step`, so that none escapes its checks."""
     for _ in range(_REDIRECTS + 1):
         reply = step(address)
         if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
@@ -124,7 +135,7 @@ def follow(address: Address, step: Callable[[Address], Reply]) -> Reply:
 
 
 def get(address: Address, ips: Sequence[str], agent: str, limit: int) -> Reply:
-    """`limit` is in bytes, and holds both before and after decompression."""
+    """Make one request. `limit` is in bytes, and holds both before and after decompression."""
     connection = http.client.HTTPConnection(address.host, address.port)
     if address.scheme == "https":
         connection.default_port = http.client.HTTPS_PORT
@@ -153,15 +164,15 @@ def _connect(address: Address, ips: Sequence[str]) -> socket.socket:
     reason = ""
     for ip in ips:
         try:
-            link = socket.create_connection((ip, address.port), CONNECT_SECONDS)
+            sock = socket.create_connection((ip, address.port), CONNECT_SECONDS)
         except OSError as error:
             reason = error.strerror or str(error)
             continue
         if address.scheme == "https":
-            link = _tls().wrap_socket(link, server_hostname=address.host)
-        link.settimeout(REPLY_SECONDS)
-        return link
-    raise HostUnreachable(f"no connection to {address.place}: {reason}")
+            sock = _tls().wrap_socket(sock, server_hostname=address.host)
+        sock.settimeout(REPLY_SECONDS)
+        return sock
+    raise HostUnreachable(f"no connection to {address.authority}: {reason}")
 
 
 @functools.cache
@@ -172,16 +183,16 @@ def _tls() -> ssl.SSLContext:
 
 
 @contextmanager
-def _deadline(link: socket.socket) -> Iterator[None]:
-    """Hang up on a server that keeps the line alive a byte at a time."""
+def _deadline(sock: socket.socket) -> Iterator[None]:
+    """Disconnect after REPLY_SECONDS, even if the server keeps sending a byte at a time."""
     late = threading.Event()
 
-    def hang_up() -> None:
+    def disconnect() -> None:
         late.set()
         with suppress(OSError):
-            socket.socket.shutdown(link, socket.SHUT_RDWR)  # beneath TLS, which is in use
+            socket.socket.shutdown(sock, socket.SHUT_RDWR)  # beneath TLS, which is in use
 
-    timer = threading.Timer(REPLY_SECONDS, hang_up)
+    timer = threading.Timer(REPLY_SECONDS, disconnect)
     timer.start()
     try:
         yield
@@ -192,7 +203,7 @@ def _deadline(link: socket.socket) -> Iterator[None]:
 
 
 def _read(response: http.client.HTTPResponse, limit: int) -> bytes | None:
-    """None if it is too large."""
+    """Return the decompressed body, or None if it is too large."""
     if (response.length or 0) > limit or len(body := response.read(limit + 1)) > limit:
         return None
     if response.length:

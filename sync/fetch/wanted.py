@@ -20,18 +20,18 @@ _WORD = re.compile(r"[\u2e80-\u9fff]|[^\W_\u2e80-\u9fff]+")  # an ideograph is a
 
 
 def without_remarks(title: str) -> str:
-    """'Creep (Official Video) [HD]' gives 'Creep', and '(Nice Dream)' stays."""
+    """Shorten 'Creep (Official Video) [HD]' to 'Creep', but leave '(Nice Dream)' whole."""
     return _REMARKS.split(title, maxsplit=1)[0]
 
 
-def is_telling(title: str, artist: str) -> bool:
+def is_distinctive(title: str, artist: str) -> bool:
     """Whether a namesake is unlikely to have this title too, as it might 'Live' or its name."""
     name = f"(?:the)?{re.escape(artist_key(artist))}"
     return not _GENERIC.fullmatch(re.sub(name, "", title_key(title)))
 
 
 def words(text: str) -> str:
-    """The form of a text that `mentions` searches."""
+    """Normalise a text to the form that `mentions` searches."""
     bare = _ACCENTS_AND_APOSTROPHES.sub("", unicodedata.normalize("NFKD", text)).casefold()
     return f" {' '.join(_WORD.findall(bare.replace('&', ' and ')))} "
 
@@ -48,7 +48,7 @@ class LibraryArtist:
     spellings: Counter[str] = field(default_factory=Counter)
     mbids: Counter[str] = field(default_factory=Counter)
     albums: set[str] = field(default_factory=set)
-    """Its own, not the compilations that it is on."""
+    """Its own albums, without the compilations that it is on."""
     songs: set[str] = field(default_factory=set)
     tagged: bool = False
     chosen: str | None = None
@@ -59,9 +59,9 @@ class LibraryArtist:
         return self.spellings.most_common(1)[0][0]
 
     @property
-    def telling_songs(self) -> set[str]:
+    def distinctive_songs(self) -> set[str]:
         titles = {without_remarks(title) for title in self.songs}
-        return {title for title in titles if is_telling(title, self.name)}
+        return {title for title in titles if is_distinctive(title, self.name)}
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class LibraryAlbum:
 def wanted(
     library: Library, chosen: Mapping[str, str]
 ) -> tuple[list[LibraryArtist], list[LibraryAlbum]]:
-    """Artists with the most tracks come first."""
+    """List the library's artists, those with the most tracks first, and its albums."""
     mbids = {artist_key(name): mbid_in(mbid) for name, mbid in chosen.items()}
     albums = _albums(library)
     owners = {album.key: artist_key(album.artist) for album in albums}

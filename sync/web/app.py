@@ -1,4 +1,4 @@
-"""The site: put together, and served."""
+"""Assemble the site as a Flask app, and serve it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,15 +9,15 @@ from werkzeug.routing import IntegerConverter
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.text import printable
+from tonewheel.device.text import minutes_and_seconds, printable
 from tonewheel.sync.listener import listening
-from tonewheel.sync.web import artists, graphs, media, routes, wheel
+from tonewheel.sync.web import artists, graphs, routes, wheel
 from tonewheel.sync.web.collection import HomeCache, Missing
-from tonewheel.sync.web.guard import Guard, secured
+from tonewheel.sync.web.guard import Guard, add_security_headers
 from tonewheel.sync.web.players import Syncs
 from tonewheel.sync.web.wheel import Remote
 
-_LARGEST_BODY = 64_000
+_MAX_BODY = 64_000
 
 
 class _Id(IntegerConverter):
@@ -38,24 +38,23 @@ def web_pages(
 
 def create_app(home: Home, guard: Guard) -> flask.Flask:
     app, collection = flask.Flask(__name__), HomeCache(home)
-    app.config["MAX_CONTENT_LENGTH"] = _LARGEST_BODY
+    app.config["MAX_CONTENT_LENGTH"] = _MAX_BODY
     app.extensions.update(collection=collection, remote=Remote(collection), syncs=Syncs(home))
     app.url_map.converters["int"] = _Id
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    for helper in (graphs.clock, graphs.counted, graphs.day, graphs.hue):
+    for helper in (minutes_and_seconds, graphs.counted, graphs.day, graphs.hue):
         app.add_template_filter(helper)
     app.jinja_env.globals.update(direction=graphs.direction, sector=graphs.sector)
     app.before_request(guard.check)
-    app.after_request(secured)
+    app.after_request(add_security_headers)
     for kind in (HTTPException, TonewheelError, OSError):
-        app.register_error_handler(kind, _refusal)
+        app.register_error_handler(kind, _error_response)
     app.register_blueprint(routes.routes)
-    app.register_blueprint(media.routes)
     return app
 
 
 def _warm_up(app: flask.Flask) -> None:
-    """So that the first visitor doesn't wait. What fails here is reported on its page."""
+    """Fill the caches, so that the first visitor doesn't wait. A failure shows on its page."""
     for template in app.jinja_env.list_templates():
         app.jinja_env.get_template(template)
     collection: HomeCache = app.extensions["collection"]
@@ -64,7 +63,7 @@ def _warm_up(app: flask.Flask) -> None:
         wheel.outline(collection)
 
 
-def _refusal(error: Exception) -> flask.Response:
+def _error_response(error: Exception) -> flask.Response:
     if isinstance(error, HTTPException):
         message, status = printable(error.description), error.code or 500
     else:

@@ -1,7 +1,11 @@
-"""The artist page, the artist browser (Pohle 7.3) and search (Schedl 6.5)."""
+"""Artist pages and search (Schedl 6.5), the browser (Pohle 7.3) and sunbursts (Schedl 4.2.6)."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 from rapidfuzz import fuzz, process
@@ -11,18 +15,38 @@ from tonewheel.device.library.lookup import search_tracks
 from tonewheel.device.library.names import artist_key, title_key
 from tonewheel.device.library.track import Track
 from tonewheel.device.similarity.artists import artist_settings
+from tonewheel.sync.artists.dictionary import spellings
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
-from tonewheel.sync.artists.pages import search_pages
-from tonewheel.sync.artists.store import PageStore, Release
+from tonewheel.sync.artists.pages import pages_of, search_pages
+from tonewheel.sync.artists.store import Page, PageStore, Release
+from tonewheel.sync.fetch.wanted import words
 from tonewheel.sync.web.collection import HomeCache, Missing, Record
-from tonewheel.sync.web.sources import source_record
 
 _SIMILAR = 20
 _LISTED = 24
 _FOUND = 12
 _TRACKS_FOUND = 40
-_MOST_TRACKS = 200
-_LEAST_MATCH, _SURE_MATCH = 0.75, 0.8
+_MAX_TRACKS = 200
+_MIN_MATCH, _SURE_MATCH = 0.75, 0.8
+
+_MEDIA = ("audio", "images", "video")
+_WEB_ADDRESS = re.compile(r"https?://([^/?#\s]+)", re.IGNORECASE)
+_TERMS, _NAMES = 18, 6
+_BRANCHES = (8, 3, 2)
+"""For each ring, the most arcs that one parent may have."""
+_NARROWEST = 4 / 360
+_ENOUGH_PAGES = 8
+_MAX_PASSAGES = 600
+_SOURCES_LISTED = 50
+_EXCERPT = 320
+
+
+class _Passage(NamedTuple):
+    """A page, or one of its paragraphs."""
+
+    page: Page
+    text: str
+    terms: frozenset[str]
 
 
 def known_artist(collection: HomeCache, name: str) -> tuple[Knowledge, Artist]:
@@ -54,7 +78,7 @@ def with_term(collection: HomeCache, term: str) -> Record:
 
 
 def artist_page(collection: HomeCache, name: str) -> Record:
-    """An artist that only the library has gets its music, and neighbours by sound."""
+    """Describe an artist. One without pages gets its tracks, and its neighbours by sound."""
     knowledge, related, key = collection.knowledge, collection.related, artist_key(name)
     with Library(collection.home) as library, PageStore(collection.home) as store:
         tracks = library.by_artist(key) if key else []
@@ -62,7 +86,7 @@ def artist_page(collection: HomeCache, name: str) -> Record:
         page = {
             "musicbrainz": facts.mbid,
             "discography": _discography(facts.discography, tracks),
-            "tracks": collection.track_records(tracks[:_MOST_TRACKS]),
+            "tracks": collection.track_records(tracks[:_MAX_TRACKS]),
             "track_count": len(tracks),
         }
         if tracks and not (knowledge and knowledge.named(name)):
@@ -70,7 +94,9 @@ def artist_page(collection: HomeCache, name: str) -> Record:
             similar = collection.artist_records(each.name for each in alike)
             return page | {"name": tracks[0].tags.main_artist, "known": False, "similar": similar}
         knowledge, artist = known_artist(collection, name)
-        sources = [source_record(each) for _, each in store.pages_by_id(knowledge.page_ids(artist))]
+        sources = [
+            _source_record(each) for _, each in store.pages_by_id(knowledge.page_ids(artist))
+        ]
     return page | {
         "name": artist.name,
         "known": True,
@@ -86,7 +112,7 @@ def artist_page(collection: HomeCache, name: str) -> Record:
 def browse(
     collection: HomeCache, text: str, sliders: Sequence[float], weight: float | None, owned: bool
 ) -> Record:
-    """The sliders start as the artist's topics. Only the library's artists have a sound."""
+    """Rank artists by the sliders, which start at the artist's topics, and by sound if owned."""
     knowledge, related = collection.require_knowledge(), collection.related
     name = _seed(collection, knowledge, text)
     artist = knowledge.named(name)
@@ -117,8 +143,42 @@ def browse(
     }
 
 
+def sunburst(collection: HomeCache, name: str, chosen: Sequence[str]) -> Record:
+    """Count the pages with each set of terms. If the pages are few, count their paragraphs."""
+    knowledge, artist = known_artist(collection, name)
+    terms = [term.text for term in knowledge.terms(artist, _TERMS)]
+    terms += [other.name for other, _ in knowledge.cooccurring(artist, _NAMES)]
+    forms = {term: [words(form) for form in spellings(term)] for term in terms}
+    if by_page := len(knowledge.page_ids(artist)) >= _ENOUGH_PAGES:
+        pages = pages_of(collection.home, knowledge, artist, terms)
+        passages = [_Passage(page, page.text, frozenset(held)) for page, held in pages]
+    else:
+        lines = [
+            (page, line)
+            for page, _ in pages_of(collection.home, knowledge, artist)
+            for line in filter(str.strip, page.text.splitlines())
+        ]
+        passages = [
+            _Passage(page, line, _held(line, forms)) for page, line in lines[:_MAX_PASSAGES]
+        ]
+    matching = [passage for passage in passages if passage.terms.issuperset(chosen)]
+    return {
+        "name": artist.name,
+        "unit": "page" if by_page else "passage",
+        "count": len(passages),
+        **_media(passages),
+        "arcs": list(_arcs(passages, (), 0, 1)),
+        "chosen": list(chosen),
+        "matching": len(matching),
+        "sources": [
+            _source_record(passage.page) | {"excerpt": _excerpt(passage.text, chosen)}
+            for passage in matching[:_SOURCES_LISTED]
+        ],
+    }
+
+
 def _seed(collection: HomeCache, knowledge: Knowledge, text: str) -> str:
-    """With no name, the most typical artist, and one in the library if there is any."""
+    """Find the named artist, or else the most typical one, from the library if possible."""
     if text.strip():
         for name in _names_like(collection, text):
             return name
@@ -128,24 +188,24 @@ def _seed(collection: HomeCache, knowledge: Knowledge, text: str) -> str:
     return max(map(knowledge.artist, candidates[:2000]), key=knowledge.prototypicality).name
 
 
-def _names_like(collection: HomeCache, text: str, least: float = 0) -> list[str]:
-    """Among the artists with pages and those in the library, forgiving typing errors."""
+def _names_like(collection: HomeCache, text: str, min_score: float = 0) -> list[str]:
+    """Search the artists with pages and those in the library, tolerating typing errors."""
     knowledge, related = collection.knowledge, collection.related
     found = knowledge.search(text, _FOUND) if knowledge else []
     scores = {artist.name: score + (artist.name == text) for artist, score in found}
     if related:
         keys = {artist.key for artist, _ in found}
         for key, score, _ in process.extract(
-            artist_key(text), related.keys, scorer=fuzz.WRatio, score_cutoff=100 * _LEAST_MATCH
+            artist_key(text), related.keys, scorer=fuzz.WRatio, score_cutoff=100 * _MIN_MATCH
         ):
             if key not in keys:
                 scores[related.find(key).name] = score / 100
     best = sorted(scores, key=lambda name: -scores[name])[:_FOUND]
-    return [name for name in best if scores[name] >= least]
+    return [name for name in best if scores[name] >= min_score]
 
 
 def _discography(releases: Sequence[Release], tracks: Sequence[Track]) -> list[Record]:
-    """An album in the library has its `tracks`, and is listed even if no source names it."""
+    """List releases by year. The library's albums have `tracks`, and are always included."""
     owned: dict[str, Record] = {}
     for track in tracks:
         if title := track.tags.album:
@@ -160,3 +220,57 @@ def _discography(releases: Sequence[Release], tracks: Sequence[Track]) -> list[R
 
 def _names(found: Iterable[Scored]) -> list[str]:
     return [artist.name for artist, _ in found]
+
+
+def _source_record(page: Page) -> Record:
+    """Describe a page. Only web addresses are passed on, since a `javascript:` link would run."""
+    site = _WEB_ADDRESS.match(page.url)
+    return {
+        "title": page.title or unquote(page.url.rstrip("/").rpartition("/")[2]).replace("_", " "),
+        "url": page.url if site else None,
+        "site": site[1] if site else "",
+        "credit": page.credit,
+        **{kind: list(filter(_WEB_ADDRESS.match, getattr(page, kind))) for kind in _MEDIA},
+    }
+
+
+def _held(text: str, forms: dict[str, list[str]]) -> frozenset[str]:
+    said = words(text)
+    return frozenset(term for term in forms if any(form in said for form in forms[term]))
+
+
+def _arcs(
+    passages: list[_Passage], path: tuple[str, ...], start: float, span: float
+) -> Iterator[Record]:
+    """Yield arcs, each for the passages with all of its `terms`. Angles are in turns."""
+    if len(path) == len(_BRANCHES):
+        return
+    counts = Counter(term for passage in passages for term in sorted(passage.terms))
+    for term in [term for term in counts if f" {term} " in f" {' + '.join(path)} "]:
+        del counts[term]  # "metal" adds nothing to "heavy metal"
+    common = counts.most_common(_BRANCHES[len(path)])
+    total = sum(count for _, count in common)
+    for term, count in common:
+        if (extent := span * count / total) < _NARROWEST:
+            return
+        holding, terms = [passage for passage in passages if term in passage.terms], (*path, term)
+        angles = {"start": round(start, 4), "extent": round(extent, 4)}
+        yield {"terms": list(terms), "count": count, **angles, **_media(holding)}
+        yield from _arcs(holding, terms, start, extent)
+        start += extent
+
+
+def _media(passages: list[_Passage]) -> dict[str, int]:
+    pages = {passage.page.url: passage.page for passage in passages}.values()
+    return {kind: sum(len(getattr(page, kind)) for page in pages) for kind in _MEDIA}
+
+
+def _excerpt(text: str, chosen: Sequence[str]) -> str:
+    """Cut an excerpt that starts shortly before the last chosen term."""
+    found = text.lower().find(chosen[-1].lower()) if chosen else 0
+    start = text.rfind(" ", 0, max(found - _EXCERPT // 3, 0)) + 1
+    stop = text.find(" ", start + _EXCERPT, start + 2 * _EXCERPT)
+    rest = start + 2 * _EXCERPT < len(text) or stop >= 0
+    return (
+        "… " * bool(start) + text[start : stop if stop >= 0 else start + 2 * _EXCERPT] + " …" * rest
+    )

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class Missing(TonewheelError):
-    """What was asked for isn't there. `commands` would bring it."""
+    """What was asked for isn't there. `commands` would create it."""
 
     def __init__(self, message: str, *commands: str) -> None:
         super().__init__(message)
@@ -30,19 +30,19 @@ class Missing(TonewheelError):
 
 
 class HomeCache:
-    """Threads may share it."""
+    """A thread-safe cache of a home's wheel and artists, with look-ups for the pages."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self._kept: dict[str, tuple[object, Any]] = {}
+        self._values: dict[str, tuple[object, Any]] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def kept(self, name: str, state: object, build: Callable[[], T]) -> T:
-        """Built again whenever `state` differs."""
+        """Return the value cached under `name`, which is rebuilt whenever `state` changes."""
         with self._locks[name]:
-            if name not in self._kept or self._kept[name][0] != state:
-                self._kept[name] = state, build()
-            value: T = self._kept[name][1]
+            if name not in self._values or self._values[name][0] != state:
+                self._values[name] = state, build()
+            value: T = self._values[name][1]
             return value
 
     @property
@@ -87,7 +87,7 @@ class HomeCache:
         raise Missing("The library has no such track.")
 
     def track_records(self, tracks: Iterable[Track]) -> list[Record]:
-        """They hold no paths. `position` is None for a track that is not on the wheel."""
+        """Describe tracks, without their paths. `position` is None for one not on the wheel."""
         tracks, wheel = list(tracks), self.wheel
         ids = [track.id for track in tracks]
         positions = wheel.positions(ids).tolist() if wheel else [-1] * len(ids)
@@ -110,7 +110,7 @@ class HomeCache:
             return self.track_records(library.tracks(ids))
 
     def artist_records(self, names: Iterable[str]) -> list[Record]:
-        """`track` is one of the artist's, or None if the library has none."""
+        """Describe artists. `track` is one of the artist's, or None if the library has none."""
         knowledge = self.knowledge
         with Library(self.home) as library:
             return [_artist_record(library, knowledge, name) for name in names]

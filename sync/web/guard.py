@@ -40,7 +40,7 @@ class Guard:
     def for_host(
         cls, home: Home, host: str, names: Sequence[str] = (), *, token: bool = False
     ) -> "Guard":
-        """A token is demanded wherever another machine could be asking."""
+        """Make a guard for `host`. It demands a token wherever another machine could connect."""
         address = _address(host)
         if names or not (address.is_loopback if address else host == "localhost"):
             own = ("localhost", host, socket.gethostname(), local_name(), *names)
@@ -57,9 +57,13 @@ class Guard:
         if not self.token:
             return None
         if request.path == "/" and self._is_token(request.args.get("token", "")):
-            return _admitted(request, self.token)
+            response = flask.redirect("/")  # the token moves from the address to a cookie
+            response.set_cookie(
+                _cookie_name(request), self.token, _YEAR, httponly=True, samesite="Lax"
+            )
+            return response
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        if not self._is_token(bearer or request.cookies.get(_cookie(request), "")):
+        if not self._is_token(bearer or request.cookies.get(_cookie_name(request), "")):
             flask.abort(401, "Open the whole address that 'tonewheel-sync serve' printed.")
         return None
 
@@ -67,14 +71,14 @@ class Guard:
         return secrets.compare_digest(text.encode(), str(self.token).encode())
 
 
-def secured(response: flask.Response) -> flask.Response:
+def add_security_headers(response: flask.Response) -> flask.Response:
     response.headers.update(_HEADERS)
     response.headers.setdefault("Cache-Control", "no-store")
     return response
 
 
 def _from_another_site(request: flask.Request) -> bool:
-    """Only following a link is let through. A write must also be JSON, which no form can send."""
+    """Whether another site made the request, other than by a link that the user followed."""
     if request.origin is not None and request.origin.partition("://")[2] != request.host:
         return True
     foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
@@ -82,15 +86,8 @@ def _from_another_site(request: flask.Request) -> bool:
     return foreign and not followed
 
 
-def _admitted(request: flask.Request, token: str) -> Response:
-    """The token moves from the address to a cookie."""
-    response = flask.redirect("/")
-    response.set_cookie(_cookie(request), token, _YEAR, httponly=True, samesite="Lax")
-    return response
-
-
-def _cookie(request: flask.Request) -> str:
-    """Browsers share cookies between ports, and two homes may be served at once."""
+def _cookie_name(request: flask.Request) -> str:
+    """The cookie's name. It has the port, since browsers share cookies between ports."""
     return f"tonewheel-{request.environ['SERVER_PORT']}"
 
 
@@ -102,7 +99,7 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _stored_token(home: Home) -> str:
-    """It lasts until its file is deleted, so that a phone stays admitted.
+    """Read or create the token. It lasts until its file is deleted, so a phone stays admitted.
 
     It has no backup, since deleting it is how a user shuts a lost phone out.
     """

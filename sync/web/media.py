@@ -1,4 +1,4 @@
-"""Sound and covers. They are named by track ID, so nothing outside the library can be reached."""
+"""Responses with a track's audio or a cover image."""
 
 import struct
 from typing import Any
@@ -11,28 +11,24 @@ from werkzeug.wsgi import FileWrapper
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.stream import open_stream
 from tonewheel.device.errors import UnreadableAudio
+from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.sync.covers.images import open_image, to_jpeg
-from tonewheel.sync.covers.lookup import release_cover, track_cover
-from tonewheel.sync.web.asking import collection, flag
 from tonewheel.sync.web.collection import Missing
 
 _FRAME_BYTES = 4
 _HIGHEST_RATE = 48_000
 _HEADER = struct.Struct("<4sI8sIHHIIHH4sI")
-_MOST_FRAMES = (2**32 - 1 - _HEADER.size) // _FRAME_BYTES
-
-routes = flask.Blueprint("media", __name__)
-
+_MAX_FRAMES = (2**32 - 1 - _HEADER.size) // _FRAME_BYTES
 _PLAYABLE = {"mp3": "audio/mpeg", "flac": "audio/flac", "ogg": "audio/ogg", "mp4": "audio/mp4"}
 _THUMBNAIL = 96
 _COVER_SECONDS = 3600
 _BLOCK_BYTES = 1 << 16
 
 
-class Wav:
-    """16-bit stereo. Its length is the library's: audio that ends early is filled with silence."""
+class _Wav:
+    """A track as a seekable 16-bit stereo WAV file, padded with silence to its scanned length."""
 
     def __init__(self, track: Track) -> None:
         self._stream = open_stream(track.path, track.start, track.stop)
@@ -40,7 +36,7 @@ class Wav:
             self._stream.close()
             self._stream = open_stream(track.path, track.start, track.stop, rate=_HIGHEST_RATE)
         rate = self._stream.rate
-        data = min(round(track.seconds * rate), _MOST_FRAMES) * _FRAME_BYTES
+        data = min(round(track.seconds * rate), _MAX_FRAMES) * _FRAME_BYTES
         self.size = _HEADER.size + data
         layout = (1, 2, rate, rate * _FRAME_BYTES, _FRAME_BYTES, 16)
         self._header = _HEADER.pack(b"RIFF", self.size - 8, b"WAVEfmt ", 16, *layout, b"data", data)
@@ -77,13 +73,11 @@ class Wav:
         return samples.round().clip(-(2**15), 2**15 - 1).astype("<i2").tobytes() or bytes(2**16)
 
 
-@routes.get("/audio/<int:track_id>")
-def audio(track_id: int) -> flask.Response:
-    """The file itself if it is one whole track that a browser may play, and otherwise WAV."""
-    track = collection().track(track_id)
+def audio(home: Home, track: Track, *, decode: bool) -> flask.Response:
+    """Send the file itself if it is one whole track that a browser may play, and otherwise WAV."""
     try:
-        if flag("decode") or not (kind := _playable_type(track)):
-            wav = Wav(track)
+        if decode or not (kind := _playable_type(home, track)):
+            wav = _Wav(track)
             return _ranged(wav, wav.size, "audio/wav")
         return _ranged(track.path.open("rb"), track.path.stat().st_size, kind)
     except (OSError, UnreadableAudio) as error:
@@ -91,40 +85,9 @@ def audio(track_id: int) -> flask.Response:
         raise Missing(f"'{track.label}' can't be played: {reason}.") from None
 
 
-@routes.get("/covers/<int:track_id>")
-def cover(track_id: int) -> flask.Response:
-    return _track_cover(collection().track(track_id))
-
-
-@routes.get("/covers/at/<int:position>")
-def cover_at(position: int) -> flask.Response:
-    wheel = collection().require_wheel()
-    return _track_cover(collection().track(int(wheel.ids[position % len(wheel)])))
-
-
-@routes.get("/covers/release/")
-@routes.get("/covers/release/<mbid>")
-def cover_of_release(mbid: str = "") -> flask.Response:
-    return _picture(release_cover(collection().home, mbid), mbid)
-
-
-def _playable_type(track: Track) -> str | None:
-    """None also if the file no longer holds the audio that was scanned: it could be anything."""
-    if track.start or track.stop is not None:
-        return None
-    container = inspect(track.path)
-    with Library(collection().home) as library:
-        scanned = library.with_audio(container.audio_hash())
-    return _PLAYABLE.get(container.format) if scanned else None
-
-
-def _track_cover(track: Track) -> flask.Response:
-    return _picture(track_cover(collection().home, track), track.tags.album_key or track.label)
-
-
-def _picture(jpeg: bytes | None, name: str) -> flask.Response:
-    """Where there is no cover, a drawn record stands in."""
-    if jpeg and flag("small"):
+def cover(jpeg: bytes | None, name: str, *, small: bool) -> flask.Response:
+    """Send a cover, or a drawing of a record if there is none."""
+    if jpeg and small:
         image = open_image(jpeg)
         image.thumbnail((_THUMBNAIL, _THUMBNAIL))
         jpeg = to_jpeg(image)
@@ -132,6 +95,16 @@ def _picture(jpeg: bytes | None, name: str) -> flask.Response:
     response = flask.Response(body, mimetype="image/jpeg" if jpeg else "image/svg+xml")
     response.cache_control.private, response.cache_control.max_age = True, _COVER_SECONDS
     return response
+
+
+def _playable_type(home: Home, track: Track) -> str | None:
+    """Return the MIME type, or None if the file must be decoded or has changed since the scan."""
+    if track.start or track.stop is not None:
+        return None
+    container = inspect(track.path)
+    with Library(home) as library:
+        scanned = library.with_audio(container.audio_hash())
+    return _PLAYABLE.get(container.format) if scanned else None
 
 
 def _ranged(file: Any, size: int, kind: str) -> flask.Response:

@@ -1,29 +1,24 @@
-"""The pages and the API. A page's data is at the same address under /api."""
+"""The site's routes, which check each request. A page's data is at its address under /api."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import flask
 import msgspec
 
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.text import printable
+from tonewheel.sync.covers.lookup import release_cover, track_cover
 from tonewheel.sync.refresh.overview import ban
 from tonewheel.sync.refresh.players import KnownPlayer, Pin
-from tonewheel.sync.web import artists, graphs, players, sources, wheel
-from tonewheel.sync.web.asking import (
-    Share,
-    Whole,
-    body,
-    collection,
-    flag,
-    text,
-    value,
-    values,
-    whole,
-)
-from tonewheel.sync.web.collection import Record
-from tonewheel.sync.web.wheel import Remote
+from tonewheel.sync.web import artists, graphs, media, players, wheel
+from tonewheel.sync.web.collection import HomeCache, Record
 
 PageView = Callable[[], Record]
+T = TypeVar("T")
+_Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+_Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_MAX_TEXT = 1000
 
 routes = flask.Blueprint("site", __name__)
 
@@ -42,100 +37,101 @@ def page(path: str, template: str) -> Callable[[PageView], PageView]:
 
 @page("/", "wheel.html")
 def front() -> Record:
-    return wheel.outline(collection())
+    return wheel.outline(_collection())
 
 
 @routes.get("/api/wheel/regions")
 def wheel_regions() -> Record:
-    return wheel.parts(collection(), whole("level", 0), whole("start", 0))
+    return wheel.subregions(_collection(), _whole("level", 0), _whole("start", 0))
 
 
 @routes.get("/api/wheel/tracks")
 def wheel_tracks() -> Record:
-    return wheel.tracks(collection(), whole("start", 0), whole("count", 50, most=500))
+    return wheel.tracks(_collection(), _whole("start", 0), _whole("count", 50, maximum=500))
 
 
 @routes.get("/api/next")
-def onward() -> Record:
-    return wheel.onward(collection(), values("after", Whole))
+def next_track() -> Record:
+    return wheel.next_track(_collection(), _values("after", _Whole))
 
 
 @routes.get("/api/shuffle")
 def shuffle() -> Record:
-    decade, seed = whole("decade", 0, most=9999) // 10 * 10, value("seed", Whole)
-    return wheel.shuffled(collection(), text("region"), decade, seed, whole("skip", 0, most=3000))
+    decade, seed = _whole("decade", 0, maximum=9999) // 10 * 10, _value("seed", _Whole)
+    return wheel.shuffled(
+        _collection(), _text("region"), decade, seed, _whole("skip", 0, maximum=3000)
+    )
 
 
 @routes.get("/api/track")
 def track() -> Record:
-    return collection().track_records([collection().track(whole("id", 0))])[0]
+    return _collection().track_records([_collection().track(_whole("id", 0))])[0]
 
 
 @page("/search", "search.html")
 def search() -> Record:
-    return artists.search(collection(), text("q"))
+    return artists.search(_collection(), _text("q"))
 
 
 @page("/artists", "browser.html")
 def browser() -> Record:
-    sliders, weight = values("topic", Share), value("weight", Share)
-    return artists.browse(collection(), text("name"), sliders, weight, flag("owned", True))
+    sliders, weight = _values("topic", _Fraction), _value("weight", _Fraction)
+    return artists.browse(_collection(), _text("name"), sliders, weight, _flag("owned", True))
 
 
 @page("/artist", "artist.html")
 def artist() -> Record:
-    return artists.artist_page(collection(), text("name"))
+    return artists.artist_page(_collection(), _text("name"))
 
 
 @page("/term", "term.html")
 def term() -> Record:
-    return artists.with_term(collection(), text("q"))
+    return artists.with_term(_collection(), _text("q"))
 
 
 @page("/genres", "ring.html")
 def ring() -> Record:
-    return graphs.ring(collection(), whole("neighbours", 5, most=8))
+    return graphs.ring(_collection(), _whole("neighbours", 5, maximum=8))
 
 
 @page("/artist/network", "network.html")
 def network() -> Record:
-    return graphs.network(collection(), text("name"))
+    return graphs.network(_collection(), _text("name"))
 
 
 @page("/artist/fans", "fans.html")
 def fans() -> Record:
-    return graphs.fans(collection(), text("name"))
+    return graphs.fans(_collection(), _text("name"))
 
 
 @page("/artist/sunburst", "sunburst.html")
 def sunburst() -> Record:
-    knowledge, known = artists.known_artist(collection(), text("name"))
-    return sources.sunburst(collection().home, knowledge, known, values("term", str))
+    return artists.sunburst(_collection(), _text("name"), _values("term", str))
 
 
 @page("/players", "players.html")
 def all_players() -> Record:
-    return players.all_players(collection())
+    return players.all_players(_collection())
 
 
 @page("/player", "player.html")
 def player() -> Record:
-    return players.player_page(collection(), _player(), whole("skip", 0), text("q"))
+    return players.player_page(_collection(), _player(), _whole("skip", 0), _text("q"))
 
 
 @page("/player/forecast", "forecast.html")
 def forecast() -> Record:
-    return players.forecast(collection(), _player(), whole("skip", 0))
+    return players.forecast(_collection(), _player(), _whole("skip", 0))
 
 
-class _Pinning(msgspec.Struct):
+class _PinRequest(msgspec.Struct):
     key: str
     kind: Literal["track", "album", "playlist"] = "track"
     pinned: bool = True
 
 
-class _Banning(msgspec.Struct):
-    track: Whole
+class _BanRequest(msgspec.Struct):
+    track: _Whole
     banned: bool = True
 
 
@@ -145,36 +141,101 @@ class _CommandRequest(msgspec.Struct):
 
 @routes.post("/api/player/pin")
 def pin() -> Record:
-    asked = body(_Pinning)
-    players.set_pin(collection(), _player(), Pin(asked.kind, asked.key), asked.pinned)
-    return {"pinned": asked.pinned}
+    request = _body(_PinRequest)
+    players.set_pin(_collection(), _player(), Pin(request.kind, request.key), request.pinned)
+    return {"pinned": request.pinned}
 
 
 @routes.post("/api/ban")
 def ban_track() -> Record:
-    asked = body(_Banning)
-    ban(collection().home, collection().track(asked.track).id, asked.banned)
-    return {"banned": asked.banned}
+    request = _body(_BanRequest)
+    ban(_collection().home, _collection().track(request.track).id, request.banned)
+    return {"banned": request.banned}
 
 
 @routes.route("/api/player/sync", methods=["GET", "POST"])
 def sync() -> Record:
     syncs: players.Syncs = flask.current_app.extensions["syncs"]
     if flask.request.method == "POST":
-        body(dict)
+        _body(dict)
         syncs.start(_player())
     return syncs.state(_player())
 
 
 @routes.route("/api/remote", methods=["GET", "POST"])
 def steer() -> Record:
-    remote: Remote = flask.current_app.extensions["remote"]
-    return (
-        remote.send(body(_CommandRequest).command)
-        if flask.request.method == "POST"
-        else remote.state()
-    )
+    remote: wheel.Remote = flask.current_app.extensions["remote"]
+    if flask.request.method == "POST":
+        return remote.send(_body(_CommandRequest).command)
+    return remote.state()
+
+
+# Media are named by ID, so nothing outside the library can be reached.
+@routes.get("/audio/<int:track_id>")
+def audio(track_id: int) -> flask.Response:
+    return media.audio(_collection().home, _collection().track(track_id), decode=_flag("decode"))
+
+
+@routes.get("/covers/<int:track_id>")
+def cover(track_id: int) -> flask.Response:
+    track = _collection().track(track_id)
+    jpeg = track_cover(_collection().home, track)
+    return media.cover(jpeg, track.tags.album_key or track.label, small=_flag("small"))
+
+
+@routes.get("/covers/at/<int:position>")
+def cover_at(position: int) -> flask.Response:
+    ids = _collection().require_wheel().ids
+    return cover(int(ids[position % len(ids)]))
+
+
+@routes.get("/covers/release/")
+@routes.get("/covers/release/<mbid>")
+def cover_of_release(mbid: str = "") -> flask.Response:
+    return media.cover(release_cover(_collection().home, mbid), mbid, small=_flag("small"))
 
 
 def _player() -> KnownPlayer:
-    return players.find_player(collection().home, text("id"))
+    return players.find_player(_collection().home, _text("id"))
+
+
+def _collection() -> HomeCache:
+    found: HomeCache = flask.current_app.extensions["collection"]
+    return found
+
+
+def _text(name: str) -> str:
+    value = flask.request.args.get(name, "")
+    if len(value) > _MAX_TEXT:
+        raise TonewheelError(f"'{name}' has more than {_MAX_TEXT:,} characters.")
+    return printable(value)
+
+
+def _flag(name: str, default: bool = False) -> bool:
+    return bool(_value(name, bool, default))
+
+
+def _whole(name: str, default: int, maximum: int = 2**53) -> int:
+    return int(_value(name, Annotated[int, msgspec.Meta(ge=0, le=maximum)], default))
+
+
+def _value(name: str, kind: Any, default: object = None) -> Any:
+    return next(iter(_values(name, kind)), default)
+
+
+def _values(name: str, kind: Any) -> list[Any]:
+    given = filter(None, flask.request.args.getlist(name))
+    try:
+        return [msgspec.convert(each, kind, strict=False) for each in given]
+    except msgspec.ValidationError as error:
+        raise TonewheelError(f"'{name}' is wrong: {error}.") from None
+
+
+def _body(kind: type[T]) -> T:
+    """Decode the request's JSON. Another site's form can't send the content type it demands."""
+    if not flask.request.is_json:
+        flask.abort(415, "Send JSON, with the Content-Type application/json.")
+    try:
+        return msgspec.json.decode(flask.request.get_data(), type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise TonewheelError(f"The request is wrong: {error}.") from None

@@ -20,8 +20,7 @@ from tonewheel.device.wheel.picture import Styles, density
 from tonewheel.device.wheel.track_filter import TrackFilter
 from tonewheel.sync.web.collection import HomeCache, Missing, Record
 
-SHUFFLED_AT_ONCE = 30
-
+_SHUFFLE_BATCH = 30
 _TIMEOUT_SECONDS = 2
 
 
@@ -29,9 +28,11 @@ def outline(collection: HomeCache) -> Record:
     return collection.kept("outline", collection.wheel_version, lambda: _outline(collection))
 
 
-def parts(collection: HomeCache, level: int, start: int) -> Record:
+def subregions(collection: HomeCache, level: int, start: int) -> Record:
     wheel = collection.require_wheel()
-    return {"regions": _parts(wheel, _region(wheel, level, start))}
+    if level >= len(regions := wheel.regions_at(start)):
+        raise Missing("The wheel has no such region.")
+    return {"regions": _child_records(wheel, regions[level])}
 
 
 def tracks(collection: HomeCache, start: int, count: int) -> Record:
@@ -45,30 +46,30 @@ def tracks(collection: HomeCache, start: int, count: int) -> Record:
     return {"version": collection.wheel_version, "tracks": records}
 
 
-def onward(collection: HomeCache, recent: Sequence[int]) -> Record:
-    """What a player would play after the last of `recent`."""
+def next_track(collection: HomeCache, recent: Sequence[int]) -> Record:
+    """Choose what a player would play after the last of `recent`."""
     home, wheel = collection.home, collection.require_wheel()
     (position,) = wheel.positions(recent[-1:] or [0]).tolist()
     with Library(home) as library, History(home) as history:
-        along = WheelOrder(Rules(home, wheel, library))
-        track = along.next(position, recent, history.banned().__contains__)
+        order = WheelOrder(Rules(home, wheel, library))
+        track = order.next(position, recent, history.banned().__contains__)
     return {"tracks": collection.track_records([track] if track else [])}
 
 
 def shuffled(
     collection: HomeCache, address: str, decade: int | None, seed: int | None, skip: int
 ) -> Record:
-    """The next stretch of the order that `seed` gives."""
+    """List the next tracks of the shuffle that `seed` gives."""
     home, wheel = collection.home, collection.require_wheel()
     region = wheel.find_region(address) if address else None
     with Library(home) as library, History(home) as history:
         track_filter = TrackFilter(decades=(decade,) if decade else ())
         shuffle = ShuffleOrder(Rules(home, wheel, library), region, track_filter, seed)
         order = shuffle.tracks(history.banned().__contains__)
-        dealt = collection.track_records(islice(order, skip, skip + SHUFFLED_AT_ONCE))
-    if not dealt and not skip:
+        records = collection.track_records(islice(order, skip, skip + _SHUFFLE_BATCH))
+    if not records and not skip:
         raise Missing("There is nothing to shuffle that fits.")
-    return {"tracks": dealt}
+    return {"tracks": records}
 
 
 def _outline(collection: HomeCache) -> Record:
@@ -78,7 +79,7 @@ def _outline(collection: HomeCache) -> Record:
     return {
         "version": collection.wheel_version,
         "size": len(wheel),
-        "regions": _parts(wheel, None),
+        "regions": _child_records(wheel, None),
         "genres": [
             {
                 "name": styles.names[code],
@@ -91,7 +92,7 @@ def _outline(collection: HomeCache) -> Record:
     }
 
 
-def _parts(wheel: Wheel, region: Region | None) -> list[Record]:
+def _child_records(wheel: Wheel, region: Region | None) -> list[Record]:
     return [
         {
             "name": part.name,
@@ -106,26 +107,20 @@ def _parts(wheel: Wheel, region: Region | None) -> list[Record]:
     ]
 
 
-def _region(wheel: Wheel, level: int, start: int) -> Region:
-    if level >= len(regions := wheel.regions_at(start)):
-        raise Missing("The wheel has no such region.")
-    return regions[level]
-
-
 class Remote:
-    """Follows the player's events, since asking for its state would tell all its listeners."""
+    """Steers a player, and follows its events. Polling would send its state to every subscriber."""
 
     def __init__(self, collection: HomeCache) -> None:
         self._collection = collection
         self._latest: dict[str, Record] = {}
         self._following = threading.Lock()
-        self._heard = threading.Event()
+        self._ready = threading.Event()
 
     def state(self) -> Record:
         if is_playing(self._collection.home) and self._following.acquire(blocking=False):
-            self._heard.clear()
+            self._ready.clear()
             threading.Thread(target=self._follow, daemon=True).start()
-            self._heard.wait(_TIMEOUT_SECONDS)
+            self._ready.wait(_TIMEOUT_SECONDS)
         playing, controls = map(self._latest.copy().get, ("playing", "controls"))
         if not playing or not controls:
             return {"running": False}
@@ -152,10 +147,10 @@ class Remote:
                     self._note(record)
         finally:
             self._latest.clear()
-            self._heard.set()
+            self._ready.set()
             self._following.release()
 
     def _note(self, record: Record) -> None:
         self._latest[record["event"]] = record | {"at": time.monotonic()}
         if record["event"] == "controls":
-            self._heard.set()
+            self._ready.set()

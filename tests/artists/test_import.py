@@ -76,7 +76,7 @@ def test_a_refused_file_leaves_nothing_behind(home, tmp_path, data, cause):
     assert stored(home, "cafe") == []
 
 
-@pytest.mark.parametrize("limit", ["MOST_ARTISTS", "MOST_ARTIST_CHARACTERS", "MOST_CHARACTERS"])
+@pytest.mark.parametrize("limit", ["MAX_ARTISTS", "MAX_ARTIST_CHARACTERS", "MAX_CHARACTERS"])
 def test_too_much_is_refused(home, monkeypatch, limit):
     monkeypatch.setattr(importing, limit, 3)
     with pytest.raises(TonewheelError, match=r"more than (the limit of )?3 "):

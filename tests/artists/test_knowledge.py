@@ -10,7 +10,8 @@ from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tonewheel.device.home import Home
 from tonewheel.sync.artists.build import update_knowledge
 from tonewheel.sync.artists.pages import pages_of, search_pages
-from tonewheel.sync.artists.profiles import Matrix, by_noise, ltc
+from tonewheel.sync.artists.reading import Matrix
+from tonewheel.sync.artists.similarity import by_noise, ltc
 from tonewheel.sync.artists.store import Facts, Member, Page, PageStore
 from tonewheel.sync.artists.tokens import PhraseFinder, Tokens, Vocabulary
 

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tonewheel.sync.fetch.failures import FetchRefused
-from tonewheel.sync.fetch.transport import Address, is_public, resolve
+from tonewheel.sync.fetch.transport import Address, FetchRefused, is_public, resolve
 
 PRIVATE = """0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.2 169.254.1.1 172.16.0.1 192.0.0.100 192.168.1.1
 198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 ::127.0.0.1 ::ffff:10.0.0.1 64:ff9b::10.0.0.1

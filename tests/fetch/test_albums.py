@@ -13,7 +13,7 @@ def shown(world, album):
     return colour_of(cover_for(world.home, album))
 
 
-def test_the_archive_by_edition_or_title(world):
+def test_the_archive_by_release_or_title(world):
     act = world.lists("Lures", albums=["Tape", "Dizzy", "Vacant", "Unowned"])
     world.art = {mbid_of(act.mbid, title): "red" for title in ("Tape", "Dizzy", "Unowned")}
     world.art[mbid_of("edition")] = "green"

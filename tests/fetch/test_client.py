@@ -17,18 +17,18 @@ from tests.fetch.network import LOOPBACK, redirect
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import transport
 from tonewheel.sync.fetch.client import Client, Service
-from tonewheel.sync.fetch.failures import FetchError, FetchRefused, ServiceDown
-from tonewheel.sync.fetch.jobs import Pace, RequestLog
+from tonewheel.sync.fetch.jobs import RateLimiter, RequestLog, ServiceDown
+from tonewheel.sync.fetch.transport import FetchError, FetchRefused
 
 LIMIT = 100_000
 
 
 @pytest.fixture
 def new_client(home, clock):
-    with RequestLog(home, write=True) as ledger:
+    with RequestLog(home, write=True) as log:
         yield lambda *allowed: Client(
             FetchSettings(contact="me@example.org", private_hosts=allowed),
-            Pace(ledger, clock, math.inf),
+            RateLimiter(log, clock, math.inf),
         )
 
 
@@ -81,7 +81,7 @@ def test_only_services_learn_the_contact(serve, new_client):
     other = site(serve, page="yes")
     server, client = serve(lambda request: redirect(f"{other.url}/page")), new_client(other.place)
     client.ask(Service("S", server.url, 1), "/a")
-    client.sites.visit(f"{other.url}/page", LIMIT)
+    client.crawler.visit(f"{other.url}/page", LIMIT)
     assert server.requests[0].headers["User-Agent"].endswith("( me@example.org )")
     assert [request.headers["User-Agent"].count("@") for request in other.requests] == [0, 0, 0]
 
@@ -95,7 +95,7 @@ def test_no_link_or_redirect_leads_to_a_private_address(serve, new_client, fence
     client = new_client(outside.place, sly.place)
     for link in (url, f"{outside.url}/page", f"{sly.url}/page"):
         with pytest.raises(FetchRefused, match="private address"):
-            client.sites.visit(link, LIMIT)
+            client.crawler.visit(link, LIMIT)
     with pytest.raises(FetchRefused, match="private address"):
         client.ask(Service("S", outside.url, 1), "/page")
     assert inside.requests == []
@@ -105,7 +105,7 @@ def test_a_name_is_looked_up_once_for_each_request(serve, new_client, fence):
     server = site(serve, page="yes")
     fence.names["blog.test"] = [LOOPBACK]
     place = f"blog.test:{server.port}"
-    assert new_client(place).sites.visit(f"http://{place}/page", LIMIT).body == b"yes"
+    assert new_client(place).crawler.visit(f"http://{place}/page", LIMIT).body == b"yes"
     assert [request.headers["Host"] for request in server.requests] == [place, place]
     assert fence.looked_up == ["blog.test", "blog.test"]
 
@@ -114,10 +114,10 @@ def test_robots_txt_holds_for_links_and_redirects(serve, new_client):
     rules = "\ufeffUser-agent: tonewheel\nDisallow: /*cret$\nCrawl-delay: 7\n"
     server = site(serve, robots=rules, page="yes", moved=redirect("/secret"), secret="no")
     client = new_client(server.place)
-    assert client.sites.visit(f"{server.url}/page", LIMIT).body == b"yes"
+    assert client.crawler.visit(f"{server.url}/page", LIMIT).body == b"yes"
     for path in ("secret", "moved"):
         with pytest.raises(FetchRefused, match=r"robots\.txt"):
-            client.sites.visit(f"{server.url}/{path}", LIMIT)
+            client.crawler.visit(f"{server.url}/{path}", LIMIT)
     assert (server.paths, gaps(server)) == (["/robots.txt", "/page", "/moved"], [7, 7])
 
 
@@ -127,7 +127,7 @@ def test_a_robots_txt_that_cannot_be_read_forbids_all(serve, new_client, status)
     client = new_client(server.place)
     for _ in range(2):
         with pytest.raises(FetchError, match=r"robots\.txt"):
-            client.sites.visit(f"{server.url}/page", LIMIT)
+            client.crawler.visit(f"{server.url}/page", LIMIT)
     assert server.paths == ["/robots.txt"]
 
 
@@ -136,7 +136,7 @@ def test_a_site_s_retry_after_is_kept(serve, new_client):
     client = new_client(server.place)
     for path in ("page", "other"):
         with pytest.raises(FetchError):
-            client.sites.visit(f"{server.url}/{path}", LIMIT)
+            client.crawler.visit(f"{server.url}/{path}", LIMIT)
     assert server.paths == ["/robots.txt", "/page"]
 
 
@@ -165,7 +165,7 @@ def test_bad_replies_fail_in_little_memory(serve, new_client, reply, message):
     tracemalloc.start()
     try:
         with pytest.raises(FetchError, match=message):
-            client.sites.visit(f"{server.url}/page", LIMIT)
+            client.crawler.visit(f"{server.url}/page", LIMIT)
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
         tracemalloc.stop()
@@ -173,7 +173,7 @@ def test_bad_replies_fail_in_little_memory(serve, new_client, reply, message):
 
 def test_gzip_is_undone(serve, new_client):
     server = site(serve, page=(200, {"Content-Encoding": "gzip"}, gzip.compress(b"yes")))
-    assert new_client(server.place).sites.visit(f"{server.url}/page", LIMIT).body == b"yes"
+    assert new_client(server.place).crawler.visit(f"{server.url}/page", LIMIT).body == b"yes"
 
 
 @pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nX: ", b"HTTP/1.0 200 OK\r\n\r\n"])

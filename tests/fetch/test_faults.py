@@ -9,7 +9,7 @@ from tests.fetch.test_run import membership
 from tests.fetch.world import Act
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import jobs, musicbrainz, replies, search, services
-from tonewheel.sync.fetch.failures import FetchError
+from tonewheel.sync.fetch.transport import FetchError
 
 MALFORMED = "MusicBrainz: the reply has an unexpected form"
 
@@ -63,8 +63,8 @@ class Canned:
     def __init__(self, reply):
         self.reply = reply
 
-    def json(self, service, path, query, form):
-        return replies.parse(json.dumps(self.reply).encode(), form)
+    def json(self, service, path, query, schema):
+        return replies.parse(json.dumps(self.reply).encode(), schema)
 
 
 ACT = Act("Lures", albums=["A"], aliases=["L"], relations=[membership("Ann", True, "bass")])
@@ -104,10 +104,10 @@ Brainz = musicbrainz.MusicBrainz
             lambda client: Brainz(client).search_titles("release-group", ["m"], ["A"]),
         ),
         ({"release-group": RECORD}, lambda client: Brainz(client).group_of("m")),
-        (WIKI, lambda client: services.article(client, ["wikidata.org/wiki/Q1"])),
+        (WIKI, lambda client: services.wikipedia(client, ["wikidata.org/wiki/Q1"])),
         (
             [{"name": "Nets", "score": 3}],
-            lambda client: services.listenbrainz(client, "m").similar,
+            lambda client: services.listenbrainz(client, "m"),
         ),
         (LASTFM, lambda client: services.lastfm(client, "m", "Lures").pages),
         ({"results": [{"url": "x"}]}, lambda client: search.search(client, ["Lures"], "", 5)),

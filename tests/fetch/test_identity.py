@@ -1,6 +1,6 @@
 import pytest
 
-from tonewheel.sync.fetch.wanted import is_telling, mentions, words
+from tonewheel.sync.fetch.wanted import is_distinctive, mentions, words
 
 
 @pytest.fixture
@@ -143,8 +143,10 @@ def test_the_settings_correct_an_artist_or_withdraw_it(world, namesakes):
 
 
 def test_titles():
-    assert is_telling("1984", "Van Halen")
-    assert not any(is_telling(t, "The Who") for t in ["The Best of The Who", "Who", "Track 07", ""])
+    assert is_distinctive("1984", "Van Halen")
+    assert not any(
+        is_distinctive(t, "The Who") for t in ["The Best of The Who", "Who", "Track 07", ""]
+    )
     assert mentions(words("On BJÖRK’s tour with Simon & Garfunkel"), ["Simon and Garfunkel"])
     assert mentions(words("これは坂本龍一の曲"), ["坂本龍一"])
     assert not mentions(words("their failures"), ["Lures", "!!!"])

@@ -62,7 +62,7 @@ def test_a_wikidata_item_without_an_english_article(world):
     assert world.wikipedia.requests == []
 
 
-def test_an_edition_without_art_takes_its_group_s(world):
+def test_a_release_without_art_takes_its_group_s(world):
     release = recorded("musicbrainz/picard_release")
     album = world.own("Various Artists", "The Dark Side of the Moon", album_mbid=release["id"])
     world.musicbrainz.first = [release]

@@ -77,7 +77,7 @@ def test_rate_limits(world, five, contact, gap):
     assert world.listenbrainz.requests == world.lastfm.requests == world.searxng.requests == []
 
 
-def test_only_what_is_new_or_stale_is_fetched(world, five):
+def test_only_what_is_new_or_expired_is_fetched(world, five):
     world.own("Nobody Knows Us")
     world.fetch()
     again = world.fetch()

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 
 const BLOCK = 40;
 const LOADING_AT_ONCE = 3;
-const KEPT = 400;
+const MAX_CACHED = 400;
 const RETRY_MS = 3000;
 
 export class Circle {
@@ -29,7 +29,7 @@ export class Circle {
     return ((position % this.size) + this.size) % this.size;
   }
 
-  // Nothing until they have arrived.
+  // Returns a region's children, or none until they have been fetched.
   children(region) {
     if (region.parts && !region.asked && this.#loading < LOADING_AT_ONCE) {
       region.asked = true;
@@ -71,10 +71,10 @@ export class Circle {
     });
   }
 
-  // Few at a time, so that a fast turn leaves no backlog. Each arrival leads to asking again.
+  // Fetches a few at a time, so that a fast turn leaves no backlog. Each arrival redraws.
   #cached(cache, key, fetch) {
     if (!cache.has(key) && this.#loading < LOADING_AT_ONCE) {
-      if (cache.size > KEPT) cache.delete(cache.keys().next().value);
+      if (cache.size > MAX_CACHED) cache.delete(cache.keys().next().value);
       cache.set(key, null);
       const forget = () => setTimeout(() => cache.delete(key), RETRY_MS);
       this.#await(fetch().then((value) => cache.set(key, value), forget));

@@ -22,7 +22,7 @@ export class Dial {
     this.measure();
   }
 
-  // Clockwise from the needle, and rising without a jump over any number of laps.
+  // Returns the angle clockwise from the needle. It is continuous over any number of laps.
   angle(position) {
     const laps = (position - this.position - 0.5) / this.circle.size;
     const whole = Math.round(laps);
@@ -37,7 +37,7 @@ export class Dial {
     );
   }
 
-  // A place has a hue. Small neighbours would look alike, so inner regions take turns in shade.
+  // The hue follows the position. Inner regions alternate in shade, or they would look alike.
   colour({ start, size, level, index }) {
     const shade = level ? (index % 3) - 1 : 0;
     const hue = 25 + (360 * (start + size / 2)) / this.circle.size;
@@ -55,7 +55,7 @@ export class Dial {
     });
   }
 
-  // Apart from drawing, since asking for sizes and styles makes the browser lay out the page.
+  // Separate from drawing, since reading sizes and styles makes the browser lay out the page.
   measure() {
     const { canvas } = this;
     const { color, borderTopColor, fontFamily } = getComputedStyle(canvas);
@@ -111,7 +111,7 @@ export class Dial {
     let below = angles.map(() => inner);
     for (const { colour, shares } of circle.genres) {
       const above = below.map(
-        (radius, step) => radius + (outer - inner) * between(shares, turns[step]),
+        (radius, step) => radius + (outer - inner) * interpolate(shares, turns[step]),
       );
       pen.beginPath();
       for (const edge of [below, above]) {
@@ -154,7 +154,7 @@ export class Dial {
     });
   }
 
-  // Letter by letter along the ring, but for scripts whose letters join or run leftward.
+  // Draws text along the ring letter by letter, unless its script joins letters or runs leftward.
   #curved(text, room, middle, radius, up) {
     const { pen } = this;
     const letters = [...text].slice(0, 40);
@@ -213,8 +213,8 @@ export class Dial {
   }
 }
 
-// The value at a share of the way around a closed list.
-function between(values, turn) {
+// Interpolates a circular list at a fraction of a turn.
+function interpolate(values, turn) {
   const place = turn * values.length + values.length - 0.5;
   const [before, after] = [0, 1].map((step) => values[(Math.floor(place) + step) % values.length]);
   return before + (after - before) * (place % 1);

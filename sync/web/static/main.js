@@ -9,7 +9,7 @@ const formAddress = (form) =>
   `${form.getAttribute("action")}?${new URLSearchParams(new FormData(form))}`;
 const idsIn = (button) => button.dataset.play.split(" ").map(Number);
 
-// One request at a time, and always one for the last input.
+// Runs one task at a time, skipping inputs that were overtaken but never the last.
 function latestOnly(task) {
   let waiting, busy;
   return async (value) => {

@@ -5,7 +5,7 @@ import { byId, request } from "./api.js";
 let latest = 0;
 let leaving = new AbortController();
 
-// An element with data-view="NAME" is brought to life by NAME.js, until `signal` is aborted.
+// An element with data-view="NAME" is run by NAME.js, until `signal` is aborted.
 export function start() {
   leaving.abort();
   leaving = new AbortController();
@@ -43,7 +43,7 @@ export async function visit(url, { part = "main", stay = false, record = "pushSt
   byId("main").focus({ preventScroll: true });
 }
 
-// After a change. What loads late stays in view meanwhile, so that the page doesn't jump.
+// Reloads the page. Parts that load late stay in view meanwhile, so that it doesn't jump.
 export async function refresh() {
   const late = [...document.querySelectorAll("[data-load]")];
   const focused = document.activeElement.id;

@@ -1,18 +1,18 @@
-// Where the music sounds: in this browser, or on a player beside the server.
+// The two outputs for music: this browser, or a player beside the server.
 // Both outputs have `track`, `seconds` and `paused`, and follow the same calls.
 
 import { address, get, post, toast } from "./api.js";
 
 const REMEMBERED = 50;
-const MOST_FAILURES = 5;
+const MAX_FAILURES = 5;
 const POLL_MS = 1000;
 
 class Browser {
   track = null;
   #audio = document.querySelector("audio");
-  #heard = [];
+  #played = [];
   #queue = [];
-  #deal = null;
+  #shuffle = null;
   #failures = 0;
   #from = 0;
 
@@ -33,7 +33,7 @@ class Browser {
 
   // `queue` holds the IDs to go on with. After them, play goes on along the wheel.
   play(track, queue = [], from = 0) {
-    [this.#queue, this.#deal] = [queue, null];
+    [this.#queue, this.#shuffle] = [queue, null];
     this.#start(track, from);
   }
 
@@ -42,23 +42,23 @@ class Browser {
   }
 
   async shuffle(region, decade) {
-    const deal = { region, decade, seed: Math.floor(Math.random() * 2 ** 32), skip: 0 };
-    [this.#queue, this.#deal] = [await this.#dealt(deal), deal];
+    const order = { region, decade, seed: Math.floor(Math.random() * 2 ** 32), skip: 0 };
+    [this.#queue, this.#shuffle] = [await this.#fetchShuffle(order), order];
     await this.next();
   }
 
   async next() {
-    if (!this.#queue.length && this.#deal) this.#queue = await this.#dealt(this.#deal);
+    if (!this.#queue.length && this.#shuffle) this.#queue = await this.#fetchShuffle(this.#shuffle);
     const track = this.#queue.length
       ? await get("/api/track", { id: this.#queue.shift() })
-      : (await get("/api/next", { after: this.#heard.map(({ id }) => id) })).tracks[0];
+      : (await get("/api/next", { after: this.#played.map(({ id }) => id) })).tracks[0];
     if (track) this.#start(track);
   }
 
   previous() {
-    if (this.seconds > 3 || this.#heard.length < 2) return this.seek(0);
-    this.#queue.unshift(this.#heard.pop().id);
-    this.#start(this.#heard.pop());
+    if (this.seconds > 3 || this.#played.length < 2) return this.seek(0);
+    this.#queue.unshift(this.#played.pop().id);
+    this.#start(this.#played.pop());
   }
 
   pause(paused = !this.paused) {
@@ -71,15 +71,15 @@ class Browser {
     this.#audio.currentTime = seconds;
   }
 
-  async #dealt(deal) {
-    const { tracks } = await get("/api/shuffle", deal);
-    deal.skip += tracks.length;
+  async #fetchShuffle(order) {
+    const { tracks } = await get("/api/shuffle", order);
+    order.skip += tracks.length;
     return tracks.map(({ id }) => id);
   }
 
   #start(track, from = 0) {
     [this.track, this.#from] = [track, from];
-    this.#heard = [...this.#heard, track].slice(-REMEMBERED);
+    this.#played = [...this.#played, track].slice(-REMEMBERED);
     this.#load();
     changed();
   }
@@ -89,13 +89,13 @@ class Browser {
     this.pause(false);
   }
 
-  // What this browser can't decode, such as ALAC, the server does.
+  // Asks the server to decode what this browser can't, such as ALAC.
   #recover() {
     this.#from = Math.max(this.#from, this.seconds);
     if (!this.#audio.src.includes("decode")) return this.#load(1);
     toast(`“${this.track.title}” can't be played.`);
     this.pause(true);
-    if (++this.#failures < MOST_FAILURES) this.next();
+    if (++this.#failures < MAX_FAILURES) this.next();
   }
 }
 

@@ -8,7 +8,7 @@ import { refresh } from "./pages.js";
 import { showBranches, showTrack } from "./panel.js";
 import { sound } from "./sound.js";
 
-const SETTLE_MS = 150;
+const REST_MS = 150;
 const EASING_MS = matchMedia("(prefers-reduced-motion)").matches ? 1 : 70;
 const TRACKS_AT_FULL_ZOOM = 22;
 
@@ -20,7 +20,7 @@ export async function mount(root, signal) {
   const asked = Number.parseInt(new URLSearchParams(location.search).get("at"));
   let followed = sound.output.track?.id;
   const aim = { position: asked >= 0 ? asked : (sound.output.track?.position ?? 0), zoom: 1 };
-  let [turning, unheard, frame, settling] = [false, false, null, null];
+  let [turning, unheard, frame, restTimer] = [false, false, null, null];
   dial.position = aim.position;
 
   const pointed = () => circle.track(Math.round(aim.position));
@@ -58,11 +58,11 @@ export async function mount(root, signal) {
 
   function moveTo(position) {
     [aim.position, turning, unheard] = [position, true, true];
-    clearTimeout(settling);
-    settling = setTimeout(() => {
+    clearTimeout(restTimer);
+    restTimer = setTimeout(() => {
       turning = false;
       redraw();
-    }, SETTLE_MS);
+    }, REST_MS);
     redraw();
   }
 
