@@ -23,6 +23,7 @@ from tonewheel.sync.artists.store import PageStore, Subject
 
 _NEIGHBOURS = 10
 _KIND_WEIGHTS = np.array([1 if t in STYLES else 0.5 if t in INSTRUMENTS else 0.65 for t in TERMS])
+_KIND_WEIGHTS[[TERMS.index(styles[0]) for styles in GENRES.values()]] = 0.8  # the broadest
 _GENRE_OF_TERM = np.array([[term in styles for styles in GENRES.values()] for term in TERMS])
 _OWN_STYLES = 4
 _TOPICS = 16
