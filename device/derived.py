@@ -15,12 +15,8 @@ import numpy as np
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.similarity.duplicates import (
-    Duplicates,
-    find_duplicates,
-    load_duplicates,
-    save_duplicates,
-)
+from tonewheel.device.similarity.duplicates import Duplicates, load_duplicates, save_duplicates
+from tonewheel.device.similarity.matching import find_duplicates
 from tonewheel.device.similarity.measures import measure_named, scanned_measures
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space, save_space
@@ -83,14 +79,14 @@ def fit_learned_space(
 
 @contextmanager
 def open_derived(home: Home, progress: Progress = no_progress) -> Iterator["Derived"]:
-    """One process at a time writes a home's derived data."""
+    """Open the home's derived data under a lock, so that one process at a time writes it."""
     with home.lock("derived", wait=True), Library(home) as library, Analyses(home) as analyses:
         yield Derived(home, library, analyses, progress)
 
 
 @dataclass(frozen=True)
 class Derived:
-    """The steps of an update. Each returns the stored result, which it renews first if stale."""
+    """The steps of an update. Each returns the stored result, rebuilding it first if stale."""
 
     home: Home
     library: Library
@@ -98,7 +94,7 @@ class Derived:
     progress: Progress
 
     def space(self, name: str) -> Space:
-        """The space of the measure with this name."""
+        """Return the space of the measure with this name."""
         measure, space = measure_named(name), load_space(self.home, name)
         if space is None:
             space = Space.empty(name)
@@ -112,7 +108,7 @@ class Derived:
         return space
 
     def duplicates(self, compact: Space) -> Duplicates:
-        """They are built from the compact descriptors, whose checksums serve as revisions."""
+        """Return the duplicates. The compact descriptors' checksums serve as revisions."""
         found = load_duplicates(self.home)
         ids, checksums = compact.ids, compact.tracks["checksums"]
         if not (np.array_equal(ids, found.ids) and np.array_equal(checksums, found.checksums)):
@@ -128,7 +124,7 @@ class Derived:
         rebuild: bool = False,
         previous: Wheel | None = None,
     ) -> Wheel:
-        """The wheel of the space's tracks. It grows from the stored wheel, or from `previous`.
+        """Return the wheel of the space's tracks, grown from the stored wheel or `previous`.
 
         A `provisional` wheel gives a running scan something to play, and binds no later one.
         `rebuild` lays all tracks out anew, where an update would only slot the new ones in.

@@ -22,8 +22,8 @@ _SHARPNESS = 1.5
 _SAME_ARTIST = 0.15
 _RELATED_ARTIST = 0.3
 _RIDGE = 1.0
-_MOST_HOPE = 0.4
-"""For music unlike all that was heard."""
+_HIGHEST_PRIOR = 0.4
+"""The highest estimate for music that is unlike all that was heard."""
 _MOST_WEIGHT = 3.0
 """One track played a hundred times says little more about the others than one played thrice."""
 
@@ -35,19 +35,19 @@ class TrackHistory:
     size: int
     """The number of tracks that `rows` point into."""
     total: int
-    """Finishes and skips, also of tracks that are gone."""
+    """The number of finishes and skips, including those of tracks that are gone."""
     rows: Ints
     pleased: NDArray[np.bool_]
     is_listen: NDArray[np.bool_]
     weights: Reals
     ages: Ints
-    """How many listens have followed."""
+    """How many listens have followed each event."""
 
     @classmethod
     def of(
         cls, events: Sequence[Event], ids: Ints, liked: set[int], banned: set[int]
     ) -> "TrackHistory":
-        """For the tracks `ids`, which ascend."""
+        """Collect the events that bear on the tracks `ids`, which must ascend."""
         verdicts = {"like": liked, "ban": banned}
         counted = [
             event
@@ -73,7 +73,7 @@ class TrackHistory:
         )
 
     def sums(self, values: NDArray[np.generic]) -> Reals:
-        """For each track, the sum of its events' values."""
+        """Sum the events' `values` for each track."""
         return np.bincount(self.rows, values.astype(np.float64), self.size).astype(np.float64)
 
     def recent_weights(self, half_life: float) -> Reals:
@@ -81,35 +81,35 @@ class TrackHistory:
         return self.weights / (1 + (self.ages / half_life) ** 2)
 
     def finish_rate(self, newest: float, oldest: float) -> float:
-        """Among the listens of these ages. One finish and one skip are added, so it is never 0."""
+        """The share finished among listens of these ages, after adding a finish and a skip."""
         pleased = self.pleased[self.is_listen & (self.ages >= newest) & (self.ages < oldest)]
         return float(pleased.sum() + 1) / (len(pleased) + 2)
 
     def steadiness(self, lap: int) -> float:
-        """1, or less as the last `lap` listens pleased less than those before: taste has moved."""
+        """The last `lap` listens' finish rate over the earlier one, up to 1: low if taste moved."""
         if self.total < 2 * lap:
             return 1.0
         return min(1.0, self.finish_rate(0, lap) / self.finish_rate(lap, _LAPS_COMPARED * lap))
 
     def since(self, chosen: NDArray[np.bool_]) -> Reals:
-        """For each track, the listens since the last of its `chosen` events. Infinite if none."""
+        """Count each track's listens since its last `chosen` event, or infinity if it has none."""
         ages = np.full(self.size, np.inf)
         np.minimum.at(ages, self.rows[chosen], self.ages[chosen].astype(np.float64))
         return ages
 
     def skips_in_a_row(self) -> Reals:
-        """For each track, since it was last finished or liked."""
+        """Count each track's skips since it was last finished or liked."""
         latest = self.ages < self.since(self.pleased)[self.rows]
         return self.sums(latest & self.is_listen & ~self.pleased)
 
 
 @dataclass(frozen=True)
 class SimilarityKernel:
-    """What makes two tracks alike: their sound, their artist, and what the web says of that."""
+    """The similarity of two tracks, from their sound, their artists and the artists' web data."""
 
     sounds: Floats
     artists: Ints
-    """A row of `web` for each track. Row 0 stands for no artist."""
+    """Each track's row in `web`. Row 0 stands for no artist."""
     web: Floats
     """Unit vectors, or zero for an artist without web data."""
 
@@ -125,7 +125,7 @@ class SimilarityKernel:
         return floats(self.by_sound(rows, rows) + _SAME_ARTIST * same + _RELATED_ARTIST * related)
 
     def spread(self, rows: Ints, amounts: Reals) -> Reals:
-        """For every track, the sum of its likeness to each of `rows` times that one's amount."""
+        """Sum every track's similarities to `rows`, each weighted by that row's amount."""
         starts = range(0, len(self.sounds), _BLOCK)
         blocks = [self.by_sound(slice(at, at + _BLOCK), rows) @ floats(amounts) for at in starts]
         own = np.bincount(self.artists[rows], amounts, len(self.web))
@@ -134,17 +134,17 @@ class SimilarityKernel:
         return np.asarray(np.concatenate(blocks) + by_artist[self.artists], np.float64)
 
 
-def estimate_taste(listening: TrackHistory, likeness: SimilarityKernel, half_life: float) -> Reals:
-    """For every track, roughly the chance that it is finished. `half_life` is in listens."""
-    if not len(listening.rows):
-        return np.full(listening.size, 0.5)
-    event_weights = listening.recent_weights(half_life)
-    weights = listening.sums(event_weights)
+def estimate_taste(history: TrackHistory, similarity: SimilarityKernel, half_life: float) -> Reals:
+    """Estimate each track's chance of being finished. `half_life` is counted in listens."""
+    if not len(history.rows):
+        return np.full(history.size, 0.5)
+    event_weights = history.recent_weights(half_life)
+    weights = history.sums(event_weights)
     rows = np.argsort(-weights, kind="stable")[: min(_MOST_EXAMPLES, np.count_nonzero(weights))]
-    shares = listening.sums(event_weights * listening.pleased)[rows] / weights[rows]
+    shares = history.sums(event_weights * history.pleased)[rows] / weights[rows]
     weights = np.minimum(weights[rows], _MOST_WEIGHT)
     # Never 0 or 1, so that finishes alone, or skips alone, still tell tracks apart.
-    usual = min(_MOST_HOPE, float((weights @ shares + 1) / (weights.sum() + 2)))
-    kernel = likeness.between(rows).astype(np.float64) + np.diag(_RIDGE / weights)
-    amounts = np.linalg.solve(kernel, shares - usual).astype(np.float64)
-    return np.asarray(usual + likeness.spread(rows, amounts))
+    prior = min(_HIGHEST_PRIOR, float((weights @ shares + 1) / (weights.sum() + 2)))
+    kernel = similarity.between(rows).astype(np.float64) + np.diag(_RIDGE / weights)
+    amounts = np.linalg.solve(kernel, shares - prior).astype(np.float64)
+    return np.asarray(prior + similarity.spread(rows, amounts))

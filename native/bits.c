@@ -1,6 +1,6 @@
 #include "bits.h"
 
-/* A quarter of the bits of both runs. In music, half are set. */
+/* The fewest set bits for a match: a quarter of both runs' bits. In music, half are set. */
 enum { FEWEST_SET_BITS_A_WORD = 16 };
 
 float tw_best_match(const uint32_t *a, const uint32_t *b, size_t length, size_t overlap,

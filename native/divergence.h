@@ -29,6 +29,6 @@ void tw_euclidean(const float *own, const tw_models *others, size_t size, float 
 void tw_cosine(const float *own, const tw_models *others, size_t size, float *distances);
 void tw_jaccard(const float *own, const tw_models *others, size_t size, float *distances);
 
-/* Between patterns whose values sum to one. */
+/* The distance between patterns whose values sum to one. */
 void tw_jensen_shannon_bins(const float *own, const tw_models *others, size_t size,
                             float *distances);

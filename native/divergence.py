@@ -31,7 +31,7 @@ def width(divergence: Divergence, size: int) -> int:
 
 
 def packed_gaussian(divergence: Divergence, mean: NDArray[Any], covariance: NDArray[Any]) -> Floats:
-    """A Gaussian as that divergence reads it. The covariance must be positive definite."""
+    """Pack a Gaussian as that divergence reads it. The covariance must be positive definite."""
     lower = np.tri(len(mean), dtype=bool)
     covariance = covariance.astype(np.float64)
     values = [mean, covariance[lower], [np.linalg.slogdet(covariance).logabsdet]]
@@ -43,7 +43,7 @@ def packed_gaussian(divergence: Divergence, mean: NDArray[Any], covariance: NDAr
 def divergences(
     divergence: Divergence, size: int, own: Floats, models: Floats, rows: NDArray[Any], start: int
 ) -> Floats:
-    """From `own` to each of `models[rows]`, comparing the values from column `start` on."""
+    """The distances from `own` to each of `models[rows]`, over the values from column `start`."""
     rows = np.ascontiguousarray(rows, np.int64)
     if len(own) != models.shape[1] or not 0 <= start <= len(own) - width(divergence, size):
         raise ValueError("The models are not of this shape.")

@@ -9,28 +9,6 @@ from numpy.typing import ArrayLike
 from tonewheel.native.kernels import Floats, floats, lib, pointer
 
 
-@cache
-def _turns(size: int) -> Floats:
-    if size < 4 or size & (size - 1):
-        raise ValueError(f"A frame of {size} samples is no power of two from 4 up.")
-    return floats(np.exp(-2j * np.pi * np.arange(size // 2) / size).view(float))
-
-
-@cache
-def _hann(size: int) -> Floats:
-    return floats((1 - np.cos(2 * np.pi * np.arange(size) / size)) / size)
-
-
-def _transform(signal: Floats, window: Floats, hop: int) -> Floats:
-    size = len(window)
-    frames = len(range(0, len(signal) - size + 1, hop))
-    power = np.empty((size // 2 + 1, frames), np.float32)
-    tables = pointer(window), pointer(_turns(size))
-    if lib.spectrogram(pointer(signal), frames, size, hop, *tables, pointer(power)):
-        raise MemoryError
-    return power
-
-
 def spectrogram(samples: ArrayLike, size: int, hop: int) -> Floats:
     """Power under a Hann window, (size / 2 + 1, whole frames). A full sine peaks at 0.25."""
     return _transform(floats(samples).reshape(-1), _hann(size), hop)
@@ -64,15 +42,8 @@ def weigh(weights: ArrayLike, rows: ArrayLike) -> Floats:
     return out
 
 
-@cache
-def _half_band() -> Floats:
-    """The odd weights of a windowed sinc with 63 taps. Its even ones are 0, but for 0.5 mid-way."""
-    taps = (np.sinc(np.arange(-31, 32) / 2) * np.kaiser(63, 6))[::2]
-    return floats(taps / (2 * taps.sum()))
-
-
 def halve(samples: ArrayLike) -> Floats:
-    """At half the rate. From 44.1 kHz it is flat up to 9.5 kHz, with aliases there 60 dB down."""
+    """Halve the sample rate. From 44.1 kHz it is flat to 9.5 kHz, with aliases there at -60 dB."""
     signal, taps = floats(samples).reshape(-1), _half_band()
     out = np.empty((len(signal) + 1) // 2, np.float32)
     scratch = np.empty(len(out) + len(taps), np.float32)
@@ -107,3 +78,41 @@ def detect(kernel: ArrayLike, rows: ArrayLike) -> Floats:
     if out.size:
         lib.detect(pointer(weights), pointer(values), *values.shape, pointer(out))
     return out
+
+
+def peak_ratio(rows: ArrayLike, floor: float) -> Floats:
+    """For each frame, `(max + floor) / (min + floor)` of the rows."""
+    values = floats(rows)
+    ratios = np.ones(values.shape[1], np.float32)
+    if len(values):
+        lib.peak_ratio(pointer(values), *values.shape, floor, pointer(ratios))
+    return ratios
+
+
+@cache
+def _turns(size: int) -> Floats:
+    if size < 4 or size & (size - 1):
+        raise ValueError(f"A frame of {size} samples is no power of two from 4 up.")
+    return floats(np.exp(-2j * np.pi * np.arange(size // 2) / size).view(float))
+
+
+@cache
+def _hann(size: int) -> Floats:
+    return floats((1 - np.cos(2 * np.pi * np.arange(size) / size)) / size)
+
+
+def _transform(signal: Floats, window: Floats, hop: int) -> Floats:
+    size = len(window)
+    frames = len(range(0, len(signal) - size + 1, hop))
+    power = np.empty((size // 2 + 1, frames), np.float32)
+    tables = pointer(window), pointer(_turns(size))
+    if lib.spectrogram(pointer(signal), frames, size, hop, *tables, pointer(power)):
+        raise MemoryError
+    return power
+
+
+@cache
+def _half_band() -> Floats:
+    """The odd weights of a windowed sinc with 63 taps. Its even ones are 0, but for 0.5 mid-way."""
+    taps = (np.sinc(np.arange(-31, 32) / 2) * np.kaiser(63, 6))[::2]
+    return floats(taps / (2 * taps.sum()))

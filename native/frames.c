@@ -4,7 +4,7 @@
 
 /* Enough independent sums to hide the latency of a multiply-add. */
 enum { SUMS = 8 };
-/* Weights that are tested for zero at once. */
+/* How many weights are tested for zero at once. */
 enum { SKIP = 32 };
 
 /* The inputs start `stride` values apart. */

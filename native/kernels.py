@@ -1,4 +1,4 @@
-"""The one door to C, and the one place that chooses an instruction set.
+"""Access to the C kernels, and the choice of their instruction set.
 
 cffi releases the GIL during every call.
 """
@@ -16,7 +16,7 @@ Floats = NDArray[np.float32]
 
 ffi: Any = _kernels.ffi
 VARIANTS = ("portable", "avx2") if _kernels.lib.has_avx2() else ("portable",)
-"""Those that this machine can run, slowest first. On aarch64, "portable" is NEON."""
+"""The instruction sets that this machine runs, slowest first. On aarch64, "portable" is NEON."""
 
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t"}
 
@@ -45,12 +45,12 @@ def forced(variant: str) -> Iterator[None]:
 
 
 def pointer(array: NDArray[Any]) -> Any:
-    """A contiguous array as a C argument. cffi refuses it where another item type is declared."""
+    """Pass a contiguous array to C. cffi refuses it where another item type is declared."""
     name = array.dtype.type.__name__
     return ffi.from_buffer(f"{_C_TYPES.get(name) or name + '_t'}[]", array)
 
 
 def floats(values: Any) -> Floats:
-    """As C wants them: contiguous float32, copied only if need be."""
+    """Convert to aligned, contiguous float32 for C, copying only if need be."""
     array = np.asarray(values, np.float32, order="C")
     return array if array.flags.aligned else array.copy()

@@ -16,7 +16,7 @@ typedef struct {
     size_t width; /* a multiple of TW_CODE_BLOCK */
 } tw_points;
 
-/* From one point to all. `distances` has room for points->count. */
+/* The distances from one point to all. `distances` has room for points->count. */
 void tw_distances(const tw_points *points, size_t query, float *distances);
 
 /* Each query's k nearest other points, nearest first and ties by row. 0 < k < points->count.

@@ -1,4 +1,4 @@
-"""Distances between unit vectors that are stored as one byte a dimension."""
+"""Searches in C: among unit vectors of one byte a dimension, and along two fingerprints."""
 
 from typing import Any
 
@@ -28,12 +28,12 @@ def unit_scales(codes: NDArray[np.int8]) -> Floats:
 
 
 class Points:
-    """The distance between two points is 1 - cosine, plus both their handicaps."""
+    """Quantised vectors. The distance of two is 1 - cosine, plus both their hub penalties."""
 
     def __init__(self, codes: NDArray[np.int8], scales: Floats, hub_penalties: Floats) -> None:
         self._count, width = codes.shape
         if width % _CODE_BLOCK or not self._count == len(scales) == len(hub_penalties):
-            raise ValueError("These are not the codes, scales and handicaps of the same points.")
+            raise ValueError("These are not the codes, scales and penalties of the same points.")
         self._buffers = [pointer(codes), pointer(scales), pointer(hub_penalties)]
         self._points: Any = ffi.new("tw_points *", [*self._buffers, self._count, width])
 
@@ -43,7 +43,7 @@ class Points:
         return distances
 
     def nearest(self, rows: ArrayLike, k: int) -> tuple[NDArray[np.int64], Floats]:
-        """For each row its k nearest others, or all if there are fewer, nearest first."""
+        """Find each row's k nearest others, or all if there are fewer, nearest first."""
         queries = np.array(rows, np.int64).reshape(-1)
         if ((queries < 0) | (queries >= self._count)).any():
             raise IndexError("No such row.")
@@ -54,3 +54,15 @@ class Points:
             results = pointer(found), pointer(distances)
             lib.nearest(self._points, pointer(queries), len(queries), k, *results)
         return found, distances
+
+
+def best_match(a: ArrayLike, b: ArrayLike, overlap: int) -> tuple[float, int]:
+    """Slide two equally long runs of 32-bit words along each other, while `overlap` words meet.
+
+    Returns the least share of set bits that the other run lacks, and how far b is then behind.
+    The share is about 0.5 by chance, and 1 where hardly a bit is set.
+    """
+    first, second = np.array([a, b], np.uint32)
+    lag = ffi.new("int32_t *")
+    error = lib.best_match(pointer(first), pointer(second), len(first), overlap, lag)
+    return error, lag[0]

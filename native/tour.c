@@ -21,7 +21,7 @@ typedef struct {
     double growth; /* of the path's length, since the best one */
 } Search;
 
-/* Between the nodes at two places. */
+/* The distance between the nodes at two places. */
 static double gap(const Search *s, int32_t a, int32_t b) {
     return s->graph->distances[(size_t)s->path[a] * s->graph->count + s->path[b]];
 }
@@ -37,7 +37,7 @@ static double reversal_cost(const Search *s, int32_t first, int32_t last) {
            (gap(s, first - 1, first) + gap(s, last, last + 1));
 }
 
-/* Every change of the path is made of these. */
+/* Reverses a stretch. Every change of the path is made of such reversals. */
 static void reverse(Search *s, int32_t first, int32_t last) {
     s->growth += reversal_cost(s, first, last);
     wake(s, first - 1), wake(s, first), wake(s, last), wake(s, last + 1);
@@ -112,7 +112,7 @@ static void descend(Search *s) {
     }
 }
 
-/* The same sequence on every machine, unlike rand(). */
+/* Gives the same random numbers on every machine, unlike rand(). */
 static int32_t random_below(uint64_t *state, int32_t limit) {
     *state = *state * 6364136223846793005u + 1442695040888963407u;
     return (int32_t)((*state >> 33) % (uint64_t)limit);

@@ -1,4 +1,4 @@
-"""The tour search."""
+"""A short path through a set of nodes, by local search in C."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ def shorten(distances: Floats, kicks: int, reach: int | None = None) -> NDArray[
     """A short path through all nodes from the first to the last, given their distances (m, m).
 
     It is never longer than the path that takes them in their given order. With a `reach`,
-    no stretch of more nodes is reversed, so that order survives in the large.
+    no stretch of more nodes is reversed, so the coarse order survives.
     """
     distances = floats(np.maximum(distances, distances.T))  # the search needs exact symmetry
     count = len(distances)

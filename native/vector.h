@@ -28,7 +28,7 @@ static inline vfloat load(const float *from) {
 
 static inline void store(float *to, vfloat value) { memcpy(to, &value, sizeof value); }
 
-/* For the end of a row, with `left` values to go. Lanes past it read as zero. */
+/* Loads the end of a row, with `left` values to go. Lanes past it read as zero. */
 static inline vfloat load_up_to(const float *from, size_t left) {
     if (left >= LANES) return load(from);
     vfloat value = {0};

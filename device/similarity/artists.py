@@ -23,9 +23,9 @@ _TEXTS = ("names", "keys", "words")
 @dataclass(frozen=True)
 class ArtistSettings:
     web_weight: Annotated[float, Range(ge=0, le=1)] = 0.45
-    """The say that artist knowledge has beside sound, from 0 (none) to 1 (all)."""
+    """The weight of artist knowledge beside sound, from 0 (none) to 1 (all)."""
     weighting: str = "ltc"
-    """Of the words in a profile: "ltc", or "pages" for Pohle's best variant."""
+    """How a profile's words are weighted: "ltc", or "pages" for Pohle's best variant."""
     dictionary: bool = False
     """Whether profiles hold only the music dictionary's terms."""
 
@@ -61,12 +61,12 @@ class Texts:
 
 
 class ArtistShare:
-    """Artists in rows, in the order of their keys."""
+    """The artist knowledge that a player holds: one row for each artist, sorted by key."""
 
     def __init__(self, arrays: Arrays, revision: int) -> None:
         self.arrays = arrays
         self.revision = revision
-        """Differs between any two states of the knowledge."""
+        """A value that differs after any change to the knowledge."""
         self.names = Texts(arrays, "names")
         self.keys = Texts(arrays, "keys")
         self._words = Texts(arrays, "words")
@@ -80,7 +80,7 @@ class ArtistShare:
         scores: Floats,
         revision: int,
     ) -> "ArtistShare":
-        """`texts` are each artist's name, key and words. A neighbour of -1 is none."""
+        """Build a share. `texts` are each artist's name, key and words. -1 is no neighbour."""
         joined = [(name, key, _WORD_GAP.join(words)) for name, key, words in texts]
         peaks = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-9)
         arrays: Arrays = {
@@ -103,12 +103,12 @@ class ArtistShare:
         return range(first, last)
 
     def row(self, key: str) -> int | None:
-        """None also where namesakes share the key: no knowledge is better than a stranger's."""
+        """The artist's row, or None if the key is unknown or could mean another artist."""
         rows = self.namesakes(key)
         return rows[0] if len(rows) == 1 else None
 
     def rows(self, keys: Sequence[str]) -> Ints:
-        """-1 for an artist without web data, even if it is listed."""
+        """The artists' rows, with -1 for each that is unlisted or has no web data."""
         found = {key: self.row(key) for key in set(keys)}
         rows = np.array([-1 if (row := found[key]) is None else row for key in keys], np.int64)
         listed = np.flatnonzero(rows >= 0)
@@ -120,7 +120,7 @@ class ArtistShare:
         return list(filter(None, self._words[row].split(_WORD_GAP)))
 
     def vectors(self, rows: ArrayLike) -> Floats:
-        """Of unit length, or zero for an artist that isn't covered."""
+        """The rows' unit vectors, with zeros for an artist that has no web data."""
         return unit(floats(self.arrays["vectors"][np.asarray(rows, np.int64)]))
 
     def neighbours(self, row: int) -> tuple[Ints, Floats]:
@@ -130,7 +130,7 @@ class ArtistShare:
         return rows[rows >= 0].astype(np.int64), scores[rows >= 0].astype(np.float32)
 
     def similarity(self, row: int, others: Ints) -> Floats:
-        """Artists beyond the stored neighbours rank below those, by their vectors."""
+        """Score `others` against `row`. Stored neighbours rank first, and the rest by cosine."""
         near, scores = self.neighbours(row)
         cosines = self.vectors(others) @ self.vectors([row])[0]
         rough = scores.min(initial=1) * (1 + cosines) / 2.01
@@ -139,7 +139,7 @@ class ArtistShare:
         return np.asarray(np.maximum(stored[others], rough), np.float32)
 
     def subset(self, keys: Iterable[str]) -> "ArtistShare":
-        """Only these artists, as for a player that holds part of the library."""
+        """The share of only these artists, for a player that holds part of the library."""
         rows = sorted({row for key in set(keys) if (row := self.row(key)) is not None})
         # One more entry, so that -1 stays -1.
         renumbered = np.full(len(self) + 1, -1)

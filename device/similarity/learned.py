@@ -1,7 +1,7 @@
 """The learned measure: a pretrained network's embedding, mixed with the compact vector.
 
-The network runs on the home computer, and this part needs only NumPy. A track that it has not
-heard is estimated from its compact descriptor, by kernel ridge regression over tracks with both.
+The network runs on the home computer, and this part needs only NumPy. A track that is not yet
+embedded is estimated from its compact descriptor, by kernel ridge regression on those that are.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,22 +25,29 @@ if TYPE_CHECKING:
     from tonewheel.device.audio.excerpts import Excerpts
 
 _HEADER = 2
-
-BATCH = 256
-
-TAGS_A_TRACK = 6
+_BATCH = 256
+_TAGS_A_TRACK = 6
 NOT_EMBEDDED = (
     "No network has heard this library. "
     "Run 'tonewheel-sync model install' and 'model apply' on the home computer."
 )
 
 _GROWTH = 1.25
-"""A model is fitted again when it could learn from this many times the tracks."""
+"""A model is refitted once it could learn from this many times as many tracks."""
 _ANCHORS = 2000
+_DIMENSIONS = 32
+_NEIGHBOURS, _PULL = 3, 0.7
+_WEIGHT_PER_BLUR, _COMPACT_WEIGHTS = 9, (0.3, 1.0)
+"""The compact vector's weight stays within these bounds. The network's is 1."""
+_LIFT, _LEAST_SCORE, _SURE_SCORE = 1.5, 0.05, 0.2
+"""A tag applies from 1.5 times its mean score, within these bounds, or 'rock' would be on all."""
+_SHARPNESS, _RIDGE = 2.0, 0.3
+_TAG_CHANCE = 0.4
+"""The estimated probability from which a tag applies."""
 
 
 class NetworkOutput(NamedTuple):
-    """Of one track, or with a row for each of several."""
+    """What the network gives for one track, or for several with a row each."""
 
     embedding: Floats
     """The mean over the track's patches."""
@@ -56,7 +63,7 @@ def pack(output: NetworkOutput) -> bytes:
 
 
 def unpack(descriptors: Sequence[bytes]) -> tuple[NetworkOutput, list[bytes]]:
-    """The hearings, and the compact descriptors that follow them."""
+    """Split descriptors into the network's outputs and the compact descriptors that follow."""
     width, tags = map(int, np.frombuffer(descriptors[0], "<f4", _HEADER))
     count = _HEADER + 2 * width + tags
     rows = np.stack([np.frombuffer(data, "<f4", count)[_HEADER:] for data in descriptors])
@@ -65,9 +72,9 @@ def unpack(descriptors: Sequence[bytes]) -> tuple[NetworkOutput, list[bytes]]:
 
 
 @dataclass(frozen=True)
-class CompactProjection:
+class _CompactProjection:
     prefix: str
-    """Of its arrays' names in the model."""
+    """The prefix of its arrays' names in the model."""
 
     def fit(self, descriptors: Sequence[bytes]) -> Arrays:
         arrays = COMPACT.fit(descriptors, [""] * len(descriptors))
@@ -75,22 +82,17 @@ class CompactProjection:
         return {self.prefix + name: array for name, array in arrays.items()}
 
     def is_current(self, model: Arrays) -> bool:
-        """Whether the model has it, and for today's compact descriptors."""
+        """Whether the model holds this projection for the present version of the descriptor."""
         return COMPACT.version in model.get(f"{self.prefix}version", ())
 
     def vectors(self, model: Arrays, descriptors: Sequence[bytes]) -> Floats:
         own = {n.removeprefix(self.prefix): model[n] for n in model if n.startswith(self.prefix)}
-        batches = batched(descriptors, BATCH)
+        batches = batched(descriptors, _BATCH)
         return unit(np.concatenate([COMPACT.place(own, batch)["vectors"] for batch in batches]))
 
 
-MIXED_IN = CompactProjection("mixed.")
-_DIMENSIONS = 32
-_NEIGHBOURS, _PULL = 3, 0.7
-_WEIGHT_PER_BLUR, _COMPACT_WEIGHTS = 9, (0.3, 1.0)
-"""The compact vector's weight stays within these bounds. The network's is 1."""
-_LIFT, _LEAST_SCORE, _SURE_SCORE = 1.5, 0.05, 0.2
-"""A tag holds from 1.5 times its mean score, within these bounds. Else 'rock' would be on all."""
+_MIXED_IN = _CompactProjection("mixed.")
+_INPUT = _CompactProjection("input.")
 
 
 class LearnedSpace(Space):
@@ -100,7 +102,7 @@ class LearnedSpace(Space):
 
 
 class Learned(Measure):
-    """A descriptor's version, and so a space's, is the ID of the network that made it."""
+    """The learned measure. The version of its descriptors and spaces is the network's ID."""
 
     name = "learned"
     version = 0
@@ -111,38 +113,38 @@ class Learned(Measure):
         raise TonewheelError(NOT_EMBEDDED)
 
     def fit(self, descriptors: Sequence[bytes], artists: Sequence[str]) -> Arrays:
-        heard, compact = unpack(descriptors)
-        centre = heard.embedding.mean(axis=0)
-        axes = _main_axes(heard.embedding - centre, 2 * _DIMENSIONS)
+        outputs, compact = unpack(descriptors)
+        centre = outputs.embedding.mean(axis=0)
+        axes = _main_axes(outputs.embedding - centre, 2 * _DIMENSIONS)
         # What also differs within a track says less about its style.
-        nuisance = np.eye(axes.shape[1]) + scatter(heard.change @ axes)
+        nuisance = np.eye(axes.shape[1]) + scatter(outputs.change @ axes)
         # The less a library's tracks differ in style, the more the compact measure has to add.
-        within, between = np.square(heard.change).mean(), heard.embedding.var(axis=0).mean()
+        within, between = np.square(outputs.change).mean(), outputs.embedding.var(axis=0).mean()
         blur = float(within) / (float(between) + 1e-30)
         model = {
             "centre": centre,
             "axes": floats(axes @ np.linalg.inv(np.linalg.cholesky(nuisance)).T),
             "compact_weight": floats([np.clip(_WEIGHT_PER_BLUR * blur, *_COMPACT_WEIGHTS)]),
-            "thresholds": np.clip(_LIFT * heard.scores.mean(axis=0), _LEAST_SCORE, _SURE_SCORE),
-            **MIXED_IN.fit(compact),
+            "thresholds": np.clip(_LIFT * outputs.scores.mean(axis=0), _LEAST_SCORE, _SURE_SCORE),
+            **_MIXED_IN.fit(compact),
         }
-        mixed = _mixed(model, heard, compact)
+        mixed = _mixed(model, outputs, compact)
         reduction = _main_axes(mixed, _DIMENSIONS)
         return {**model, "reduction": reduction, "sample": unit(mixed @ reduction)}
 
     def place(self, model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
-        heard, compact = unpack(descriptors)
-        directions = unit(_mixed(model, heard, compact) @ model["reduction"])
+        outputs, compact = unpack(descriptors)
+        directions = unit(_mixed(model, outputs, compact) @ model["reduction"])
         return {
             "vectors": drawn_to_neighbours(directions, model["sample"], _NEIGHBOURS, _PULL),
-            "tags": likeliest(floats(heard.scores / model["thresholds"])),
+            "tags": likeliest(floats(outputs.scores / model["thresholds"])),
             "estimated": np.zeros(len(descriptors), bool),
         }
 
     def updated(
         self, space: Space, library: Library, analyses: Analyses, progress: Progress
     ) -> Space:
-        """Needs no network: a new track gets its real vector if that is known, else an estimate."""
+        """Give each new track its real vector if embedded, else an estimate. It runs no network."""
         present = np.array(library.present_ids(), np.int64)
         return _completed(space.subset(present), present, analyses, progress)
 
@@ -155,56 +157,51 @@ class Learned(Measure):
         analyses: Analyses,
         progress: Progress,
     ) -> Space | None:
-        """A new space from this network's embeddings, if `old` is another's or is outgrown.
+        """Fit a space to this network's embeddings, if `old` is another network's or outgrown.
 
-        With under half of the library embedded, as when a drive is absent, there is none.
+        Returns None otherwise, and while under half of the library is embedded.
         """
         present = np.array(library.present_ids(), np.int64)
         embedded = _embedded(present, analyses, network)
         if 2 * len(embedded) < max(1, len(present)):
             return None
-        if old is not None and old.version == network and MIXED_IN.is_current(old.model):
+        if old is not None and old.version == network and _MIXED_IN.is_current(old.model):
             known = np.isin(embedded, old.model["seen"]).sum()
             if len(embedded) <= _GROWTH * known:
                 return None
         progress("Fitting", 0, 0)
-        sample = embedded[: self.sample_limit]  # IDs are hashes, so this is fair
+        sample = embedded[: self.sample_limit]  # a random sample, since IDs are hashes
         space = self.empty_space(list(_joined(analyses, network, sample)), ())
         model = {**space.model, "seen": embedded, "words": np.array(words, str)}
         return _completed(replace(space, version=network, model=model), present, analyses, progress)
 
 
-def _mixed(model: Arrays, heard: NetworkOutput, compact: Sequence[bytes]) -> Floats:
-    style = unit((heard.embedding - model["centre"]) @ model["axes"])
-    return np.hstack([style, model["compact_weight"] * MIXED_IN.vectors(model, compact)])
-
-
-def _main_axes(rows: Floats, count: int) -> Floats:
-    """As columns."""
-    return floats(np.linalg.svd(rows, full_matrices=False).Vh[:count].T)
-
-
-def likeliest(strengths: Floats) -> NDArray[np.int16]:
-    """Each row's strongest columns among those that reach 1, filled up with -1."""
-    padded = np.pad(strengths, ((0, 0), (0, TAGS_A_TRACK)))
-    best = np.argsort(-padded, axis=1, kind="stable")[:, :TAGS_A_TRACK]
-    return np.where(np.take_along_axis(padded, best, 1) >= 1, best, -1).astype(np.int16)
-
-
 LEARNED = Learned()
 
-INPUT = CompactProjection("input.")
-_SHARPNESS, _RIDGE = 2.0, 0.3
-_TAG_CHANCE = 0.4
-"""From which estimated chance a tag holds."""
+
+def with_embedded(
+    space: Space, ids: Ints, analyses: Analyses, progress: Progress = no_progress
+) -> Space:
+    """Add the real vectors of those embedded `ids` that `space` lacks or only estimates."""
+    wanted = np.setdiff1d(ids, real_ids(space), assume_unique=True)
+    if not len(wanted) or not _MIXED_IN.is_current(space.model):
+        return space
+    wanted = _embedded(wanted, analyses, space.version)
+    descriptors = _joined(analyses, space.version, wanted)
+    return LEARNED.placed(space, wanted.tolist(), descriptors, progress)
+
+
+def real_ids(space: Space) -> Ints:
+    """The tracks whose vector comes from the network."""
+    return np.setdiff1d(space.ids, space.estimated_ids, assume_unique=True)
 
 
 def fit_regression(
     descriptors: Sequence[bytes], vectors: Floats, tags: NDArray[np.int16], vocabulary: int
 ) -> Arrays:
-    """From the anchors' compact descriptors, their real vectors and their tags."""
-    projection = INPUT.fit(descriptors)
-    anchors = INPUT.vectors(projection, descriptors)
+    """Fit the regression from the anchors' compact descriptors to their real vectors and tags."""
+    projection = _INPUT.fit(descriptors)
+    anchors = _INPUT.vectors(projection, descriptors)
     inverse = np.linalg.inv(_kernel(anchors, anchors) + _RIDGE * np.eye(len(anchors)))
     weights = inverse @ vectors
     left_out = unit(floats(vectors - weights / inverse.diagonal()[:, None]))
@@ -223,14 +220,31 @@ def fit_regression(
 
 
 def estimate(model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
-    """As `Learned.place` gives for embeddings."""
-    likeness = _kernel(INPUT.vectors(model, descriptors), model["anchors"])
-    chances = likeness @ model["tag_weights"] + model["tag_shares"]
+    """Estimate from compact descriptors the arrays that `Learned.place` gives."""
+    similarities = _kernel(_INPUT.vectors(model, descriptors), model["anchors"])
+    chances = similarities @ model["tag_weights"] + model["tag_shares"]
     return {
-        "vectors": likeness @ model["vector_weights"],
+        "vectors": similarities @ model["vector_weights"],
         "tags": likeliest(chances / _TAG_CHANCE),
         "estimated": np.ones(len(descriptors), bool),
     }
+
+
+def likeliest(strengths: Floats) -> NDArray[np.int16]:
+    """Each row's strongest columns among those that reach 1, padded with -1."""
+    padded = np.pad(strengths, ((0, 0), (0, _TAGS_A_TRACK)))
+    best = np.argsort(-padded, axis=1, kind="stable")[:, :_TAGS_A_TRACK]
+    return np.where(np.take_along_axis(padded, best, 1) >= 1, best, -1).astype(np.int16)
+
+
+def _mixed(model: Arrays, outputs: NetworkOutput, compact: Sequence[bytes]) -> Floats:
+    style = unit((outputs.embedding - model["centre"]) @ model["axes"])
+    return np.hstack([style, model["compact_weight"] * _MIXED_IN.vectors(model, compact)])
+
+
+def _main_axes(rows: Floats, count: int) -> Floats:
+    """The first `count` principal axes, as columns."""
+    return floats(np.linalg.svd(rows, full_matrices=False).Vh[:count].T)
 
 
 def _kernel(inputs: Floats, anchors: Floats) -> Floats:
@@ -242,42 +256,24 @@ def _covariance_power(rows: Floats, power: float) -> Floats:
     return floats(axes * values**power @ axes.T)
 
 
-def with_embedded(
-    space: Space, ids: Ints, analyses: Analyses, progress: Progress = no_progress
-) -> Space:
-    """With the real vectors of those `ids` that `analyses` has and `space` lacks or estimates."""
-    wanted = np.setdiff1d(ids, real_ids(space), assume_unique=True)
-    if not len(wanted) or not MIXED_IN.is_current(space.model):
-        return space
-    wanted = _embedded(wanted, analyses, space.version)
-    descriptors = _joined(analyses, space.version, wanted)
-    others = space.subset(np.setdiff1d(space.ids, wanted, assume_unique=True))
-    return LEARNED.placed(others, wanted.tolist(), descriptors, progress)
-
-
-def real_ids(space: Space) -> Ints:
-    """The tracks that the network has heard."""
-    return np.setdiff1d(space.ids, space.estimated_ids, assume_unique=True)
-
-
 def _completed(space: Space, present: Ints, analyses: Analyses, progress: Progress) -> Space:
     space = with_embedded(space, present, analyses, progress)
     new = np.setdiff1d(present, space.ids, assume_unique=True)
-    if not len(new) and INPUT.is_current(space.model):
+    if not len(new) and _INPUT.is_current(space.model):
         return space
     described = analyses.described(COMPACT.name, COMPACT.version)
     space = _with_regression(space, _among(real_ids(space), described), analyses)
     new = _among(new, described)
-    if not len(new) or not INPUT.is_current(space.model):
+    if not len(new) or not _INPUT.is_current(space.model):
         return space
-    parts = np.array_split(new, -(-len(new) // BATCH))
+    parts = np.array_split(new, -(-len(new) // _BATCH))
     return space.extended((ids, estimate(space.model, _compact(analyses, ids))) for ids in parts)
 
 
 def _with_regression(space: Space, candidates: Ints, analyses: Analyses) -> Space:
-    """Home fits it. A player does so only after an upgrade has changed the compact descriptor."""
+    """Refit the regression if due. A player does so only for a new compact descriptor version."""
     anchors = candidates[:_ANCHORS]
-    had = len(space.model["anchors"]) if INPUT.is_current(space.model) else 0
+    had = len(space.model["anchors"]) if _INPUT.is_current(space.model) else 0
     if len(anchors) <= _GROWTH * had:
         return space
     rows = space.ids.searchsorted(anchors)
@@ -287,8 +283,8 @@ def _with_regression(space: Space, candidates: Ints, analyses: Analyses) -> Spac
 
 
 def _embedded(ids: Ints, analyses: Analyses, network: int) -> Ints:
-    heard = _among(ids, analyses.described(LEARNED.name, network))
-    return _among(heard, analyses.described(COMPACT.name, COMPACT.version))
+    embedded = _among(ids, analyses.described(LEARNED.name, network))
+    return _among(embedded, analyses.described(COMPACT.name, COMPACT.version))
 
 
 def _joined(analyses: Analyses, network: int, ids: Ints) -> Iterator[bytes]:

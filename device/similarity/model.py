@@ -28,15 +28,16 @@ _DESCRIPTOR_BATCH = 256
 _REFERENCE_TRACKS = 2000
 _NEIGHBOURHOOD, _HUB_PENALTY = 3, 0.65
 _VECTOR_BATCH = 1024
+_PENALTIES = "handicaps"  # the stored name of the hub penalties
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Tracks by ascending ID. A measure with its own exact distance subclasses this."""
+    """The vectors of tracks, by ascending ID. A measure with its own distance subclasses this."""
 
     measure: str
     version: int
-    """Of the descriptors that it was made from."""
+    """The version of the descriptors that it was made from."""
     model_revision: int
     """Changes when the model is fitted anew, which moves every track."""
     model: Arrays
@@ -49,7 +50,7 @@ class Space:
 
     @classmethod
     def fitted(cls, measure: str, version: int, model: Arrays, sample: Floats) -> Self:
-        """A space without tracks. `sample` holds vectors that are typical of those to come."""
+        """Make a space without tracks. `sample` holds vectors typical of those to come."""
         reference = sample[:: max(1, -(-len(sample) // _REFERENCE_TRACKS))]
         model = {**model, "reference": unit(reference)}
         empty = cls(measure, version, int.from_bytes(os.urandom(6)), model, {})
@@ -57,13 +58,10 @@ class Space:
 
     @classmethod
     def from_vectors(cls, measure: str, ids: ArrayLike, vectors: ArrayLike) -> Self:
-        """A space with no model behind it. The vectors may have any length."""
+        """Make a space with no model behind it. The vectors need not have unit length."""
         known, points = np.asarray(ids, np.int64), floats(vectors)
-        starts = range(0, len(known), _VECTOR_BATCH)
-        batches = (
-            (known[i : i + _VECTOR_BATCH], {"vectors": points[i : i + _VECTOR_BATCH]})
-            for i in starts
-        )
+        parts = (slice(at, at + _VECTOR_BATCH) for at in range(0, len(known), _VECTOR_BATCH))
+        batches = ((known[part], {"vectors": points[part]}) for part in parts)
         return cls.fitted(measure, 0, {}, points).extended(batches)
 
     @classmethod
@@ -83,7 +81,7 @@ class Space:
 
     @property
     def method(self) -> str:
-        """Names what made the vectors. Under another method, the wheel is laid out anew."""
+        """An opaque name for what made the vectors. Another name has the wheel laid out anew."""
         return self.measure
 
     @property
@@ -100,7 +98,7 @@ class Space:
         return self.model["words"].tolist(), codes
 
     def row(self, track_id: int) -> int:
-        """Raises KeyError for a track that isn't here."""
+        """The track's row. Raises KeyError for a track that isn't here."""
         if track_id not in self:
             raise KeyError(track_id)
         return int(self.ids.searchsorted(track_id))
@@ -112,7 +110,7 @@ class Space:
         return floats(codes * self.tracks["scales"][chosen][..., None])
 
     def distances(self, row: int) -> Floats:
-        """To every track: symmetric, 0 to itself, and corrected so that no track is a hub."""
+        """The distances to every track: symmetric, 0 to itself, and corrected for hubs."""
         return self._points.distances(row)
 
     def nearest(self, rows: ArrayLike, k: int) -> tuple[Ints, Floats]:
@@ -120,13 +118,13 @@ class Space:
         return self._points.nearest(rows, k)
 
     def subset(self, ids: ArrayLike) -> Self:
-        """Those of `ids` that are here, at unchanged distances and with the whole model."""
+        """The space of only these tracks, with the same distances and the whole model."""
         kept = np.isin(self.ids, np.asarray(ids, np.int64))
         tracks = {name: array[kept] for name, array in self.tracks.items()}
         return replace(self, tracks=tracks, built_from="")
 
     def extended(self, batches: Iterable[tuple[ArrayLike, Arrays]]) -> Self:
-        """With further tracks: their IDs, and arrays as `Measure.place` gives them."""
+        """Add tracks. Each batch holds their IDs, and arrays as `Measure.place` gives them."""
         parts = [self.tracks] if len(self) else []
         parts += [self._rows(ids, placed) for ids, placed in batches]
         if not parts:
@@ -137,7 +135,7 @@ class Space:
 
     @cached_property
     def _points(self) -> Points:
-        return Points(self.tracks["codes"], self.tracks["scales"], self.tracks["handicaps"])
+        return Points(self.tracks["codes"], self.tracks["scales"], self.tracks[_PENALTIES])
 
     def _rows(self, ids: ArrayLike, placed: Arrays) -> Arrays:
         own = dict(placed)
@@ -145,20 +143,18 @@ class Space:
         vectors = own.pop("vectors")
         codes, scales = quantise(vectors)
         units = codes[:, : vectors.shape[1]] * scales[:, None]
-        hub_penalties = floats(
-            _hub_penalties(units, self.model["reference"]) + own.pop("handicaps", 0)
-        )
+        penalties = floats(_hub_penalties(units, self.model["reference"]) + own.pop("penalties", 0))
         ids = np.asarray(ids, np.int64)
-        return {"ids": ids, "codes": codes, "scales": scales, "handicaps": hub_penalties, **own}
+        return {"ids": ids, "codes": codes, "scales": scales, _PENALTIES: penalties, **own}
 
 
 def unit(vectors: Floats) -> Floats:
-    """Each row at length 1, unless it is zero."""
+    """Scale each row to length 1, unless it is zero."""
     return floats(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20))
 
 
 def _hub_penalties(units: Floats, reference: Floats) -> Floats:
-    """A track that is close to many would be everyone's neighbour, so it is set back.
+    """A penalty for each track that is so close to many that it would be everyone's neighbour.
 
     This is cross-domain similarity local scaling (Conneau and others 2018) within one library.
     """
@@ -173,19 +169,19 @@ def _hub_penalties(units: Floats, reference: Floats) -> Floats:
 class Measure(ABC):
     name: str
     version: int
-    """Of its descriptors and its model. Raising it has every track analysed again."""
+    """The version of its descriptors and model. Raising it has every track analysed again."""
     windows: tuple[int, float]
     """How many excerpts it reads from a track, and of how many seconds."""
     sample_limit: ClassVar[int] = 2000
     """The most tracks that `fit` is given."""
     learns_from_artists: ClassVar[bool] = False
     made_by_scan: ClassVar[bool] = True
-    """Else its descriptors come from a network on the home computer, and its space with them."""
+    """False if a network on the home computer makes its descriptors and its space."""
     space_type: type[Space] = Space
 
     @abstractmethod
     def describe(self, excerpts: "Excerpts") -> bytes:
-        """All that is kept of a track's sound. It must not depend on the library."""
+        """Compute a track's descriptor, which must not depend on the library."""
 
     @abstractmethod
     def fit(self, descriptors: Sequence[bytes], artists: Sequence[str]) -> Arrays:
@@ -193,17 +189,16 @@ class Measure(ABC):
 
     @abstractmethod
     def place(self, model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
-        """Arrays with a row for each track: "vectors", and whatever `space_type` needs.
+        """Compute arrays with a row for each track: "vectors", and whatever `space_type` needs.
 
-        "handicaps", if given, are added to all of a track's distances.
+        "penalties", if given, are added to all of a track's distances.
         """
 
     def empty_space(self, descriptors: Sequence[bytes], artists: Sequence[str]) -> Space:
-        """A space fitted on these tracks, to be filled by `placed`."""
+        """Fit a space on these tracks, to be filled by `placed`."""
         model = self.fit(descriptors, artists)
-        vectors = [
-            self.place(model, batch)["vectors"] for batch in batched(descriptors, _DESCRIPTOR_BATCH)
-        ]
+        batches = batched(descriptors, _DESCRIPTOR_BATCH)
+        vectors = [self.place(model, batch)["vectors"] for batch in batches]
         return self.space_type.fitted(self.name, self.version, model, np.concatenate(vectors))
 
     def placed(
@@ -213,22 +208,20 @@ class Measure(ABC):
         descriptors: Iterable[bytes],
         progress: Progress = no_progress,
     ) -> Space:
-        """`space` with these tracks added. Only one batch of descriptors is held at a time."""
+        """Add or replace these tracks. Only one batch of descriptors is held at a time."""
 
         def batches() -> Iterator[tuple[Sequence[int], Arrays]]:
             for number, batch in enumerate(batched(descriptors, _DESCRIPTOR_BATCH)):
                 done = number * _DESCRIPTOR_BATCH
                 progress("Placing", done, len(ids))
                 checksums = {"checksums": np.array(list(map(checksum, batch)), np.int64)}
-                yield (
-                    ids[done : done + _DESCRIPTOR_BATCH],
-                    self.place(space.model, batch) | checksums,
-                )
+                yield ids[done : done + len(batch)], self.place(space.model, batch) | checksums
 
-        return space.extended(batches())
+        others = np.setdiff1d(space.ids, np.array(ids, np.int64), assume_unique=True)
+        return space.subset(others).extended(batches())
 
     def space(self, descriptors: Sequence[bytes], artists: Sequence[str] = ()) -> Space:
-        """All in memory, with each track's place in `descriptors` as its ID and row."""
+        """Fit and fill a space in memory. A track's ID and row are its index in `descriptors`."""
         names = artists or [""] * len(descriptors)
         rows = self.sample(names)
         empty = self.empty_space([descriptors[i] for i in rows], [names[i] for i in rows])
@@ -237,7 +230,7 @@ class Measure(ABC):
     def updated(
         self, space: Space, library: Library, analyses: Analyses, progress: Progress
     ) -> Space:
-        """`space` with the tracks that are now present and described, refitted if that is due.
+        """Bring `space` to the tracks that are present and described, and refit it if due.
 
         A present track keeps its vector even without a descriptor, until the next fit. So outdated
         analysis goes on playing, and a player can use a space that it could not make.
@@ -256,14 +249,13 @@ class Measure(ABC):
         if len(new) and np.isin(ids, seen, invert=True).sum() > _REFIT_AFTER * len(seen):
             space, new = self._fitted(library, analyses, ids, progress), ids
         descriptors = analyses.descriptors(self.name, self.version, new.tolist())
-        others = space.subset(np.setdiff1d(space.ids, new, assume_unique=True))
-        return self.placed(others, new.tolist(), descriptors, progress)
+        return self.placed(space, new.tolist(), descriptors, progress)
 
     def check_installed(self) -> None:  # noqa: B027
         """Raises ModuleNotFoundError if fitting needs an extra that is absent."""
 
     def sample(self, artists: Sequence[str]) -> list[int]:
-        """Which tracks to fit on: evenly spread, in runs of four that mostly share an artist."""
+        """Choose the tracks to fit on: evenly spread runs of four that mostly share an artist."""
         order = sorted(range(len(artists)), key=artists.__getitem__)
         if len(order) <= self.sample_limit:
             return order
@@ -272,9 +264,8 @@ class Measure(ABC):
 
     def _fitted(self, library: Library, analyses: Analyses, ids: Ints, progress: Progress) -> Space:
         progress("Learning from the library", 0, 0)
-        tagged = {
-            i: key for i, key, tagged in library.columns("id", "artist_key", "tagged") if tagged
-        }
+        columns = library.columns("id", "artist_key", "tagged")
+        tagged = {track: key for track, key, is_tagged in columns if is_tagged}
         artists = [tagged.get(track, "") for track in ids.tolist()]
         rows = self.sample(artists)
         descriptors = list(analyses.descriptors(self.name, self.version, ids[rows].tolist()))

@@ -16,25 +16,24 @@ from tonewheel.native.kernels import Floats
 
 _SHORTLIST = 1000
 _UNREAD = -2
-
-_TRACKS_HEARD = 16
+_TRACKS_SAMPLED = 16
 
 
 def by_mean_rank(web: Floats, weight: float) -> Ints:
-    """A new order for candidates that come in order of sound. `web` is NaN where unknown.
+    """Reorder candidates that come sorted by sound, using their `web` scores (NaN if unknown).
 
     Those with web data trade places only among themselves. All others keep the very rank that
-    their sound gave them, so lacking web data is neither a handicap nor an advantage.
+    their sound gave them, so lacking web data is neither a penalty nor an advantage.
     """
     order = np.arange(len(web))
     places = np.flatnonzero(~np.isnan(web))
     descending = np.sort(-web[places])
     first, last = (descending.searchsorted(-web[places], side) for side in ("left", "right"))
     by_sound, by_web = np.arange(1, len(places) + 1), (first + last + 1) / 2
-    # Where few are covered, a trade of places spans many ranks of sound, so it takes more reason.
-    say = weight * np.sqrt(len(places) / max(len(web), 1))
+    # Where few are covered, a trade of places spans many ranks of sound, so the web weighs less.
+    web_weight = weight * np.sqrt(len(places) / max(len(web), 1))
     # Geometric, as the step from 1st to 5th is a large one and that from 101st to 105th is not.
-    mean_rank = by_sound ** (1 - weight) * by_web**say
+    mean_rank = by_sound ** (1 - weight) * by_web**web_weight
     order[places] = places[np.argsort(mean_rank, kind="stable")]
     return order
 
@@ -48,14 +47,14 @@ class WebBlend:
 
     @classmethod
     def load(cls, library: Library, space: Space, weight: float | None = None) -> "WebBlend | None":
-        """None if there is nothing to blend in. The weight defaults to the setting."""
+        """Load the blend, or None if there is nothing to blend. `weight` overrides the setting."""
         if not (share := load_share(library.home)):
             return None
         weight = artist_settings(library.home).web_weight if weight is None else weight
         return cls(library, space, share, weight) if weight else None
 
     def distances(self, row: int, by_sound: Floats) -> Floats:
-        """The same distances, handed out anew among the nearest tracks by their combined rank."""
+        """Redistribute the nearest tracks' distances according to their combined rank."""
         (seed,) = self._artists_of(np.array([row]))
         if seed < 0:
             return by_sound
@@ -63,7 +62,7 @@ class WebBlend:
         near = np.argpartition(by_sound, count - 1)[:count]
         near = near[np.lexsort((near, by_sound[near]))]
         artists = self._artists_of(near)
-        # That the seed's artist is like itself is no news.
+        # The seed's own artist would always score best, so it keeps its rank by sound.
         known = (artists >= 0) & (artists != seed)
         web = np.full(count, np.nan, np.float32)
         web[known] = self._share.similarity(seed, artists[known])
@@ -72,7 +71,7 @@ class WebBlend:
         return blended
 
     def _artists_of(self, rows: Ints) -> Ints:
-        """Read on demand, since one query needs only a few of a large library's tracks."""
+        """Look up the tracks' artists on demand, since a query needs only a few of them."""
         if len(unread := rows[self._artists[rows] == _UNREAD]):
             self._artists[unread] = self._share.rows(
                 self._library.texts("artist_key", self._space.ids[unread].tolist())
@@ -88,27 +87,27 @@ class Related(NamedTuple):
 
 
 class RelatedArtists:
-    """Build it once for many queries. It holds nothing open, and threads may share it."""
+    """Finds a library's similar artists. It holds nothing open, and threads may share it."""
 
     def __init__(self, home: Home) -> None:
         space = require_space(home)
         self._weight = artist_settings(home).web_weight
         self._share = load_share(home)
         with Library(home) as library:
-            heard = {key: _some_rows(space, ids) for key, ids in library.ids_by_artist().items()}
-            heard = {key: rows for key, rows in heard.items() if len(rows)}
-            first = space.ids[[rows[0] for rows in heard.values()]]
+            sampled = {key: _some_rows(space, ids) for key, ids in library.ids_by_artist().items()}
+            sampled = {key: rows for key, rows in sampled.items() if len(rows)}
+            first = space.ids[[rows[0] for rows in sampled.values()]]
             self._names = library.texts("main_artist", first.tolist())
-        self.keys: list[str] = list(heard)
+        self.keys: list[str] = list(sampled)
         self._places = {key: place for place, key in enumerate(self.keys)}
-        self._sounds = _mean_sounds(space, list(heard.values()))
-        self.rows = self._share.rows(self.keys) if self._share else np.full(len(heard), -1)
+        self._sounds = _mean_sounds(space, list(sampled.values()))
+        self.rows = self._share.rows(self.keys) if self._share else np.full(len(sampled), -1)
 
     def __contains__(self, name: str) -> bool:
         return artist_key(name) in self._places
 
     def find(self, text: str) -> Related:
-        """By any spelling, a part of the name, or a name with a typing error."""
+        """Find an artist by any spelling, a part of the name, or a name with a typing error."""
         key = artist_key(text)
         if key not in self._places:
             import difflib
@@ -125,7 +124,7 @@ class RelatedArtists:
     def like(
         self, name: str, n: int = 10, weight: float | None = None, web: Floats | None = None
     ) -> list[Related]:
-        """`web` may replace the web's verdict with a score for each artist of the share."""
+        """The `n` most similar artists. `web` may give other scores for the share's rows."""
         seed = self._places[self.find(name).key]
         weight = self._weight if weight is None else weight
         order = np.argsort(-(self._sounds @ self._sounds[seed]), kind="stable")
@@ -143,11 +142,11 @@ class RelatedArtists:
 
 
 def _some_rows(space: Space, listed_ids: str) -> Ints:
-    """Spread over those of the tracks that the space has."""
+    """An even sample of the rows of those listed tracks that the space has."""
     ids = np.fromstring(listed_ids, np.int64, sep=",")
     rows = space.ids.searchsorted(ids)
     rows = rows[space.ids.take(rows, mode="clip") == ids]
-    return np.asarray(rows[:: len(rows) // _TRACKS_HEARD + 1])
+    return np.asarray(rows[:: len(rows) // _TRACKS_SAMPLED + 1])
 
 
 def _mean_sounds(space: Space, rows: list[Ints]) -> Floats:

@@ -14,7 +14,7 @@ _LONGEST = SONGS_REMEMBERED - 2
 
 
 def route(home: Home, first: int, last: int, n: int = 10, raw: bool = False) -> list[Neighbour]:
-    """Both ends and up to `n` tracks between them, each with its distance from the one before.
+    """Return both ends and up to `n` tracks between, each with its distance from the one before.
 
     Tracks go in one by one, each where it adds least to the sum of the squared steps. Squares make
     two short steps cheaper than one long one.
@@ -40,25 +40,25 @@ class _Path:
         self._distances = lru_cache(8)(search.distances)
         self._distances(last)  # refuses an end that isn't analysed
         self.tracks = [search.library.track(first), search.library.track(last)]
-        self._offers = [self._best_offer(0)]
-        """One for each gap between two tracks."""
+        self._insertions = [self._best_insertion(0)]
+        """The best insertion for each gap between two tracks."""
 
     def step(self, one: Track, other: Track) -> float:
         return float(self._distances(one.id)[self._search.space.row(other.id)])
 
     def grow(self) -> bool:
-        """Take the cheapest offer. False if no track is left."""
-        while costs := [(offer.cost, gap) for gap, offer in enumerate(self._offers) if offer]:
+        """Make the cheapest insertion. Returns False if no track is left."""
+        while costs := [(each.cost, gap) for gap, each in enumerate(self._insertions) if each]:
             _, gap = min(costs)
-            offer = self._best_offer(gap)  # tracks added elsewhere may have ruled the old one out
-            if offer and offer == self._offers[gap]:
-                self.tracks.insert(gap + 1, offer.track)
-                self._offers[gap : gap + 1] = [self._best_offer(gap), self._best_offer(gap + 1)]
+            insertion = self._best_insertion(gap)  # tracks added since may rule the old one out
+            if insertion and insertion == self._insertions[gap]:
+                self.tracks.insert(gap + 1, insertion.track)
+                self._insertions[gap : gap + 1] = map(self._best_insertion, (gap, gap + 1))
                 return True
-            self._offers[gap] = offer
+            self._insertions[gap] = insertion
         return False
 
-    def _best_offer(self, gap: int) -> _Insertion | None:
+    def _best_insertion(self, gap: int) -> _Insertion | None:
         left, right = self.tracks[gap : gap + 2]
         costs = self._distances(left.id) ** 2 + self._distances(right.id) ** 2
         taken = {track.id for track in self.tracks}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.similarity.variety import Recording, varied
 from tonewheel.native.kernels import Floats
 
-# How far beyond the length of a list we look for other artists. Past that, likeness matters more.
+# How far beyond the length of a list we look for other artists. Past that, nearness matters more.
 _LOOK_AHEAD = 1000
 _TRACKS_CACHED = 20_000
 
@@ -29,7 +29,7 @@ class Neighbour(NamedTuple):
 
 
 def similar(home: Home, seeds: Sequence[int], n: int = 10, raw: bool = False) -> list[Neighbour]:
-    """The `n` nearest to the seeds, nearest first. `raw` is by sound alone, without variety."""
+    """The `n` tracks nearest to the seeds, nearest first. `raw` is by sound, without variety."""
     with searching(home, raw) as search:
         return search.around(seeds, n)
 
@@ -51,7 +51,7 @@ def searching(home: Home, raw: bool = False) -> Iterator["Search"]:
 
 
 class Search:
-    """Any number of queries to one open home."""
+    """Answers any number of similarity queries on one open home."""
 
     def __init__(self, library: Library, analyses: Analyses, raw: bool) -> None:
         space = require_space(library.home, library.measure)
@@ -65,7 +65,7 @@ class Search:
         return load_duplicates(self.library.home).recording
 
     def distances(self, track_id: int) -> Floats:
-        """To each row of the space. Every list and path is ranked by these alone."""
+        """The distance to each row of the space. Every list and path is ranked by these."""
         if track_id not in self.space:
             path = self.library.track(track_id).path
             raise TonewheelError(f"{path} is missing or not analysed yet. Run 'tonewheel scan'.")
@@ -74,7 +74,8 @@ class Search:
         return self._blend.distances(row, by_sound) if self._blend else by_sound
 
     def around(self, seeds: Sequence[int], n: int) -> list[Neighbour]:
-        distances = self._distances_to_all(seeds)
+        # The geometric mean, since between unlike seeds a plain mean favours what is like none.
+        distances = reduce(np.multiply, (self.distances(s) ** (1 / len(seeds)) for s in seeds))
         candidates = (track for track in self.ranked(distances, n) if track.id not in seeds)
         if self.raw:
             chosen = [track for _, track in zip(range(n), candidates, strict=False)]
@@ -84,7 +85,7 @@ class Search:
         return list(map(Neighbour, chosen, distances[rows].tolist()))
 
     def ranked(self, distances: Floats, wanted: int) -> Iterator[Track]:
-        """Nearest first, with enough to spare. They are sorted and read only as needed."""
+        """Yield more than `wanted` tracks, nearest first. They are sorted and read as needed."""
         given = 0
         for count in (2 * wanted + 20, 2 * wanted + _LOOK_AHEAD):
             last = min(count, len(distances)) - 1
@@ -92,15 +93,6 @@ class Search:
             rows = rows[np.argsort(distances[rows], kind="stable")][given:count]
             yield from filter(None, map(self._offered, self.space.ids[rows].tolist()))
             given = count
-
-    def _distances_to_all(self, seeds: Sequence[int]) -> Floats:
-        """The geometric mean. Between unlike seeds, a plain mean would favour what is like none."""
-        distances = self.distances(seeds[0])
-        if len(seeds) > 1:
-            distances = distances ** (1 / len(seeds))
-            for seed in seeds[1:]:
-                distances *= self.distances(seed) ** (1 / len(seeds))
-        return distances
 
     def _track_to_offer(self, track_id: int) -> Track | None:
         track = next((each for each in self.library.tracks([track_id]) if not each.missing), None)

@@ -1,10 +1,6 @@
 """A home's stored spaces: where each track lies under a measure."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
@@ -14,6 +10,8 @@ from tonewheel.device.similarity.model import Space
 from tonewheel.device.storage.arrays import Arrays, load_arrays, save_arrays
 
 _FORMAT = 1
+_FACTS = {"version": "descriptor_version", "model_revision": "fit", "built_from": "inputs"}
+"""The keys under which these fields of a space are stored."""
 
 
 def space_file(home: Home, measure: str) -> Path:
@@ -23,24 +21,20 @@ def space_file(home: Home, measure: str) -> Path:
 def save_space(home: Home, space: Space) -> None:
     parts = {"model": space.model, "tracks": space.tracks}
     arrays = {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
-    facts = {
-        "descriptor_version": space.version,
-        "fit": space.model_revision,
-        "inputs": space.built_from,
-    }
+    facts = {key: getattr(space, field) for field, key in _FACTS.items()}
     save_arrays(space_file(home, space.measure), _FORMAT, arrays, **facts)
 
 
 def load_space(home: Home, measure: str | None = None) -> Space | None:
-    """Under the library's own measure, unless another is named. None before the first scan."""
+    """Load the space of `measure`, by default the library's own. None before the first scan."""
     if measure is None:
         with Library(home) as library:
             measure = library.measure
     if not (stored := load_arrays(space_file(home, measure), _FORMAT)):
         return None
     model, tracks = _part(stored.arrays, "model."), _part(stored.arrays, "tracks.")
-    version, fit, inputs = (stored.facts[key] for key in ("descriptor_version", "fit", "inputs"))
-    return measure_named(measure).space_type(measure, version, fit, model, tracks, inputs)
+    facts = {field: stored.facts[key] for field, key in _FACTS.items()}
+    return measure_named(measure).space_type(measure, model=model, tracks=tracks, **facts)
 
 
 def require_space(home: Home, measure: str | None = None) -> Space:
@@ -49,5 +43,5 @@ def require_space(home: Home, measure: str | None = None) -> Space:
     return space
 
 
-def _part(arrays: Mapping[str, NDArray[Any]], prefix: str) -> Arrays:
+def _part(arrays: Arrays, prefix: str) -> Arrays:
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

@@ -12,8 +12,14 @@ from tonewheel.native.features import detect, spectrogram, weigh
 from tonewheel.native.kernels import Floats, floats
 
 SIZE, HOP = 2048, 1024
-"""In samples at 22,050 Hz."""
+"""The frame and hop, in samples at 22,050 Hz."""
 _CENTS = 66.7
+
+# Rows are bands and columns are frames. The positive weights of each kernel sum to 1.
+# A partial is held, with little beside it.
+_HARMONIC = floats(np.outer([-1, 0.25, 1.5, 0.25, -1], np.ones(5))) / 10
+# Many bands rise at once, and what follows doesn't matter.
+_ATTACK = floats(np.outer(np.ones(5), [-1, 0, 1, 0, 0])) / 5
 
 
 def triangles(corners: ArrayLike, positions: ArrayLike) -> Floats:
@@ -29,7 +35,7 @@ def triangles(corners: ArrayLike, positions: ArrayLike) -> Floats:
 
 
 def mel_bank(bands: int, size: int, rate: float, low: float, high: float) -> Floats:
-    """For a spectrogram with frames of `size` samples, from `low` to `high` Hz."""
+    """Mel filters from `low` to `high` Hz, for a spectrogram with frames of `size` samples."""
     corners = np.geomspace(700 + low, 700 + high, bands + 2) - 700
     return triangles(corners, np.arange(size // 2 + 1) * rate / size)
 
@@ -41,42 +47,31 @@ def cosine_transform(coefficients: int, bands: int) -> Floats:
 
 
 def averages(edges: ArrayLike, count: int) -> Floats:
-    """The means of `count` rows from each edge up to the next."""
+    """Filters that each average the rows from one edge up to the next, out of `count` rows."""
     limits, rows = np.asarray(edges)[:, None], np.arange(count)
     inside = (rows >= limits[:-1]) & (rows < limits[1:])
     return floats(inside / inside.sum(axis=1, keepdims=True))
 
 
-def _kernel(weights: ArrayLike) -> Floats:
-    values = floats(weights)
-    return floats(values / values[values > 0].sum())
-
-
-# Rows are bands and columns are frames. A partial is held, with little beside it.
-_HARMONIC = _kernel(np.outer([-1, 0.25, 1.5, 0.25, -1], np.ones(5)))
-# Many bands rise at once, and what follows doesn't matter.
-_ATTACK = _kernel(np.outer(np.ones(5), [-1, 0, 1, 0, 0]))
-
-
 @cache
 def _cent_bank() -> Floats:
-    """From 70 Hz to 95% of the Nyquist frequency."""
+    """Filters from 70 Hz to 95% of the Nyquist frequency."""
     corners = 2 ** np.arange(np.log2(70), np.log2(0.95 * 11025), _CENTS / 1200)
     return triangles(corners, np.arange(SIZE // 2 + 1) * 22050 / SIZE)
 
 
 def cent_loudness(samples: Floats) -> Floats:
-    """(bands 66.7 cents apart, frames 46 ms apart). A value doubles with every 10 dB."""
+    """Loudness as (bands 66.7 cents apart, frames 46 ms apart). It doubles with every 10 dB."""
     power = spectrogram(samples, SIZE, HOP)
     amplitudes = weigh(_cent_bank(), np.sqrt(power, out=power))
     return floats(amplitudes ** np.float32(2 * np.log10(2)))
 
 
 def harmonicness(loudness: Floats) -> Floats:
-    """For each band and frame but the outer two on every side."""
+    """The strength of held partials in each band and frame, but the outer two on every side."""
     return detect(_HARMONIC, loudness)
 
 
 def attackness(loudness: Floats) -> Floats:
-    """For each band and frame but the outer two on every side."""
+    """The strength of onsets in each band and frame, but the outer two on every side."""
     return detect(_ATTACK, loudness)

@@ -34,7 +34,7 @@ class Descriptor:
 @dataclass(frozen=True, slots=True)
 class Analysis:
     descriptors: Mapping[str, Descriptor]
-    """By measure."""
+    """Keyed by the measure's name."""
     traits: Traits | None = None
 
 
@@ -67,14 +67,14 @@ class Analyses(Database):
 
     @property
     def revision(self) -> int:
-        """Differs after any change, so that derived data can tell that it is stale."""
+        """A value that differs after any change."""
         return int(self.value("SELECT value FROM revision"))
 
     def is_empty(self) -> bool:
         return not self.value("SELECT 1 FROM descriptors")
 
     def put(self, track: int, analysis: Analysis) -> None:
-        """Replaces what the track had under the same measures."""
+        """Store an analysis, replacing what the track had under the same measures."""
         with self.transaction():
             for measure, descriptor in analysis.descriptors.items():
                 key = [track, measure]
@@ -91,7 +91,7 @@ class Analyses(Database):
                 )
 
     def forget(self, tracks: Iterable[int]) -> None:
-        """Only for copies that sync takes off a player. An absent track keeps its analysis."""
+        """Delete the analysis of copies that a sync removed. An absent track keeps its own."""
         keys = [(int(track),) for track in tracks]
         with self.transaction():
             for (measure,) in list(self.rows("SELECT DISTINCT measure FROM descriptors")):
@@ -113,7 +113,7 @@ class Analyses(Database):
         return pairs[:, 0], pairs[:, 1]
 
     def descriptors(self, measure: str, version: int, tracks: Iterable[int]) -> Iterator[bytes]:
-        """One for each of `tracks`, which must all be described."""
+        """Yield the descriptor of each of `tracks`, which must all be described."""
         sql = "SELECT data FROM descriptors WHERE measure = ? AND track = ? AND version = ?"
         return (self.value(sql, [measure, int(track), version]) for track in tracks)
 
@@ -123,5 +123,5 @@ class Analyses(Database):
         return None
 
     def h2a_ratios(self) -> dict[int, float]:
-        """That trait of every analysed track, by ascending ID."""
+        """The `h2a` trait of every analysed track, by ascending ID."""
         return dict(self.rows("SELECT track, h2a FROM traits ORDER BY track"))

@@ -8,7 +8,7 @@ from tonewheel.device.library.names import song_name
 from tonewheel.device.library.track import Track
 
 Recording = Callable[[int], int]
-"""From a track's ID to a number that its duplicates share."""
+"""Maps a track's ID to a number that its duplicates share."""
 
 # An artist or album may take two places in ten.
 _PLACES = 2
@@ -17,21 +17,21 @@ SONGS_REMEMBERED = 200
 
 
 class _Recent:
-    """How often each mark occurs among the last `length` tracks."""
+    """How often each key occurs among the last `length` tracks."""
 
     def __init__(self, length: int) -> None:
         self._length = length
         self._tracks: deque[list[Hashable]] = deque()
         self._counts: Counter[Hashable] = Counter()
 
-    def add(self, marks: list[Hashable]) -> None:
-        self._tracks.append(marks)
-        self._counts.update(marks)
+    def add(self, keys: list[Hashable]) -> None:
+        self._tracks.append(keys)
+        self._counts.update(keys)
         if len(self._tracks) > self._length:
             self._counts -= Counter(self._tracks.popleft())
 
-    def most(self, marks: list[Hashable]) -> int:
-        return max((self._counts[mark] for mark in marks), default=0)
+    def most(self, keys: list[Hashable]) -> int:
+        return max((self._counts[key] for key in keys), default=0)
 
 
 class Variety:
@@ -46,19 +46,19 @@ class Variety:
             self.add(track)
 
     def add(self, track: Track) -> None:
-        self._songs.add(_song_marks(track, self._recording))
-        self._sources.add(_source_marks(track))
+        self._songs.add(_song_keys(track, self._recording))
+        self._sources.add(_source_keys(track))
 
     def repeats(self, track: Track) -> bool:
-        """Whether it, a duplicate or another version of it was among the last 200."""
-        return self._songs.most(_song_marks(track, self._recording)) > 0
+        """Whether the track, a duplicate or another version of it was among the last 200."""
+        return self._songs.most(_song_keys(track, self._recording)) > 0
 
     def crowds(self, track: Track) -> bool:
         """Whether its artist or album would have more than two places in the last ten."""
-        return self._sources.most(_source_marks(track)) >= _PLACES
+        return self._sources.most(_source_keys(track)) >= _PLACES
 
     def choose(self, candidates: Iterable[Track]) -> Track | None:
-        """The first that breaks no rule, else the least offending. It is not yet added."""
+        """Return the first track that breaks no rule, else the least offending. It isn't added."""
         passed_over = []
         for track in candidates:
             if not self.repeats(track) and not self.crowds(track):
@@ -67,7 +67,7 @@ class Variety:
         return min(passed_over, key=self._offence, default=None)
 
     def _offence(self, track: Track) -> tuple[bool, int]:
-        return self.repeats(track), self._sources.most(_source_marks(track))
+        return self.repeats(track), self._sources.most(_source_keys(track))
 
 
 def varied(
@@ -78,7 +78,7 @@ def varied(
     It reads no further than it must. Where there are too few artists to fill the list, they
     share the remaining places evenly. A song is never repeated to fill it.
     """
-    songs = {mark for seed in seeds for mark in _song_marks(seed, recording)}
+    songs = {key for seed in seeds for key in _song_keys(seed, recording)}
     taken: Counter[Hashable] = Counter()
     chosen: dict[int, Track] = {}
     waiting: Iterable[tuple[int, Track]] = enumerate(candidates)
@@ -86,11 +86,11 @@ def varied(
     while waiting and len(chosen) < n:
         crowding = []
         for rank, track in waiting:
-            sources = _source_marks(track)
-            if any(taken[mark] >= places for mark in sources):
+            sources = _source_keys(track)
+            if any(taken[key] >= places for key in sources):
                 crowding.append((rank, track))
-            elif songs.isdisjoint(marks := _song_marks(track, recording)):
-                songs.update(marks)
+            elif songs.isdisjoint(keys := _song_keys(track, recording)):
+                songs.update(keys)
                 taken.update(sources)
                 chosen[rank] = track
                 if len(chosen) == n:
@@ -99,12 +99,12 @@ def varied(
     return [chosen[rank] for rank in sorted(chosen)]
 
 
-def _song_marks(track: Track, recording: Recording) -> list[Hashable]:
-    """Two tracks that share one of these are the same song."""
+def _song_keys(track: Track, recording: Recording) -> list[Hashable]:
+    """Keys that identify a song: two tracks that share one are the same song."""
     name = song_name(track.tags.title)
     return [recording(track.id), *([(track.tags.artist_key, name)] if name else [])]
 
 
-def _source_marks(track: Track) -> list[Hashable]:
-    keys = {"artist": track.tags.artist_key, "album": track.tags.album_key}
-    return [(kind, key) for kind, key in keys.items() if key]
+def _source_keys(track: Track) -> list[Hashable]:
+    sources = {"artist": track.tags.artist_key, "album": track.tags.album_key}
+    return [(kind, key) for kind, key in sources.items() if key]

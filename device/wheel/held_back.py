@@ -32,7 +32,7 @@ class WheelSettings:
 
 
 def held_back(home: Home, listing: Listing) -> dict[str, Mask]:
-    """For each reason, the listed tracks that it holds back. A track has only its first reason."""
+    """Map each reason to the listed tracks that it holds back. Only a track's first counts."""
     settings = read_settings(home, "wheel", WheelSettings)
     masks = {kind.name.lower(): listing["kind"] & kind.value > 0 for kind in TrackKind if kind.name}
     masks["long"] = listing["seconds"] > 60 * settings.longest_minutes
@@ -48,7 +48,7 @@ def held_back(home: Home, listing: Listing) -> dict[str, Mask]:
 
 
 def held_back_counts(home: Home) -> dict[str, int]:
-    """By reason, for those that hold anything back."""
+    """Count the held-back tracks by reason, leaving out reasons that have none."""
     reasons = held_back(home, load_listing(home))
     return {reason: int(mask.sum()) for reason, mask in reasons.items() if mask.any()}
 
@@ -65,10 +65,12 @@ def _excluded(home: Home, listing: Listing, settings: WheelSettings) -> Mask:
 
 
 def _under(home: Home, listing: Listing, folders: list[str]) -> list[bool]:
-    """For each listed folder: is it under a full path, or under a relative one at any depth?"""
+    """Whether each listed folder is under a full path, or under a relative one at any depth."""
     typed = [os.path.expanduser(folder.strip().replace("\\", "/")) for folder in folders]
-    full = tuple(_spelt(os.path.realpath(folder)) for folder in typed if os.path.isabs(folder))
-    partial = [_spelt(os.path.normpath(folder)) for folder in typed if not os.path.isabs(folder)]
+    full = tuple(_normalised(os.path.realpath(folder)) for folder in typed if os.path.isabs(folder))
+    partial = [
+        _normalised(os.path.normpath(folder)) for folder in typed if not os.path.isabs(folder)
+    ]
     with Library(home) as library:
         roots = {
             str(number): (str(root), root.name) for number, root in library.folders.roots.items()
@@ -77,14 +79,14 @@ def _under(home: Home, listing: Listing, folders: list[str]) -> list[bool]:
     for text in listing.texts("folder"):
         number, _, within = text.partition("/")
         root, root_name = roots.get(number, ("", ""))
-        inside = _spelt(f"{root_name}/{within}") if partial else ""
+        inside = _normalised(f"{root_name}/{within}") if partial else ""
         hits.append(
             any(part in inside for part in partial)
-            or (bool(full) and _spelt(f"{root}/{within}").startswith(full))
+            or (bool(full) and _normalised(f"{root}/{within}").startswith(full))
         )
     return hits
 
 
-def _spelt(folder: str) -> str:
-    """With a slash at each end, so that only whole names match."""
+def _normalised(folder: str) -> str:
+    """Normalise a folder's name, with a slash at each end so that only whole names match."""
     return f"/{unicodedata.normalize('NFC', folder).casefold().strip('/')}/"

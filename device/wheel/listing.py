@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 from functools import lru_cache
@@ -21,26 +22,15 @@ _FORMAT = 3
 _ANY_BYTES = "surrogateescape"
 _TEXTS = ("genre", "artist", "artist_key", "album", "folder")
 _NUMBERS = ("seconds", "year", "tempo", "h2a", "loudness")
+_REVISION = "edition"  # the stored name of the column of revisions
 _ROW = np.dtype(
     [
         ("id", np.int64),
-        ("edition", np.int64),
+        (_REVISION, np.int64),
         *((name, np.int32) for name in _TEXTS),
         *((name, np.float32) for name in _NUMBERS),
         ("kind", np.uint8),
     ]
-)
-_SOURCES = (
-    "id",
-    "root",
-    "path",
-    "seconds",
-    "year",
-    "genre",
-    "main_artist",
-    "artist_key",
-    "album",
-    "title",
 )
 
 
@@ -52,12 +42,10 @@ class TrackKind(IntFlag):
 
 
 _GENRE_SEPARATOR = re.compile(r"\s*[;,/|]\s*")
-_NO_GENRE = frozenset(
-    {"", "other", "unknown", "misc", "none", "genre", "default", "unclassifiable"}
-)
+_NO_GENRE = {"", "other", "unknown", "misc", "none", "genre", "default", "unclassifiable"}
 
 # A whole genre or folder name, as `fold` spells it.
-_SHELVES = {
+_KIND_NAMES = {
     TrackKind.AUDIOBOOK: re.compile(
         r"(?:my)?audiobooks?|audible|spoken(?:word)?|speech|booksandspoken|spokenandaudio"
         r"|(?:audio|radio)(?:drama|play|theat(?:re|er))s?|h(?:o|oe)r(?:buch|bucher|buecher|spiele?)"
@@ -74,39 +62,9 @@ _CHRISTMAS = re.compile(
 )
 
 
-def genres_in(tag: str) -> list[str]:
-    """'Rock; Pop' gives both, and 'Unknown' nothing."""
-    return [genre for genre in _GENRE_SEPARATOR.split(tag) if fold(genre) not in _NO_GENRE]
-
-
-def kind_of(folder: str, file_name: str, title: str, album: str, genre: str) -> int:
-    """Kind flags. `folder` runs from the music folder's own name downward."""
-    kind = _kind_of_album(folder, album, genre)
-    if file_name.lower().endswith(".m4b"):
-        kind |= TrackKind.AUDIOBOOK.value
-    if _CHRISTMAS.search(title.lower()):
-        kind |= TrackKind.CHRISTMAS.value
-    return kind
-
-
-@lru_cache(maxsize=20_000)
-def _kind_of_album(folder: str, album: str, genre: str) -> int:
-    folders, genres = list(map(fold, folder.split("/"))), list(map(fold, genres_in(genre)))
-    kind = (
-        TrackKind.CHRISTMAS
-        if _CHRISTMAS.search(f"{folder}\n{album}\n{genre}".lower())
-        else TrackKind(0)
-    )
-    for shelf, name in _SHELVES.items():
-        # A folder called Holiday is as likely to hold summer music.
-        if any(map(name.fullmatch, genres if shelf is TrackKind.CHRISTMAS else genres + folders)):
-            kind |= shelf
-    return kind.value
-
-
 @dataclass(frozen=True)
 class Listing:
-    """Columns by ascending ID. `kind` holds Kind flags, and an unknown trait is NaN.
+    """Columns by ascending ID. `kind` holds `TrackKind` flags, and an unknown trait is NaN.
 
     A column of text, such as `genre`, holds indices into the `texts` of the same name.
     """
@@ -117,22 +75,19 @@ class Listing:
         return self.arrays[column]
 
     def texts(self, column: str) -> list[str]:
-        """A folder reads 'ROOT/path/within', where ROOT is the root's number in the library."""
+        """A column's distinct texts. A folder reads 'ROOT/path/within', with its root's number."""
         return self.arrays[f"{column} texts"].tobytes().decode(errors=_ANY_BYTES).split("\0")[:-1]
 
 
 def load_listing(home: Home) -> Listing:
-    """Empty before the first scan."""
-    stored = load_arrays(_listing_file(home), _FORMAT)
-    return (
-        Listing(stored.arrays)
-        if stored
-        else _packed(np.zeros(0, _ROW), {n: {"": 0} for n in _TEXTS})
-    )
+    """Load the stored listing, which is empty before the first scan."""
+    if stored := load_arrays(_listing_file(home), _FORMAT):
+        return Listing(stored.arrays)
+    return _packed(np.zeros(0, _ROW), {name: {"": 0} for name in _TEXTS})
 
 
 def update_listing(library: Library, analyses: Analyses, ids: Ints, model_revision: int) -> Listing:
-    """Describe the ascending `ids`. Only changed tracks are read, or all for a new model."""
+    """Store a listing of the ascending `ids`, reading only changed tracks unless refitted."""
     old = load_listing(library.home)
     rows = np.zeros(len(ids), _ROW)
     rows["id"] = ids
@@ -144,34 +99,60 @@ def update_listing(library: Library, analyses: Analyses, ids: Ints, model_revisi
     present, revisions = library.track_revisions()
     _, here, there = np.intersect1d(ids, present, assume_unique=True, return_indices=True)
     revisions = revisions[there] ^ model_revision
-    changed = ids[here[rows["edition"][here] != revisions]]
-    for track, *sources in library.columns(*_SOURCES, ids=changed.tolist()):
-        described = _describe(library, analyses, track, sources, codes)
-        rows[ids.searchsorted(track)] = (track, 0, *described)
-    rows["edition"][here] = revisions
+    changed = ids[here[rows[_REVISION][here] != revisions]]
+    for row in _read_rows(library, analyses, changed, codes):
+        rows[ids.searchsorted(row[0])] = row
+    rows[_REVISION][here] = revisions
     listing = _packed(rows, codes)
     save_arrays(_listing_file(library.home), _FORMAT, listing.arrays)
     return listing
 
 
-def _describe(
-    library: Library,
-    analyses: Analyses,
-    track: int,
-    sources: list[Any],
-    codes: dict[str, dict[str, int]],
-) -> tuple[float, ...]:
-    root, path, seconds, year, genre, artist, key, album, title = sources
-    folder, _, file_name = os.fsdecode(path).rpartition("/")
-    kind = kind_of(f"{library.folders.roots[root].name}/{folder}", file_name, title, album, genre)
-    texts = zip(codes.values(), (genre, artist, key, album, f"{root}/{folder}"), strict=True)
-    coded = [table.setdefault(text, len(table)) for table, text in texts]
-    sound = (np.nan,) * 3
-    if (traits := analyses.traits(track)) and traits.silent:
-        kind |= TrackKind.SILENCE.value
-    elif traits:
-        sound = (traits.tempo, traits.h2a, traits.loudness)
-    return (*coded, seconds, year, *sound, kind)
+def genres_in(tag: str) -> list[str]:
+    """Split a genre tag. 'Rock; Pop' gives both, and 'Unknown' gives nothing."""
+    return [genre for genre in _GENRE_SEPARATOR.split(tag) if fold(genre) not in _NO_GENRE]
+
+
+def _kind_of(folder: str, file_name: str, title: str, album: str, genre: str) -> int:
+    """A track's `TrackKind` flags. `folder` runs from the music folder's own name downward."""
+    kind = _kind_of_album(folder, album, genre)
+    if file_name.lower().endswith(".m4b"):
+        kind |= TrackKind.AUDIOBOOK.value
+    if _CHRISTMAS.search(title.lower()):
+        kind |= TrackKind.CHRISTMAS.value
+    return kind
+
+
+@lru_cache(maxsize=20_000)
+def _kind_of_album(folder: str, album: str, genre: str) -> int:
+    folders, genres = list(map(fold, folder.split("/"))), list(map(fold, genres_in(genre)))
+    kind = TrackKind(0)
+    if _CHRISTMAS.search(f"{folder}\n{album}\n{genre}".lower()):
+        kind |= TrackKind.CHRISTMAS
+    for flag, name in _KIND_NAMES.items():
+        # A folder called Holiday is as likely to hold summer music.
+        if any(map(name.fullmatch, genres if flag is TrackKind.CHRISTMAS else genres + folders)):
+            kind |= flag
+    return kind.value
+
+
+def _read_rows(
+    library: Library, analyses: Analyses, ids: Ints, codes: dict[str, dict[str, int]]
+) -> Iterator[tuple[Any, ...]]:
+    """Yield a `_ROW` for each track, without its revision. New texts are added to `codes`."""
+    tags = ("year", "genre", "main_artist", "artist_key", "album", "title")
+    found = library.columns("id", "root", "path", "seconds", *tags, ids=ids.tolist())
+    for track, root, path, seconds, year, genre, artist, key, album, title in found:
+        folder, _, name = os.fsdecode(path).rpartition("/")
+        kind = _kind_of(f"{library.folders.roots[root].name}/{folder}", name, title, album, genre)
+        texts = zip(codes.values(), (genre, artist, key, album, f"{root}/{folder}"), strict=True)
+        coded = [table.setdefault(text, len(table)) for table, text in texts]
+        sound = (np.nan,) * 3
+        if (traits := analyses.traits(track)) and traits.silent:
+            kind |= TrackKind.SILENCE.value
+        elif traits:
+            sound = (traits.tempo, traits.h2a, traits.loudness)
+        yield (track, 0, *coded, seconds, year, *sound, kind)
 
 
 def _packed(rows: NDArray[Any], codes: dict[str, dict[str, int]]) -> Listing:

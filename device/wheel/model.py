@@ -14,10 +14,12 @@ from tonewheel.device.storage.arrays import Ints, load_arrays, save_arrays
 from tonewheel.device.text import fold
 
 Cuts = NDArray[np.int8]
-"""The whole tree: for each position, the outermost level at which a region starts there."""
+"""The tree of regions: at each position, the outermost level at which a region starts."""
 NO_CUT = 127
 
 _FORMAT = 1
+_KEYS = {"method": "basis", "built_from": "stamp"}
+"""The fields of a wheel that are stored under another name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,15 +45,15 @@ class Wheel:
     """The positions, in order of ascending ID."""
     cuts: Cuts
     names: Sequence[Sequence[str]]
-    """For each level, the name of each arc by start. Empty for an arc that is all of its parent."""
-    basis: str = ""
-    """That of the source that it was laid out from."""
+    """Each level's arc names, by start. An arc that is all of its parent has an empty name."""
+    method: str = ""
+    """The `Source.method` that it was laid out under."""
     drift: int = 0
     """How many tracks have come or gone since the last full rebuild."""
     built_from: str = ""
     """The revisions of the library, the space and the artist data that it reflects."""
     provisional: bool = False
-    """Made to have something to play during a scan. The next wheel need not keep its places."""
+    """Whether it was made during a scan, so that the next wheel need not keep its places."""
     estimated: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """The tracks that were placed by an estimate of their vector."""
 
@@ -67,13 +69,13 @@ class Wheel:
         return len(self.names)
 
     def position(self, track_id: int) -> int:
-        """Raises KeyError for a track that isn't on the wheel."""
+        """The track's position. Raises KeyError for a track that isn't on the wheel."""
         if (position := int(self.positions([track_id])[0])) < 0:
             raise KeyError(track_id)
         return position
 
     def positions(self, track_ids: ArrayLike) -> Ints:
-        """-1 for each track that isn't on the wheel."""
+        """The tracks' positions, with -1 for each that isn't on the wheel."""
         wanted = np.asarray(track_ids, np.int64)
         if not len(self):
             return np.full(len(wanted), -1)
@@ -85,19 +87,19 @@ class Wheel:
         return np.arange(region.start, region.stop) % len(self) if region else np.arange(len(self))
 
     def regions_at(self, position: int) -> list[Region]:
-        """Outermost first, so that a region's index is its level."""
+        """The regions that hold a position, outermost first, so that an index is a level."""
         regions = (self._arc(level, position) for level in range(self.depth))
         return [region for region in regions if region.name]
 
     def regions(self, level: int = 0) -> list[Region]:
-        """The whole circle by start. Where the tree ends above `level`, its last region serves."""
+        """A level's regions by start. Where the tree ends above `level`, its last region serves."""
         regions = [self._arc(0, start) for start in self._starts[0].tolist()] if self.depth else []
         for _ in range(min(level, self.depth)):
             regions = [part for region in regions for part in self.children(region) or [region]]
         return sorted(regions, key=lambda region: region.start)
 
     def children(self, region: Region | None = None) -> list[Region]:
-        """Clockwise. They fill the region, unless there are none. None is the whole wheel."""
+        """The regions that fill `region`, clockwise, if it is divided. None is the whole wheel."""
         if region is None:
             return self.regions()
         level = region.level + 1
@@ -109,7 +111,7 @@ class Wheel:
         return children if len(children) > 1 else []
 
     def walk(self, region: Region | None = None) -> Iterator[Region]:
-        """Every region below this one, each followed by its own."""
+        """Yield every region below this one, depth first."""
         for child in self.children(region):
             yield child
             yield from self.walk(child)
@@ -119,9 +121,10 @@ class Wheel:
         return " > ".join(r.name for r in self.regions_at(region.start)[: region.level + 1])
 
     def find_region(self, text: str) -> Region:
-        """By name, part of a name, or several of those joined by '>', each inside the one before.
+        """Find a region by its name, a part of it, or several of those joined by '>'.
 
-        A whole name goes before a part of one, and a larger region before a smaller one.
+        Each is looked for inside the one before. A whole name goes before a part of one, and a
+        larger region before a smaller one.
         """
         found = None
         for part in text.split(">"):
@@ -158,28 +161,25 @@ def wheel_file(home: Home) -> Path:
 
 
 def load_wheel(home: Home) -> Wheel | None:
-    """None before the first scan. An empty wheel is falsy too."""
+    """Load the home's wheel, or None before the first scan. An empty wheel is falsy too."""
     return read_wheel(wheel_file(home))
 
 
 def require_wheel(home: Home) -> Wheel:
-    wheel = load_wheel(home)
-    if wheel is None:
+    if (wheel := load_wheel(home)) is None:
         raise TonewheelError(f"{home.path} has no wheel yet. Run 'tonewheel scan FOLDER'.")
     return wheel
 
 
 def read_wheel(path: Path) -> Wheel | None:
-    stored = load_arrays(path, _FORMAT)
-    if not stored:
+    if not (stored := load_arrays(path, _FORMAT)):
         return None
-    stored.facts["built_from"] = stored.facts.pop("stamp")
-    return Wheel(**{**stored.arrays, **stored.facts})
+    renamed = {name: stored.facts.pop(key) for name, key in _KEYS.items()}
+    return Wheel(**{**stored.arrays, **stored.facts, **renamed})
 
 
 def write_wheel(path: Path, wheel: Wheel) -> None:
-    values = {part.name: getattr(wheel, part.name) for part in fields(wheel)}
-    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-    facts = {name: value for name, value in values.items() if name not in arrays}
-    facts["stamp"] = facts.pop("built_from")
+    values = {_KEYS.get(each.name, each.name): getattr(wheel, each.name) for each in fields(wheel)}
+    arrays = {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
+    facts = {key: value for key, value in values.items() if key not in arrays}
     save_arrays(path, _FORMAT, arrays, **facts)

@@ -1,4 +1,4 @@
-"""Names each region by the words that set it apart from its siblings."""
+"""Name each region by the words that set it apart from its siblings."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ Scores = dict[str, float]
 def name_regions(
     order: Ints, cuts: Cuts, words: Sequence[Words], previous: Wheel | None, was: Ints
 ) -> list[list[str]]:
-    """As in `Wheel.names`. `order` holds the row at each position, `was` its previous position."""
+    """Make `Wheel.names`. `order` holds the row at each position, and `was` its old position."""
     vocabulary = [word.replace(">", "›") for kind in words for word in kind.vocabulary]
     weights = np.repeat([kind.weight for kind in words], [len(kind.vocabulary) for kind in words])
     scales = {word: n for n, kind in enumerate(words) if kind.graded for word in kind.vocabulary}
@@ -52,9 +52,8 @@ def name_regions(
         named = (others > 0) | (level == 0)
         scores: list[Scores] = [{} for _ in sizes]
         best = _best_of_each(arc, score, named)
-        for region, code, value in zip(
-            *(a[best].tolist() for a in (arc, word, score)), strict=True
-        ):
+        candidates = (column[best].tolist() for column in (arc, word, score))
+        for region, code, value in zip(*candidates, strict=True):
             scores[region].setdefault(vocabulary[code], value)
         inherited = _inherited(previous, level, arcs, was) if previous else {}
         largest_first = np.flatnonzero(named)[np.argsort(-sizes[named], kind="stable")].tolist()
@@ -66,7 +65,7 @@ def name_regions(
 def _occurrences(
     order: Ints, cuts: Cuts, words: Sequence[Words], width: int
 ) -> tuple[Ints, Ints, Ints]:
-    """Each word of each innermost region: its start, the word's number, and how many have it.
+    """List each word of each innermost region: the region's start, the word, and its count.
 
     Words are numbered through all vocabularies, up to `width`.
     """
@@ -94,7 +93,7 @@ def _best_of_each(arc: Ints, score: NDArray[np.floating], named: NDArray[np.bool
 
 
 def _inherited(previous: Wheel, level: int, arcs: Ints, was: Ints) -> dict[int, str]:
-    """The name of the old region of this level that gave an arc most of its old tracks."""
+    """Map arcs to the names of the old regions that gave them most of their old tracks."""
     if level >= previous.depth:
         return {}
     old_names, known = previous.names[level], was >= 0
@@ -112,7 +111,7 @@ def _choose(
     inherited: dict[int, str],
     scales: dict[str, int],
 ) -> list[str]:
-    """A name for each of `regions` that no sibling has."""
+    """Give each of `regions` a name that no sibling has."""
     names = [""] * len(parents)
     taken: set[tuple[int, frozenset[str]]] = set()
 
@@ -136,7 +135,7 @@ def _choose(
 
 
 def _still_fits(old_name: str, scores: Scores) -> bool:
-    """False if other words now describe the region much better."""
+    """Whether an old name holds, or other words now describe the region much better."""
     told = [scores.get(word, 0) for word in old_name.split(JOINER) if not word.isdigit()]
     for old, best in zip(sorted(told, reverse=True), scores.values(), strict=False):
         if old < _STILL_FITTING * best:
@@ -145,7 +144,7 @@ def _still_fits(old_name: str, scores: Scores) -> bool:
 
 
 def _proposals(scores: Scores, scales: dict[str, int], *, alone: bool) -> Iterator[list[str]]:
-    """Endless, best first. `alone` if no sibling has the same best word."""
+    """Yield names without end, best first. `alone` means that no sibling has the same best word."""
     # One word from each scale, since nothing is both calm and percussive.
     compatible: dict[int | str, str] = {}
     for word in scores:

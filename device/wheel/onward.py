@@ -25,14 +25,14 @@ PassOver = Callable[[int], bool]
 
 _RECENT = 200
 _NEAR, _FAR = 60, 200
-"""Playing on considers the next few tracks, and then so many places where the artist changes."""
+"""Playing on considers the next 60 tracks, and then 200 places where the artist changes."""
 _HAND = 20
-"""A shuffle picks each track from the next so many of its random order."""
+"""A shuffle picks each track from this many at the front of its random order."""
 
 
 class Order(Protocol):
     def next(self, position: int, recent: Sequence[int], pass_over: PassOver) -> Track | None:
-        """`recent` holds track IDs, oldest first. Asking again gives the same answer."""
+        """Choose the next track, the same each time. `recent` holds track IDs, oldest first."""
 
 
 class Rules:
@@ -65,21 +65,21 @@ class Rules:
         return Variety(self.recording, self.library.tracks(recent[-_RECENT:]))
 
     def track(self, track_id: int) -> Track | None:
-        """None if it has gone since the wheel was made."""
+        """Read a track, or None if it has gone since the wheel was made."""
         return next((track for track in self.library.tracks([track_id]) if not track.missing), None)
 
 
 class WheelOrder:
-    """Clockwise, past what is held back, was played lately or would be more of the same."""
+    """Plays clockwise, past what is held back, was played lately or would lack variety."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._positions = np.flatnonzero(rules.allowed)
 
     def next(self, position: int, recent: Sequence[int], pass_over: PassOver) -> Track | None:
-        """None only if every track is held back or passed over."""
+        """Choose the next track, or None if every track is held back or passed over."""
         ahead = np.roll(self._positions, -int(self._positions.searchsorted(position, "right")))
-        # Once all has been heard, the older half of the memory is let go, and so on.
+        # When every track was played lately, forget the older half of them and try again.
         remembered = list(recent[-_RECENT:])
         while True:
             fresh = np.ones(len(self._rules.wheel) + 1, bool)  # the last is for position -1
@@ -111,13 +111,13 @@ class ShuffleOrder:
         track_filter: TrackFilter | None = None,
         seed: int | None = None,
     ) -> None:
-        """To ask for nothing but held-back tracks, such as one genre of them, is to want them."""
+        """Held-back tracks are drawn only if the region or filter leaves nothing else."""
         self._rules = rules
         pool = rules.wheel.span(region)
-        narrowed = track_filter is not None and track_filter != TrackFilter()
-        if track_filter and narrowed:
+        filtered = track_filter is not None and track_filter != TrackFilter()
+        if track_filter and filtered:
             pool = pool[rules.around_wheel(track_filter.mask(rules.home, rules.listing))[pool]]
-        if rules.allowed[pool].any() or not (region or narrowed):
+        if rules.allowed[pool].any() or not (region or filtered):
             pool = pool[rules.allowed[pool]]
         self.size = len(pool)
         # Not numpy.random, whose import costs the player 6 MB.
@@ -130,21 +130,21 @@ class ShuffleOrder:
     def tracks(self, pass_over: PassOver) -> Iterator[Track]:
         """The rest of the shuffle, as it would play with no skips."""
         variety = self._rules.variety([])
-        self._deck = filterfalse(pass_over, self._deck)  # for good, to keep the hand small
+        self._deck = filterfalse(pass_over, self._deck)  # dropped for good, to keep the hand small
         while track := self._pick(variety, pass_over):
             self._drawn.add(self._rules.recording(track.id))
             variety.add(track)
             yield track
 
     def next(self, position: int, recent: Sequence[int], pass_over: PassOver) -> Track | None:
-        """None once all were drawn. A track counts as drawn when it comes back in `recent`."""
+        """Choose a track, or None once all were drawn. One counts as drawn when in `recent`."""
         self._drawn.update(map(self._rules.recording, self._offered.intersection(recent[-1:])))
         if track := self._pick(self._rules.variety(recent), pass_over):
             self._offered.add(track.id)
         return track
 
     def _pick(self, variety: Variety, pass_over: PassOver) -> Track | None:
-        """What is passed over stays in the hand, since it may be wanted later."""
+        """Choose from the hand. What is passed over stays in it, since it may be wanted later."""
         hand, recording = self._hand, self._rules.recording
         hand[:] = [track for track in hand if recording(track.id) not in self._drawn]
         wanted = [track for track in hand if not pass_over(track.id)]

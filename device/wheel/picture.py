@@ -52,7 +52,7 @@ class Styles:
         self._wheel = wheel
 
     def colour(self, region: Region) -> str:
-        """That of the style that it is named after, else of its commonest."""
+        """The colour of the style that a region is named after, or else of its commonest style."""
         for code, colour in self.colours.items():
             if self.names[code] == region.name.split(JOINER)[0]:
                 return colour
@@ -61,7 +61,7 @@ class Styles:
 
 
 def draw(wheel: Wheel, listing: Listing) -> str:
-    """Position 0 is at the top."""
+    """Draw the wheel as an SVG document, with position 0 at the top."""
     regions, styles = wheel.regions(), Styles(wheel, listing)
     children = [child for region in regions for child in wheel.children(region) or [region]]
     parts = [
@@ -78,12 +78,32 @@ def draw(wheel: Wheel, listing: Listing) -> str:
     return "\n".join(parts)
 
 
+def density(marked: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The share of marked positions around each slice."""
+    running = np.r_[0, marked.cumsum()]
+    bounds = np.linspace(0, len(marked), _SLICES + 1)
+    shares = np.diff(np.interp(bounds, range(len(running)), running)) * _SLICES / len(marked)
+    offsets = (np.arange(_SLICES)[:, None] - np.arange(_SLICES) + _SLICES / 2 - 0.5) % _SLICES
+    blur = np.exp(-0.5 * ((offsets - _SLICES / 2) / 2.5) ** 2)
+    return np.asarray(blur @ shares / blur.sum(axis=1))
+
+
+def point_on_circle(turn: float, radius: float) -> complex:
+    """The point `turn` turns clockwise from the top, as x + yj with y downward."""
+    return complex(radius * math.sin(math.tau * turn), -radius * math.cos(math.tau * turn))
+
+
+def svg_arc(start: float, stop: float, radius: float) -> str:
+    """Path data for a first point and an arc from it, in two halves so that it can be a circle."""
+    points = (_point(turn, radius) for turn in (start, (start + stop) / 2, stop))
+    return f"A{radius},{radius} 0 0 {int(stop > start)} ".join(points)
+
+
 def _arc(wheel: Wheel, region: Region, ring: tuple[int, int], colour: str, opacity: float) -> str:
-    """A thick stroke, in two halves so that it can be a whole circle."""
+    """Draw a region as a thick stroke along a ring."""
     radius, start, stop = sum(ring) / 2, region.start / len(wheel), region.stop / len(wheel)
     gap = min(1.5 / (math.tau * radius), (stop - start) / 4)
-    first, *rest = (_point(turn, radius) for turn in np.linspace(start + gap, stop - gap, 3))
-    path = f"M{first}" + "".join(f"A{radius},{radius} 0 0 1 {point}" for point in rest)
+    path = f"M{svg_arc(start + gap, stop - gap, radius)}"
     return (
         f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{ring[1] - ring[0]}" '
         f'opacity="{opacity}"><title>{_safe(region.name)}</title></path>'
@@ -95,26 +115,23 @@ def _labels(wheel: Wheel, styles: Styles) -> Iterator[str]:
     for side in (1, -1):
         turns = {r: turn for r in regions if ((turn := _middle(wheel, r)) < 0.5) == (side == 1)}
         downward = sorted(turns, key=lambda region: side * turns[region])
-        wanted = [-(_LABELS_AT + 12) * math.cos(math.tau * turns[region]) for region in downward]
+        wanted = [point_on_circle(turns[region], _LABELS_AT + 12).imag for region in downward]
         for region, y in zip(downward, _spread(wanted), strict=True):
             turn, anchor = turns[region], "start" if side == 1 else "end"
             # Clear of the ring at the label's nearer edge, too.
             nearer = max(abs(y) - _LABEL_HEIGHT / 2, 0)
             x = side * max(math.sqrt(max(_LABELS_AT**2 - nearer**2, 0)), 20)
             first, *rest = region.name.split(JOINER)
-            yield (
-                f'<path d="M{_point(turn, _REGION_RING[1])}L{x - side * 6:.1f},{y:.1f}" '
-                f'stroke="{styles.colour(region)}" stroke-width="1.5"/>'
-            )
-            yield _text(
-                first, x, y - 2 if rest else y + 6, 18, anchor, styles.colour(region), weight=600
-            )
+            colour, line = styles.colour(region), f"L{x - side * 6:.1f},{y:.1f}"
+            start = _point(turn, _REGION_RING[1])
+            yield f'<path d="M{start}{line}" stroke="{colour}" stroke-width="1.5"/>'
+            yield _text(first, x, y - 2 if rest else y + 6, 18, anchor, colour, weight=600)
             if rest:
                 yield _text(JOINER.join(rest), x, y + 16, 15, anchor)
 
 
 def _spread(heights: list[float]) -> list[float]:
-    """Ascending heights, moved apart until no two labels overlap or leave the picture."""
+    """Move ascending heights apart until no two labels overlap or leave the picture."""
     steps = _LABEL_HEIGHT * np.arange(len(heights))
     slack = np.array(heights) - steps
     slack = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
@@ -123,7 +140,7 @@ def _spread(heights: list[float]) -> list[float]:
 
 
 def _distribution(styles: Styles) -> Iterator[str]:
-    """Stacked bands, with their legend in the hub."""
+    """Draw the styles' shares as stacked bands, with their legend in the middle."""
     count, top = len(styles.codes), 2 - 9.5 * len(styles.colours)
     yield _text(f"{count:,} track{'s' * (count != 1)}", 0, top, 19, "middle", weight=600)
     inner, outer = _GENRE_RING
@@ -147,16 +164,6 @@ def _distribution(styles: Styles) -> Iterator[str]:
         edge = below
 
 
-def density(marked: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The share of marked positions around each slice."""
-    running = np.r_[0, marked.cumsum()]
-    bounds = np.linspace(0, len(marked), _SLICES + 1)
-    shares = np.diff(np.interp(bounds, range(len(running)), running)) * _SLICES / len(marked)
-    offsets = (np.arange(_SLICES)[:, None] - np.arange(_SLICES) + _SLICES / 2 - 0.5) % _SLICES
-    blur = np.exp(-0.5 * ((offsets - _SLICES / 2) / 2.5) ** 2)
-    return np.asarray(blur @ shares / blur.sum(axis=1))
-
-
 def _text(
     text: str,
     x: float,
@@ -175,7 +182,7 @@ def _text(
 
 
 def _safe(text: str) -> str:
-    """XML has no way to write U+FFFE and U+FFFF."""
+    """Escape text for XML, which has no way to write U+FFFE and U+FFFF."""
     return escape(printable(text)).replace("\ufffe", "").replace("\uffff", "")
 
 
@@ -184,4 +191,4 @@ def _middle(wheel: Wheel, region: Region) -> float:
 
 
 def _point(turn: float, radius: float) -> str:
-    return f"{radius * math.sin(math.tau * turn):.1f},{-radius * math.cos(math.tau * turn):.1f}"
+    return "{0.real:.1f},{0.imag:.1f}".format(point_on_circle(turn, radius))

@@ -1,7 +1,4 @@
-"""All that the wheel knows about music: where each track lies, and which words describe it.
-
-To bring in more knowledge, change the three functions here and nothing else.
-"""
+"""All that the wheel knows about music: where each track lies, and which words describe it."""
 
 import math
 import zlib
@@ -19,29 +16,68 @@ from tonewheel.device.wheel.words import Words, listed_words, unified
 from tonewheel.native.kernels import Floats
 
 _DIMENSIONS = 32
-_MOST_SAY = 0.9
-"""At full weight. Sound must still order the tracks of one artist."""
+_MOST_WEB_SHARE = 0.9
+"""The web's share of a vector at full weight. Sound must still order one artist's tracks."""
 _EXAMPLES = 2000
 _VOTERS = 8
 _BLOCK = 1000
 
 
 @dataclass(frozen=True)
-class WebPlacing:
+class Source:
+    ids: Ints
+    """The track IDs, ascending."""
+    vectors: Floats
+    """Unit rows, whose cosine is high between tracks that belong together."""
+    words: Sequence[Words] = ()
+    method: str = ""
+    """Names what made the vectors. Under another method, the wheel is laid out anew."""
+    estimated: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The tracks whose vector is an estimate."""
+
+
+def read_source(home: Home, space: Space, listing: Listing) -> Source:
+    vectors, method = space.vectors(), space.method
+    if len(space) and (web := _WebPlacement.load(home)):
+        artists = listing.texts("artist_key")
+        keys = [artists[code] for code in listing["artist_key"].tolist()]
+        vectors = web.vectors(vectors, keys)
+        # In coarse steps, so that a sync which brings a few more artists rebuilds nothing.
+        if step := math.ceil(5 * web.weight * (web.share.rows(keys) >= 0).mean()):
+            method += f" and artists {step}"
+    return Source(space.ids, vectors, read_words(home, listing, space), method, space.estimated_ids)
+
+
+def read_words(home: Home, listing: Listing, space: Space | None) -> list[Words]:
+    """Gather the words that name regions and filter a shuffle. It must not import scipy."""
+    words = listed_words(listing)
+    if space:
+        words.append(Words(*space.tags(listing["id"]), weight=0.65))
+    if web := _WebPlacement.load(home):
+        topics = list(map(web.words, listing.texts("artist_key")))
+        words.append(unified(topics, listing["artist_key"], weight=0.9))
+    return words
+
+
+def source_revision(home: Home, space: Space) -> str:
+    """The revision of all that the source holds but tracks and tags. It is cheap to compute."""
+    web = _WebPlacement.load(home)
+    artists = f"{web.share.revision}/{web.weight}" if web else ""
+    estimates = zlib.crc32(space.estimated_ids.data)
+    return f"{space.measure} {space.model_revision} {estimates} {artists}"
+
+
+@dataclass(frozen=True)
+class _WebPlacement:
     """Puts related artists together, and gives words for their regions (Pohle 7.2.3)."""
 
     share: ArtistShare
     weight: float
 
     @classmethod
-    def load(cls, home: Home) -> "WebPlacing | None":
+    def load(cls, home: Home) -> "_WebPlacement | None":
         share = load_share(home)
         return cls(share, artist_settings(home).web_weight) if share else None
-
-    @property
-    def revision(self) -> str:
-        """Differs whenever `vectors` or `words` may."""
-        return f"{self.share.revision}/{self.weight}"
 
     def words(self, artist_key: str) -> list[str]:
         """The leading term of the artist's topic, then its own styles. Empty if unknown."""
@@ -49,16 +85,16 @@ class WebPlacing:
         return [] if row is None else self.share.words(row)
 
     def vectors(self, sounds: Floats, artist_keys: Sequence[str]) -> Floats:
-        """Each track's unit vector, lengthened by its artist's place on the web.
+        """Extend each track's unit vector by its artist's vector from the web.
 
         A track without one borrows from the tracks that sound most like it. That is a guess, so
-        the web has less say the fewer tracks it covers.
+        the web weighs less the fewer tracks it covers.
         """
         artists = self.share.rows(artist_keys)
         covered, uncovered = np.flatnonzero(artists >= 0), np.flatnonzero(artists < 0)
         if not len(covered) or not self.weight:
             return sounds
-        say = _MOST_SAY * self.weight * len(covered) / len(sounds)
+        web_share = _MOST_WEB_SHARE * self.weight * len(covered) / len(sounds)
         places = unit(self.share.arrays["vectors"][:, :_DIMENSIONS])
         examples = covered[:: -(-len(covered) // _EXAMPLES)]
         voters = min(_VOTERS, len(examples))
@@ -68,49 +104,6 @@ class WebPlacing:
             rows = uncovered[start : start + _BLOCK]
             nearest = np.argpartition(sounds[rows] @ -sounds[examples].T, voters - 1)[:, :voters]
             web[rows] = web[examples[nearest]].mean(axis=1)
-        web *= np.sqrt(say / (1 - say))
+        web *= np.sqrt(web_share / (1 - web_share))
         joined /= np.sqrt(np.einsum("ij,ij->i", joined, joined)).clip(1e-9)[:, None]
         return joined
-
-
-@dataclass(frozen=True)
-class Source:
-    ids: Ints
-    """Ascending."""
-    vectors: Floats
-    """Unit rows, whose cosine is high between tracks that belong together."""
-    words: Sequence[Words] = ()
-    basis: str = ""
-    """Names the idea of similarity behind the vectors. Under another, the wheel is rebuilt."""
-    estimated: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
-    """The tracks whose vector is an estimate."""
-
-
-def read_source(home: Home, space: Space, listing: Listing) -> Source:
-    vectors, basis = space.vectors(), space.method
-    if len(space) and (web := WebPlacing.load(home)):
-        artists = listing.texts("artist_key")
-        keys = [artists[code] for code in listing["artist_key"].tolist()]
-        vectors = web.vectors(vectors, keys)
-        # In coarse steps, so that a sync which brings a few more artists rebuilds nothing.
-        if say := math.ceil(5 * web.weight * (web.share.rows(keys) >= 0).mean()):
-            basis += f" and artists {say}"
-    return Source(space.ids, vectors, read_words(home, listing, space), basis, space.estimated_ids)
-
-
-def read_words(home: Home, listing: Listing, space: Space | None) -> list[Words]:
-    """They name regions and narrow a shuffle. Called on the player, so without scipy."""
-    words = listed_words(listing)
-    if space:
-        words.append(Words(*space.tags(listing["id"]), weight=0.65))
-    if web := WebPlacing.load(home):
-        topics = list(map(web.words, listing.texts("artist_key")))
-        words.append(unified(topics, listing["artist_key"], weight=0.9))
-    return words
-
-
-def source_revision(home: Home, space: Space) -> str:
-    """Cheap, and different whenever the source would be, short of a change of tracks or tags."""
-    web = WebPlacing.load(home)
-    estimates = zlib.crc32(space.estimated_ids.data)
-    return f"{space.measure} {space.model_revision} {estimates} {web.revision if web else ''}"

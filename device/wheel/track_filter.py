@@ -9,29 +9,27 @@ import numpy as np
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.names import artist_key
-from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.arrays import Mask
 from tonewheel.device.text import fold
 from tonewheel.device.wheel.listing import Listing
-from tonewheel.device.wheel.source import read_words
 from tonewheel.device.wheel.words import FAST, SLOW, Words, artist_words, genre_words
 
 
 @dataclass(frozen=True)
 class TrackFilter:
-    """A track must meet every field that is given. Within one, any value will do, but for words."""
+    """A track must match every field given: any one of its values, but all of the `words`."""
 
     decades: Sequence[int] = ()
-    """Their first years, such as 1980."""
+    """The decades' first years, such as 1980."""
     artists: Sequence[str] = ()
     genres: Sequence[str] = ()
     tempo: tuple[float, float] | None = None
-    """Beats a minute, from and to."""
+    """The lowest and highest beats a minute."""
     words: Sequence[str] = ()
-    """Any that a region could be named by, such as 'calm'. A track needs them all."""
+    """Words that a region could be named by, such as 'calm'."""
 
     def mask(self, home: Home, listing: Listing) -> Mask:
-        """Raises TonewheelError for an artist, genre or word that no track has."""
+        """Mark the matching tracks. Raises TonewheelError for a name or word that none has."""
         mask = np.ones(len(listing["id"]), bool)
         if self.decades:
             mask &= np.isin(listing["year"] // 10 * 10, self.decades)
@@ -45,13 +43,16 @@ class TrackFilter:
             genres = [genre_words(listing)]
             mask &= np.any([_having("genre", genre, genres, fold) for genre in self.genres], 0)
         if self.words:
+            from tonewheel.device.similarity.space import load_space
+            from tonewheel.device.wheel.source import read_words
+
             kinds = read_words(home, listing, load_space(home))
             mask &= np.all([_having("word", word, kinds, fold) for word in self.words], 0)
         return mask
 
 
 def parse_decade(text: str) -> int:
-    """'1980s', '80s', '80' and '1984' all give 1980. '20s' is the 2020s."""
+    """Parse a decade: '1980s', '80s', '80' and '1984' all give 1980. '20s' is the 2020s."""
     if not (found := re.fullmatch(r"['’]?([0-9]{2}|[0-9]{4})(?:['’]?s)?", text.strip().lower())):
         raise ValueError(f"'{text}' is not a decade, such as 1980s or 80s.")
     year = int(found[1])
@@ -61,7 +62,7 @@ def parse_decade(text: str) -> int:
 
 
 def parse_tempo(text: str) -> tuple[float, float]:
-    """A word, a range such as '120-140' or '150-', or one number, which allows 5% either way."""
+    """Parse a word, a range such as '120-140' or '150-', or one number, give or take 5%."""
     text = text.strip().lower()
     medium = (SLOW, FAST - 1)
     named = {"slow": (0, SLOW - 1), "medium": medium, "mid-tempo": medium, "fast": (FAST, np.inf)}
@@ -76,7 +77,7 @@ def parse_tempo(text: str) -> tuple[float, float]:
 
 
 def _having(what: str, text: str, kinds: list[Words], key: Callable[[str], str]) -> Mask:
-    """A genre also finds those that contain it: 'rock' finds 'Indie Rock', but not 'Rocksteady'."""
+    """Mark the tracks with a word. The genre 'rock' finds 'Indie Rock', but not 'Rocksteady'."""
     wanted = key(text)
 
     def whole(word: str) -> bool:

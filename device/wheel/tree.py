@@ -43,7 +43,7 @@ def divisions(ordered: Floats, most: int, smallest: int) -> list[int]:
 
 
 def arc_numbers(cuts: Cuts, level: int) -> Ints:
-    """For each position, which arc of a level it lies in, counted by start."""
+    """The number of the arc of `level` that each position lies in, counted by start."""
     numbers = np.cumsum(cuts <= level)
     return np.where(numbers, numbers, numbers[-1:]) - 1
 
@@ -63,7 +63,7 @@ def closed_up(cuts: Cuts, kept: Ints) -> Cuts:
 
 
 def without_only_children(cuts: Cuts) -> Cuts:
-    """An only child is no choice, so its own children take its place. A region must start at 0."""
+    """Replace each only child by its own children. A region must start at position 0."""
     for level in range(1, depth_of(cuts)):
         inner = np.where(cuts >= level, cuts, NO_CUT)
         outermost = np.minimum.reduceat(inner, np.flatnonzero(cuts < level))
@@ -73,7 +73,7 @@ def without_only_children(cuts: Cuts) -> Cuts:
 
 
 def without_thin_levels(cuts: Cuts) -> Cuts:
-    """A level that few branches reach would waste a zoom step, so it replaces its parents."""
+    """Merge a level that few branches reach into its parents, or it would waste a zoom step."""
     for level in range(depth_of(cuts) - 1, 1, -1):
         if (cuts <= level).sum() >= _LEAST_ZOOM * (cuts < level).sum():
             break

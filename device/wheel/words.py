@@ -42,7 +42,7 @@ def genre_words(listing: Listing) -> Words:
 
 
 def artist_words(listing: Listing) -> Words:
-    """Each artist is spelt as on most of their tracks."""
+    """The artists, each spelt as on most of their tracks."""
     spellings = listing.texts("artist")
     uses = np.bincount(listing["artist"], minlength=len(spellings))
     key_of = np.zeros(len(spellings), np.int64)
@@ -59,15 +59,14 @@ def texture_words(listing: Listing) -> Words:
 
 
 def listed_words(listing: Listing) -> list[Words]:
-    """All that the library and the analysis have to say."""
+    """Every kind of word that the tags and the analysis give."""
     decades = listing["year"].astype(np.int32) // 10
+    decade_names = ["", *(f"{n}0s" for n in range(1, decades.max(initial=0) + 1))]
     return [
         genre_words(listing),
         artist_words(listing),
         _single(listing.texts("album"), listing["album"], weight=0.3),
-        _single(
-            ["", *(f"{n}0s" for n in range(1, decades.max(initial=0) + 1))], decades, weight=0.3
-        ),
+        _single(decade_names, decades, weight=0.3),
         _graded(listing["tempo"].round(), _TEMPO, weight=0.35),
         texture_words(listing),
         _graded(listing["loudness"], _LOUDNESS, weight=0.3),
@@ -76,7 +75,7 @@ def listed_words(listing: Listing) -> list[Words]:
 
 
 def unified(entries: list[list[str]], column: NDArray[np.integer], weight: float) -> Words:
-    """Each track has the words of the entry that `column` names, in their commonest spelling."""
+    """Give each track the words of the entry that `column` names, in their commonest spelling."""
     table = np.full((len(entries), max(map(len, entries), default=0)), -1, np.int32)
     known: dict[str, tuple[int, str]] = {}
     for entry in np.argsort(-np.bincount(column, minlength=len(entries)), kind="stable").tolist():
@@ -86,7 +85,7 @@ def unified(entries: list[list[str]], column: NDArray[np.integer], weight: float
 
 
 def _single(vocabulary: list[str], column: NDArray[np.integer], weight: float) -> Words:
-    """One word a track, or none where it is empty."""
+    """Give each track one word, or none where that word is empty."""
     said = np.array(list(map(bool, vocabulary)), bool)[column]
     return Words(vocabulary, np.where(said, column, -1).astype(np.int32)[:, None], weight)
 

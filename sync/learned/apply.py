@@ -1,4 +1,4 @@
-"""Embedding a library with the home's network. Without one, nothing heavy is imported."""
+"""Embed a library with the home's network. Without one, nothing heavy is imported."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,8 +18,7 @@ from tonewheel.device.similarity.learned import LEARNED, real_ids, with_embedded
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.sync.learned.model import Model, load_model
-from tonewheel.sync.learned.network import Network, analyse_in_worker
+from tonewheel.sync.learned.network import Model, Network, analyse_in_worker, load_model
 
 _SECONDS_A_TRACK = 600
 
@@ -27,15 +26,15 @@ _SECONDS_A_TRACK = 600
 @dataclass(frozen=True)
 class EmbeddingReport:
     embedded: int
-    """By this run."""
+    """How many tracks this run embedded."""
     failures: list[Failure]
-    """They keep an estimated place, and are tried again next time."""
+    """The files that failed. They keep an estimated place, and are tried again next time."""
     in_use: bool
     """False if too little of the library could be embedded to switch to this network."""
 
 
 def embed_new(home: Home, progress: Progress = no_progress) -> EmbeddingReport | None:
-    """For a sync: `apply_model`, unless there is no model or the user chose another measure."""
+    """Run `apply_model` for a sync, unless there is no model or the user chose another measure."""
     if not (model := load_model(home)):
         return None
     with Library(home) as library:
@@ -78,7 +77,7 @@ def apply_model(
 def with_real_vectors(
     home: Home, space: Space, tracks: Sequence[Track], progress: Progress = no_progress
 ) -> Space:
-    """A player's share of the home's space, with tracks that only that player has.
+    """Add to a player's part of the space the real vectors of tracks that only the player has.
 
     Those whose files can't be read from here are left out, for the player to estimate.
     """

@@ -1,4 +1,4 @@
-"""From musicnn's archive, a folder or a Hugging Face name to a home's installed model."""
+"""Install a model from musicnn's archive, a folder or a Hugging Face name, or remove it."""
 
 import hashlib
 import json
@@ -19,27 +19,32 @@ from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED
 from tonewheel.device.similarity.space import space_file
 from tonewheel.native.kernels import floats
-from tonewheel.sync.learned import musicnn
-from tonewheel.sync.learned.model import Description, Model, model_file, save_model
-from tonewheel.sync.learned.musicnn import ARCHIVE, DOWNLOAD
-from tonewheel.sync.learned.network import Network, one_line
+from tonewheel.sync.learned.musicnn import ARCHIVE, DESCRIPTION, DOWNLOAD, build_graph
+from tonewheel.sync.learned.network import (
+    Description,
+    Model,
+    Network,
+    model_file,
+    one_line,
+    save_model,
+)
 
-HUB_PREFIX = "hf:"
-"""A name must be marked, so that a mistyped path is never sent to anyone."""
-DESCRIPTION_FILE = "tonewheel.toml"
+_HUB_PREFIX = "hf:"
+"""Marks a Hugging Face name, so that a mistyped path is never sent to anyone."""
+_DESCRIPTION_FILE = "tonewheel.toml"
 _LARGEST_MB = 1500
 
 
 def install_model(home: Home, source: str | Path, description_file: Path | None = None) -> Model:
-    """It replaces the home's model only after a trial run. `apply_model` puts it to use."""
-    if str(source).startswith(HUB_PREFIX):
-        model = _from_hub(str(source).removeprefix(HUB_PREFIX), description_file)
+    """Replace the home's model after a trial run. `apply_model` puts it to use."""
+    if str(source).startswith(_HUB_PREFIX):
+        model = _from_hub(str(source).removeprefix(_HUB_PREFIX), description_file)
     else:
         model = _from_disk(Path(source), description_file)
     network = Network(model)
     noise = np.random.default_rng(0).normal(0, 0.1, model.description.samples)
     try:
-        network.hear([floats(noise)])
+        network.embed([floats(noise)])
     except TonewheelError as error:
         raise TonewheelError(f"{model.name} doesn't fit its description: {error}") from None
     with home.lock("embedding"):
@@ -48,7 +53,7 @@ def install_model(home: Home, source: str | Path, description_file: Path | None 
 
 
 def remove_model(home: Home, progress: Progress = no_progress) -> None:
-    """A home that used it goes back to the compact measure."""
+    """Delete the model. A home that used it goes back to the compact measure."""
     if not model_file(home).exists():
         raise TonewheelError("No model is installed.")
     with home.lock("embedding"), home.lock("scan", wait=True):
@@ -64,21 +69,21 @@ def _from_disk(path: Path, description_file: Path | None) -> Model:
     if not path.exists():
         raise TonewheelError(
             f"{path} doesn't exist. Fetch musicnn with '{DOWNLOAD}', "
-            f"or name a Hugging Face model as {HUB_PREFIX}OWNER/NAME."
+            f"or name a Hugging Face model as {_HUB_PREFIX}OWNER/NAME."
         )
     if not (path.is_dir() or path.is_file()):
         raise TonewheelError(f"{path} is neither a file nor a folder.")
     folder = path if path.is_dir() else path.parent
     if path.is_file() and path.suffix.lower() != ".onnx":
         return _musicnn(path)
-    description_file = description_file or folder / DESCRIPTION_FILE
+    description_file = description_file or folder / _DESCRIPTION_FILE
     if not description_file.exists():
         if (path / ARCHIVE).is_file():
             return _musicnn(path / ARCHIVE)
         raise TonewheelError(
-            f"{folder} has no {DESCRIPTION_FILE} that describes a model, and no {ARCHIVE}."
+            f"{folder} has no {_DESCRIPTION_FILE} that describes a model, and no {ARCHIVE}."
             if path.is_dir()
-            else f"{path} needs a description: {DESCRIPTION_FILE} beside it, or --description."
+            else f"{path} needs a description: {_DESCRIPTION_FILE} beside it, or --description."
         )
     description = _read_description(description_file)
     graph = _read_graph(folder / description.file if path.is_dir() else path)
@@ -86,7 +91,7 @@ def _from_disk(path: Path, description_file: Path | None) -> Model:
 
 
 def _from_hub(name: str, description_file: Path | None) -> Model:
-    description = _read_description(description_file or _download(name, DESCRIPTION_FILE))
+    description = _read_description(description_file or _download(name, _DESCRIPTION_FILE))
     return _model(name, description, _read_graph(_download(name, description.file)))
 
 
@@ -98,14 +103,14 @@ def _download(name: str, file: str) -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(name, file))
     except RemoteEntryNotFoundError:
-        cure = " Write one, and give it as --description." if file == DESCRIPTION_FILE else ""
+        cure = " Write one, and give it as --description." if file == _DESCRIPTION_FILE else ""
         raise TonewheelError(f"{name} on Hugging Face has no {file}.{cure}") from None
     except Exception as error:  # its own, its HTTP client's and the disk's
         raise TonewheelError(f"{file} of {name} can't be fetched: {one_line(error)}") from None
 
 
 def _musicnn(archive: Path) -> Model:
-    return _model("MSD_musicnn", musicnn.DESCRIPTION, musicnn.build_graph(archive))
+    return _model("MSD_musicnn", DESCRIPTION, build_graph(archive))
 
 
 def _read_description(path: Path) -> Description:
@@ -116,7 +121,7 @@ def _read_description(path: Path) -> Description:
 
 
 def _read_graph(path: Path) -> bytes:
-    """With the weights that it keeps in files beside it."""
+    """Read an ONNX graph, with the weights that it keeps in files beside it."""
     if not path.is_file():
         raise TonewheelError(f"{path} is not a file.")
     if path.stat().st_size > _LARGEST_MB * 1_000_000:

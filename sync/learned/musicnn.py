@@ -18,7 +18,7 @@ from onnx import TensorProto, helper, numpy_helper
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.text import read_bytes
 from tonewheel.native.kernels import Floats, floats
-from tonewheel.sync.learned.model import Description
+from tonewheel.sync.learned.network import Description
 
 ARCHIVE = "musicnn-0.1.0-py3-none-any.whl"
 DOWNLOAD = "pip download --no-deps musicnn==0.1.0"
@@ -36,7 +36,7 @@ _KERNELS: dict[str, list[tuple[int, ...]]] = {
 _NORMALISED = (1, 204, 204, 51, 51, 51, 64, 64, 64, 1506, 200)
 
 Weights = dict[tuple[str, int, str], Floats]
-"""By the kind of layer, its number among that kind, and the variable's name."""
+"""Arrays by the kind of layer, its number among that kind, and the variable's name."""
 
 # In the order of the outputs. One twin is merged, and 'sexy' would make a poor name for a region.
 _TAGS = (
@@ -53,8 +53,73 @@ _DEAD = 1e-3
 """The sum of a filter's absolute weights, below which it is left out."""
 
 
-def read_weights(archive: Path) -> Weights:
-    """A checkpoint's data is its variables end to end, sorted by name.
+class _GraphBuilder:
+    """Collects ONNX nodes. Feature maps are (patches, channels, frames, bands)."""
+
+    def __init__(self) -> None:
+        self._nodes: list[Any] = []
+        self._constants: list[TensorProto] = []
+
+    def add(
+        self, operator: str, *inputs: str | NDArray[Any], output: str = "", **attributes: Any
+    ) -> str:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        output = output or f"value{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def convolved(self, source: str, kernel: Floats, bias: Floats) -> str:
+        """Add a convolution and a rectifier. Padding keeps the number of frames."""
+        frames = kernel.shape[2]
+        pads = [(frames - 1) // 2, 0, frames // 2, 0]
+        return self.add("Relu", self.add("Conv", source, kernel, bias, pads=pads))
+
+    def affine(self, source: str, scale: Floats, shift: Floats) -> str:
+        mean, variance = np.zeros_like(scale), np.ones_like(scale)
+        return self.add("BatchNormalization", source, scale, shift, mean, variance, epsilon=0.0)
+
+    def serialised(self) -> bytes:
+        shapes = {"mel": [_FRAMES, _BANDS], "embedding": [200], "scores": [50]}
+        mel, *outputs = (
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["patches", *shape])
+            for name, shape in shapes.items()
+        )
+        graph = helper.make_graph(self._nodes, "MSD_musicnn", [mel], outputs, self._constants)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        return bytes(model.SerializeToString())
+
+    def _constant(self, values: NDArray[Any]) -> str:
+        # Subnormal numbers, which weight decay leaves behind, make a processor many times slower.
+        flushed = np.where(np.abs(values) < 1e-12, 0, values)
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(flushed, name))
+        return name
+
+
+def build_graph(archive: Path) -> bytes:
+    weights, graph = _read_weights(archive), _GraphBuilder()
+    image = graph.add("Unsqueeze", "mel", np.array([1]))
+    image = graph.affine(image, *_normalisation(weights, 0))
+    first = graph.add("Concat", *(_first(graph, weights, n, image) for n in _FIRST_LAYERS), axis=1)
+    live = np.concatenate([_live(weights, number) for number in _FIRST_LAYERS])
+
+    maps = [first, _middle(graph, weights, _MIDDLE_LAYERS[0], first, live)]
+    for number in _MIDDLE_LAYERS[1:]:
+        maps.append(graph.add("Add", maps[-1], _middle(graph, weights, number, maps[-1])))
+    features = graph.add("Concat", *maps, axis=1)
+    pools = [graph.add(pool, features) for pool in ("GlobalMaxPool", "GlobalAveragePool")]
+    pooled = graph.add("Flatten", graph.add("Concat", *pools, axis=2))
+
+    hidden = graph.add("Relu", graph.add("Gemm", pooled, *_dense_without_dead(weights, live)))
+    scale, shift = _normalisation(weights, 10)
+    graph.add("Add", graph.add("Mul", hidden, scale), shift, output="embedding")
+    last = weights["dense", 1, "kernel"], weights["dense", 1, "bias"]
+    graph.add("Sigmoid", graph.add("Gemm", "embedding", *last), output="scores")
+    return graph.serialised()
+
+
+def _read_weights(archive: Path) -> Weights:
+    """Read the checkpoint's data, which is its variables end to end, sorted by name.
 
     The hash fixes their names and shapes, so the checkpoint's index needn't be parsed.
     """
@@ -92,29 +157,7 @@ def _variable_name(key: tuple[str, int, str]) -> str:
     return f"{kind}_{number}/{name}" if number else f"{kind}/{name}"
 
 
-def build_graph(archive: Path) -> bytes:
-    weights, graph = read_weights(archive), _GraphBuilder()
-    image = graph.add("Unsqueeze", "mel", np.array([1]))
-    image = graph.affine(image, *_normalisation(weights, 0))
-    first = graph.add("Concat", *(_first(graph, weights, n, image) for n in _FIRST_LAYERS), axis=1)
-    live = np.concatenate([_live(weights, number) for number in _FIRST_LAYERS])
-
-    maps = [first, _middle(graph, weights, _MIDDLE_LAYERS[0], first, live)]
-    for number in _MIDDLE_LAYERS[1:]:
-        maps.append(graph.add("Add", maps[-1], _middle(graph, weights, number, maps[-1])))
-    features = graph.add("Concat", *maps, axis=1)
-    pools = [graph.add(pool, features) for pool in ("GlobalMaxPool", "GlobalAveragePool")]
-    pooled = graph.add("Flatten", graph.add("Concat", *pools, axis=2))
-
-    hidden = graph.add("Relu", graph.add("Gemm", pooled, *_dense_without_dead(weights, live)))
-    scale, shift = _normalisation(weights, 10)
-    graph.add("Add", graph.add("Mul", hidden, scale), shift, output="embedding")
-    last = weights["dense", 1, "kernel"], weights["dense", 1, "bias"]
-    graph.add("Sigmoid", graph.add("Gemm", "embedding", *last), output="scores")
-    return graph.serialised()
-
-
-def _first(graph: "_GraphBuilder", weights: Weights, number: int, image: str) -> str:
+def _first(graph: _GraphBuilder, weights: Weights, number: int, image: str) -> str:
     """Convolve, rectify, normalise, and take the maximum over frequency."""
     live = _live(weights, number)
     kernel = weights["conv2d", number, "kernel"][..., live].transpose(3, 2, 0, 1)
@@ -125,7 +168,7 @@ def _first(graph: "_GraphBuilder", weights: Weights, number: int, image: str) ->
 
 
 def _middle(
-    graph: "_GraphBuilder", weights: Weights, number: int, source: str, channels: Any = slice(None)
+    graph: _GraphBuilder, weights: Weights, number: int, source: str, channels: Any = slice(None)
 ) -> str:
     kernel = weights["conv2d", number, "kernel"][:, channels].transpose(3, 1, 0, 2)
     responses = graph.convolved(source, kernel, weights["conv2d", number, "bias"])
@@ -133,7 +176,7 @@ def _middle(
 
 
 def _dense_without_dead(weights: Weights, live: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """Its bias takes in the constants of the dead filters, and the normalisation before it."""
+    """The first dense layer, with the dead filters and the normalisation before it folded in."""
     scale, shift = _normalisation(weights, 9)
     kernel = weights["dense", 0, "kernel"]
     bias = weights["dense", 0, "bias"] + shift @ kernel
@@ -161,46 +204,3 @@ def _normalisation(weights: Weights, number: int) -> tuple[Floats, Floats]:
     )
     scale = floats(gamma / np.sqrt(variance + 1e-3))
     return scale, beta - mean * scale
-
-
-class _GraphBuilder:
-    """Feature maps are (patches, channels, frames, bands)."""
-
-    def __init__(self) -> None:
-        self._nodes: list[Any] = []
-        self._constants: list[TensorProto] = []
-
-    def add(
-        self, operator: str, *inputs: str | NDArray[Any], output: str = "", **attributes: Any
-    ) -> str:
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        output = output or f"value{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
-
-    def convolved(self, source: str, kernel: Floats, bias: Floats) -> str:
-        """And rectified. Padding keeps the number of frames."""
-        frames = kernel.shape[2]
-        pads = [(frames - 1) // 2, 0, frames // 2, 0]
-        return self.add("Relu", self.add("Conv", source, kernel, bias, pads=pads))
-
-    def affine(self, source: str, scale: Floats, shift: Floats) -> str:
-        mean, variance = np.zeros_like(scale), np.ones_like(scale)
-        return self.add("BatchNormalization", source, scale, shift, mean, variance, epsilon=0.0)
-
-    def serialised(self) -> bytes:
-        shapes = {"mel": [_FRAMES, _BANDS], "embedding": [200], "scores": [50]}
-        mel, *outputs = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["patches", *shape])
-            for name, shape in shapes.items()
-        )
-        graph = helper.make_graph(self._nodes, "MSD_musicnn", [mel], outputs, self._constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-        return bytes(model.SerializeToString())
-
-    def _constant(self, values: NDArray[Any]) -> str:
-        # Subnormal numbers, which weight decay leaves behind, make a processor many times slower.
-        flushed = np.where(np.abs(values) < 1e-12, 0, values)
-        name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(flushed, name))
-        return name

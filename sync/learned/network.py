@@ -1,52 +1,102 @@
-"""Run a network on a track. This is the only module that imports onnxruntime."""
+"""A home's network: its stored model, and running it. Only this module imports onnxruntime."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
+from tonewheel.device.settings import Range, convert_table
 from tonewheel.device.similarity.learned import LEARNED, NetworkOutput, pack
 from tonewheel.device.similarity.measures import analyse
 from tonewheel.device.similarity.store import Analysis, Descriptor
+from tonewheel.device.storage.arrays import load_arrays, save_arrays
 from tonewheel.native.features import spectrogram, weigh
 from tonewheel.native.kernels import Floats, floats
-from tonewheel.sync.learned.model import Description, Model, load_model
+
+_FORMAT = 1
+_MEL_FRAMES = [2**power for power in range(6, 15)]
+_MOST_TAGS, _LONGEST_TAG = 1000, 100
+_WIDEST, _LARGEST_VALUE = 8192, 1e12
 
 # Slaney's mel scale is linear up to 1,000 Hz, which is 15 mels, and logarithmic above.
 _KNEE_HZ, _KNEE_MELS, _STEP = 1000, 15, np.log(6.4) / 27
 
-_WIDEST, _LARGEST_VALUE = 8192, 1e12
+
+@dataclass(frozen=True)
+class Description:
+    """A graph's parameters. Its input is (1, samples), or with `mel_bands` (1, frames, bands)."""
+
+    file: str = "model.onnx"
+    rate: Annotated[int, Range(ge=4_000, le=96_000)] = 16_000
+    seconds: Annotated[float, Range(ge=0.25, le=60)] = 3.0
+    """The length of one patch."""
+    patches: Annotated[int, Range(ge=1, le=64)] = 10
+    """How many patches are taken from a track."""
+    mel_bands: Annotated[int, Range(ge=0, le=512)] = 0
+    mel_frame: int = 512
+    mel_hop: Annotated[int, Range(ge=16, le=16_384)] = 256
+    embedding: str = "embedding"
+    """The output whose last axis is the embedding. It is averaged over the other axes."""
+    scores: str = "scores"
+    """The output with a probability for each of `tags`, if there are any."""
+    tags: tuple[str, ...] = ()
+    """The scores' names. An empty one is left out, and of equal ones the best score counts."""
+
+    def __post_init__(self) -> None:
+        if self.mel_frame not in _MEL_FRAMES:
+            raise ValueError("'mel_frame' must be a power of two from 64 to 16,384.")
+        if self.mel_bands and self.samples < self.mel_hop:
+            raise ValueError("'mel_hop' is longer than a patch.")
+        if len(self.tags) > _MOST_TAGS or any(len(tag) > _LONGEST_TAG for tag in self.tags):
+            raise ValueError(f"The limit is {_MOST_TAGS:,} tags of {_LONGEST_TAG} characters.")
+
+    @property
+    def samples(self) -> int:
+        return round(self.rate * self.seconds)
+
+    @property
+    def words(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, self.tags)))
 
 
-def log_mel(samples: Floats, description: Description) -> Floats:
-    """`log10(1 + 10000 power)`, as (len(samples) // hop, bands). Frames centre on their hop."""
-    frame, hop = description.mel_frame, description.mel_hop
-    bank = _bank(description.rate, description.mel_bands, frame)
-    power = spectrogram(np.pad(samples, frame // 2), frame, hop)[:, : len(samples) // hop]
-    # Our window sums to 1, where a plain Hann window sums to half the frame.
-    gain = 10_000 * (frame / 2) ** 2
-    return floats(np.log10(1 + gain * weigh(bank, power)).T)
+@dataclass(frozen=True)
+class Model:
+    name: str
+    id: int
+    """A hash of all that decides its embeddings."""
+    description: Description
+    graph: NDArray[np.uint8]
+    """The serialised ONNX graph."""
 
 
-@cache
-def _bank(rate: int, bands: int, frame: int) -> Floats:
-    """Triangles of unit area, from 0 Hz to half the rate."""
-    mels = np.linspace(0, _KNEE_MELS + np.log(rate / 2 / _KNEE_HZ) / _STEP, bands + 2)
-    corners = _KNEE_HZ * np.where(
-        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_STEP * (mels - _KNEE_MELS))
-    )
-    hertz = np.fft.rfftfreq(frame, 1 / rate)
-    threes = np.lib.stride_tricks.sliding_window_view(corners, 3)
-    return floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])
+def model_file(home: Home) -> Path:
+    return home.kept / "model.arrays"
+
+
+def save_model(home: Home, model: Model) -> None:
+    facts = {"name": model.name, "id": model.id, "description": asdict(model.description)}
+    save_arrays(model_file(home), _FORMAT, {"graph": model.graph}, **facts)
+
+
+def load_model(home: Home) -> Model | None:
+    if not (path := model_file(home)).exists():
+        return None
+    if not (stored := load_arrays(path, _FORMAT)):
+        raise TonewheelError(f"{path} is damaged. Run 'tonewheel-sync model install' again.")
+    description = convert_table(Description, stored.facts["description"], "key")
+    return Model(stored.facts["name"], stored.facts["id"], description, stored.arrays["graph"])
 
 
 class Network:
-    """Raises TonewheelError if the graph and its description don't agree."""
+    """A loaded model. Raises TonewheelError if the graph and its description don't agree."""
 
     def __init__(self, model: Model) -> None:
         # Its official builds report to Microsoft, unless this is set before they load.
@@ -73,13 +123,12 @@ class Network:
             raise TonewheelError(f"{model.name} has no output '{name}', but {', '.join(offered)}.")
 
     def describe(self, path: Path, start: float = 0.0, stop: float | None = None) -> bytes:
-        plan = ExcerptPlan(
-            self.description.patches, self.description.seconds, self.description.rate
-        )
-        return pack(self.hear(read_excerpts(path, start, stop, plan).windows))
+        wanted = self.description
+        plan = ExcerptPlan(wanted.patches, wanted.seconds, wanted.rate)
+        return pack(self.embed(read_excerpts(path, start, stop, plan).windows))
 
-    def hear(self, patches: Sequence[Floats]) -> NetworkOutput:
-        """With a score for each of the description's words."""
+    def embed(self, patches: Sequence[Floats]) -> NetworkOutput:
+        """Run the network on a track's patches. Each of `Description.words` gets a score."""
         # One patch at a time is as fast as a batch, and suits graphs with a fixed batch size.
         outputs = np.stack([self._run(patch) for patch in patches])
         if not (np.abs(outputs) < _LARGEST_VALUE).all():
@@ -95,10 +144,10 @@ class Network:
         return NetworkOutput(embeddings.mean(axis=0), change, floats(list(merged.values())))
 
     def _run(self, patch: Floats) -> Floats:
-        """The embedding, followed by the scores."""
+        """Return one patch's embedding, followed by its scores."""
         given = np.resize(patch, self.description.samples)  # a short one repeats
         if self.description.mel_bands:
-            given = log_mel(given, self.description)
+            given = _log_mel(given, self.description)
         try:
             outputs = self._session.run(self._outputs, {self._input: given[None]})
             embedding, *scores = (floats(o).reshape(-1, o.shape[-1]).mean(axis=0) for o in outputs)
@@ -117,9 +166,34 @@ def analyse_in_worker(
 ) -> Analysis:
     network = _installed(home)
     learned = {LEARNED.name: Descriptor(network.id, network.describe(path, start, stop))}
-    return Analysis(
-        {**analyse(path, start, stop).descriptors, **learned} if with_compact else learned
+    compact = analyse(path, start, stop).descriptors if with_compact else {}
+    return Analysis({**compact, **learned})
+
+
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+def _log_mel(samples: Floats, description: Description) -> Floats:
+    """`log10(1 + 10000 power)`, as (len(samples) // hop, bands). Frames centre on their hop."""
+    frame, hop = description.mel_frame, description.mel_hop
+    bank = _bank(description.rate, description.mel_bands, frame)
+    power = spectrogram(np.pad(samples, frame // 2), frame, hop)[:, : len(samples) // hop]
+    # Our window sums to 1, where a plain Hann window sums to half the frame.
+    gain = 10_000 * (frame / 2) ** 2
+    return floats(np.log10(1 + gain * weigh(bank, power)).T)
+
+
+@cache
+def _bank(rate: int, bands: int, frame: int) -> Floats:
+    """Triangles of unit area, from 0 Hz to half the rate."""
+    mels = np.linspace(0, _KNEE_MELS + np.log(rate / 2 / _KNEE_HZ) / _STEP, bands + 2)
+    corners = _KNEE_HZ * np.where(
+        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_STEP * (mels - _KNEE_MELS))
     )
+    hertz = np.fft.rfftfreq(frame, 1 / rate)
+    threes = np.lib.stride_tricks.sliding_window_view(corners, 3)
+    return floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])
 
 
 @cache
@@ -127,7 +201,3 @@ def _installed(home: Home) -> Network:
     if not (model := load_model(home)):
         raise TonewheelError("the model was removed")
     return Network(model)
-
-
-def one_line(error: Exception) -> str:
-    return " ".join(str(error).split())

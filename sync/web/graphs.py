@@ -1,9 +1,8 @@
 """Schedl's pictures of artists (4.2), and the geometry and wording that the templates need.
 
-Each is nodes with x and y from -1 to 1, y downward, and edges between their indices.
+A picture is nodes with x and y from -1 to 1, y downward, and edges between their indices.
 """
 
-import cmath
 import math
 import time
 import zlib
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
+from tonewheel.device.wheel.picture import point_on_circle, svg_arc
 from tonewheel.native.kernels import Floats
 from tonewheel.native.tour import shorten
 from tonewheel.sync.artists.dictionary import GENRES
@@ -32,21 +32,19 @@ _FARTHEST = 4
 
 
 def hue(name: str | None) -> int:
-    """Genres are spread evenly. Any other name has a hue of its own, always the same."""
+    """A name's hue in degrees. Genres are spread evenly, and any other name is hashed."""
     return _GENRE_HUES.get(name or "", zlib.crc32((name or "").encode()) % 360)
 
 
 def direction(x: float, y: float) -> float:
-    """In turns, clockwise from the top."""
+    """The direction of a point in turns, clockwise from the top."""
     return math.atan2(x, -y) / math.tau % 1
 
 
 def sector(start: float, extent: float, inner: float, outer: float) -> str:
-    """An SVG path for part of a ring. Each edge comes in halves, so that it can be whole."""
-    turns = (start, start + extent / 2, start + extent)
-    out, back = ([_point(turn, radius) for turn in turns] for radius in (outer, inner))
-    there, home = f"A{outer},{outer} 0 0 1 ", f"A{inner},{inner} 0 0 0 "
-    return f"M{out[0]}{there}{out[1]}{there}{out[2]}L{back[2]}{home}{back[1]}{home}{back[0]}Z"
+    """An SVG path for part of a ring, from `start` over `extent` turns."""
+    stop = start + extent
+    return f"M{svg_arc(start, stop, outer)}L{svg_arc(stop, start, inner)}Z"
 
 
 def clock(seconds: float) -> str:
@@ -59,10 +57,6 @@ def day(unix_time: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _point(turn: float, radius: float) -> str:
-    return f"{radius * math.sin(math.tau * turn):.1f},{-radius * math.cos(math.tau * turn):.1f}"
 
 
 class _Graph:
@@ -85,23 +79,24 @@ class _Graph:
 
 
 def ring(collection: HomeCache, neighbours: int) -> Record:
-    """4.1.4: an artist near one genre's prototype lies outside, and one near several inside."""
+    """The similarity ring (4.1.4). Artists near one prototype lie outside, near several inside."""
     knowledge, graph = collection.require_knowledge(), _Graph()
-    leaders = [knowledge.prototypes(genre, 1)[0].artist for genre in knowledge.genres()]
-    if not leaders:
+    prototypes = [knowledge.prototypes(genre, 1)[0].artist for genre in knowledge.genres()]
+    if not prototypes:
         raise Missing("No artist's pages name a genre.", "tonewheel-sync artists fetch")
-    leaders = _around(knowledge, leaders)
-    angles = [math.tau * (index / len(leaders) - 0.25) for index in range(len(leaders))]
-    places = np.array([cmath.rect(0.6, angle) for angle in angles])
+    prototypes = _around(knowledge, prototypes)
+    turns = [index / len(prototypes) for index in range(len(prototypes))]
+    places = np.array([point_on_circle(turn, 0.6) for turn in turns])
     ties: defaultdict[Artist, dict[int, float]] = defaultdict(dict)
-    for leader, place in zip(leaders, places, strict=True):
-        index = graph.add(leader, place, "prototype")
-        near = [each for each in _associates(knowledge, leader) if each.artist not in leaders]
+    for prototype, place in zip(prototypes, places, strict=True):
+        index = graph.add(prototype, place, "prototype")
+        near = [one for one in _associates(knowledge, prototype) if one.artist not in prototypes]
         for other, score in near[:neighbours]:
             ties[other][index] = score
-    for index, angle in enumerate(angles):
+    for index, turn in enumerate(turns):
         own = [artist for artist, scores in ties.items() if list(scores) == [index]]
-        for artist, place in zip(own, _fan(angle, len(leaders), len(own), neighbours), strict=True):
+        fan = _fan(turn, len(prototypes), len(own), neighbours)
+        for artist, place in zip(own, fan, strict=True):
             graph.join(index, graph.add(artist, 0.76 * place, "leaf"), ties[artist][index])
     shared = [artist for artist, scores in ties.items() if len(scores) > 1]
     between = [np.average(places[[*ties[a]]], weights=[*ties[a].values()]) * 0.55 for a in shared]
@@ -113,7 +108,7 @@ def ring(collection: HomeCache, neighbours: int) -> Record:
 
 
 def network(collection: HomeCache, name: str) -> Record:
-    """4.1.3: an artist's neighbourhood, with distances that follow similarity."""
+    """The network (4.1.3): an artist's neighbourhood, with distances that follow similarity."""
     (knowledge, root), graph = known_artist(collection, name), _Graph()
     artists = [root, *(other for other, _ in knowledge.similar(root, _NETWORK_SIZE))]
     scores = _similarities(knowledge, artists)
@@ -130,24 +125,23 @@ def network(collection: HomeCache, name: str) -> Record:
 
 
 def fans(collection: HomeCache, name: str) -> Record:
-    """4.2.3: the nearest artists and theirs. `mutual` marks where the root comes back."""
+    """Circled fans (4.2.3): the nearest artists and theirs. `mutual` marks the root among those."""
     (knowledge, root), graph = known_artist(collection, name), _Graph()
     centre, near = graph.add(root, 0, "root"), knowledge.similar(root, _FANS)
     for index, (artist, score) in enumerate(near):
-        angle = math.tau * (index / len(near) - 0.25)
-        node = graph.add(artist, cmath.rect(0.42, angle), "near")
+        turn = index / len(near)
+        node = graph.add(artist, point_on_circle(turn, 0.42), "near")
         graph.join(centre, node, score)
         far = knowledge.similar(artist, _FAN_SIZE)
-        places = _fan(angle, len(near), len(far), _FAN_SIZE)
+        places = _fan(turn, len(near), len(far), _FAN_SIZE)
         for (other, closeness), place in zip(far, places, strict=True):
-            graph.join(
-                node, graph.add(other, 0.74 * place, "leaf", mutual=other == root), closeness
-            )
+            leaf = graph.add(other, 0.74 * place, "leaf", mutual=other == root)
+            graph.join(node, leaf, closeness)
     return graph.record(collection) | {"name": root.name}
 
 
 def _associates(knowledge: Knowledge, artist: Artist) -> list[Scored]:
-    """By mentions, which cross genres more often than similarity does, and so show the bridges.
+    """Rank artists by mentions, which cross genres more often than similarity does.
 
     With a page or two each, most mentions tie. The alike and the well known then come first.
     """
@@ -160,13 +154,13 @@ def _associates(knowledge: Knowledge, artist: Artist) -> list[Scored]:
     return sorted(weighed, key=lambda each: -each.score)
 
 
-def _fan(angle: float, fans: int, count: int, most: int) -> list[complex]:
-    step = min(math.tau / fans / (most + 0.7), 0.16)
-    return [cmath.rect(1, angle + step * (index - (count - 1) / 2)) for index in range(count)]
+def _fan(turn: float, fans: int, count: int, most: int) -> list[complex]:
+    step = min(1 / fans / (most + 0.7), 0.16 / math.tau)
+    return [point_on_circle(turn + step * (index - (count - 1) / 2), 1) for index in range(count)]
 
 
 def _similarities(knowledge: Knowledge, artists: Sequence[Artist]) -> Floats:
-    """Symmetric, with a diagonal of zero."""
+    """The artists' similarities, symmetric and with a diagonal of zero."""
     rows = np.array([artist.row for artist in artists])
     scores = np.array([knowledge.share.similarity(artist.row, rows) for artist in artists])
     np.fill_diagonal(scores, 0)
@@ -174,7 +168,7 @@ def _similarities(knowledge: Knowledge, artists: Sequence[Artist]) -> Floats:
 
 
 def _around(knowledge: Knowledge, artists: list[Artist]) -> list[Artist]:
-    """In the order of a short round trip."""
+    """Sort artists into the order of a short round trip."""
     there_and_back = [*artists, artists[0]]
     order = shorten(1 - _similarities(knowledge, there_and_back), kicks=50)
     return [there_and_back[index] for index in order[:-1]]
@@ -194,7 +188,7 @@ def _scaled(lengths: NDArray[np.floating]) -> NDArray[np.complex128]:
 
 
 def _apart(places: NDArray[np.complex128]) -> NDArray[np.complex128]:
-    """Nodes whose labels would collide are nudged up and down."""
+    """Nudge nodes up and down where their labels would collide."""
     places = places + 1e-4j * np.arange(len(places))
     for _ in range(_STEPS):
         gaps = places[:, None] - places

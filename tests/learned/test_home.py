@@ -61,7 +61,7 @@ def test_an_interrupted_run_goes_on_and_switches_only_at_the_end(scanned, tiny):
 
     assert embed_new(scanned).embedded == 9
     assert records("status")[0]["measure"] == "learned"
-    assert load_wheel(scanned).basis != before.basis
+    assert load_wheel(scanned).method != before.method
     assert np.median(degrees_moved(before, load_wheel(scanned))) <= 45
     assert embed_new(scanned).embedded == 0
 
@@ -157,7 +157,7 @@ def test_two_networks_never_meet(embedded, tmp_path):
     assert embed_new(embedded).embedded == 0
     space = load_space(embedded)
     assert (space.version, len(space), len(space.estimated_ids)) == (wider.id, 25, 0)
-    assert load_wheel(embedded).basis != wheel.basis
+    assert load_wheel(embedded).method != wheel.method
 
 
 def test_going_back_to_compact_lasts_through_a_sync(embedded):
@@ -168,7 +168,7 @@ def test_going_back_to_compact_lasts_through_a_sync(embedded):
     assert load_space(embedded).measure == "learned"
     remove_model(embedded)
     assert embed_new(embedded) is None
-    assert load_wheel(embedded).basis == "compact"
+    assert load_wheel(embedded).method == "compact"
 
 
 def test_with_derived_data_lost_a_scan_falls_back_and_a_sync_restores(embedded):
@@ -179,7 +179,7 @@ def test_with_derived_data_lost_a_scan_falls_back_and_a_sync_restores(embedded):
     assert load_space(embedded).measure == "learned"
 
 
-def test_tags_name_regions_and_narrow_a_shuffle(embedded):
+def test_tags_name_regions_and_filter_a_shuffle(embedded):
     noise = np.random.default_rng(0).normal(0, 0.1, (6, 40_000))
     for number, samples in enumerate(noise):
         write_audio(embedded.music / f"hiss {number}.wav", np.diff(samples, 2), 8000)

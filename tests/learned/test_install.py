@@ -11,8 +11,7 @@ from tests.support.commands import TONEWHEEL_SYNC, run
 from tests.support.models import write_tiny_model
 from tonewheel.device.errors import TonewheelError
 from tonewheel.sync.learned.install import install_model
-from tonewheel.sync.learned.model import load_model, model_file
-from tonewheel.sync.learned.network import Network
+from tonewheel.sync.learned.network import Network, load_model, model_file
 
 _MEL_GRAPH = """
 <ir_version: 8, opset_import: ["": 17]>
@@ -64,7 +63,7 @@ def test_a_model_may_take_mel_bands_and_give_a_row_for_each_frame(home, tmp_path
     network = Network(install_model(home, tmp_path / "levels.ONNX", told))
     tone = np.sin(2 * np.pi * 1000 * np.arange(16_000) / 16_000, dtype=np.float32)
     # 1,000 Hz is 15 of the 45.2 mels up to 8,000 Hz, and 24 bands have 25 steps.
-    assert network.hear([tone]).embedding.argmax() == round(25 * 15 / 45.2) - 1
+    assert network.embed([tone]).embedding.argmax() == round(25 * 15 / 45.2) - 1
 
 
 def test_weights_in_a_file_beside_the_graph_are_taken_along(home, tmp_path):
@@ -72,7 +71,7 @@ def test_weights_in_a_file_beside_the_graph_are_taken_along(home, tmp_path):
     onnx.save(onnx.load(graph), graph, save_as_external_data=True, location="weights")
     install_model(home, graph.parent)
     graph.with_name("weights").unlink()
-    assert len(Network(load_model(home)).hear([np.ones(100, np.float32)]).embedding) == 16
+    assert len(Network(load_model(home)).embed([np.ones(100, np.float32)]).embedding) == 16
 
 
 def test_a_damaged_model_file_names_its_cure(home, tiny):

@@ -5,8 +5,7 @@ from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.models import musicnn_archive
 from tonewheel.device.errors import TonewheelError
 from tonewheel.sync.learned.install import install_model
-from tonewheel.sync.learned.model import load_model
-from tonewheel.sync.learned.network import Network
+from tonewheel.sync.learned.network import Network, load_model
 
 
 def test_it_agrees_with_the_original(home):
@@ -15,11 +14,11 @@ def test_it_agrees_with_the_original(home):
     sound = 0.3 * np.sin(2 * np.pi * (110 + 400 * time) * time) * np.exp(-8 * (time % 0.5))
     sound += 0.1 * np.sin(2 * np.pi * 3000 * time**3 / 9 + 1)
     model = install_model(home, musicnn_archive())
-    heard = Network(model).hear([np.float32(sound)])
+    output = Network(model).embed([np.float32(sound)])
 
     every_20th = [0.471, 1.872, -0.136, -0.25, 2.249, -0.353, -0.157, -0.49, -0.756, -0.588]
-    assert heard.embedding[::20] == pytest.approx(every_20th, abs=2e-3)
-    best = {model.description.words[i]: heard.scores[i] for i in np.argsort(-heard.scores)[:4]}
+    assert output.embedding[::20] == pytest.approx(every_20th, abs=2e-3)
+    best = {model.description.words[i]: output.scores[i] for i in np.argsort(-output.scores)[:4]}
     tags = {"electronic": 0.1899, "jazz": 0.1462, "blues": 0.1351, "experimental": 0.1208}
     assert best == pytest.approx(tags, abs=3e-4)
 

@@ -4,8 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tonewheel.native.bits import best_match
-from tonewheel.native.nearest import Points, quantise
+from tonewheel.native.nearest import Points, best_match, quantise
 
 pytestmark = pytest.mark.usefixtures("variant")
 seeds = st.integers(0, 2**32)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial import distance
 
 from tests.support.variants import variant  # noqa: F401
-from tonewheel.native.contrast import peak_ratio
 from tonewheel.native.divergence import divergences, packed_gaussian
+from tonewheel.native.features import peak_ratio
 
 pytestmark = pytest.mark.usefixtures("variant")
 

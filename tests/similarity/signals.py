@@ -6,6 +6,7 @@ import numpy as np
 
 from tests.support.audio import song
 from tonewheel.device.audio.excerpts import Excerpts
+from tonewheel.device.similarity.compact.features import describe
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.store import Analysis, Descriptor
 
@@ -23,7 +24,7 @@ def analysed(samples):
     firsts = range(0, max(1, len(samples) - EXCERPT + 1), EXCERPT)
     windows = [np.float32(samples[first : first + EXCERPT]) for first in firsts]
     excerpts = Excerpts(windows, [first / RATE for first in firsts], len(samples) / RATE)
-    data, traits = COMPACT.describe_with_traits(excerpts)
+    data, traits = describe(excerpts)
     return Analysis({"compact": Descriptor(COMPACT.version, data)}, traits)
 
 

@@ -114,7 +114,7 @@ def test_another_measure_is_turned_to_match():
     vectors, styles = clustered(400, spread=0.6)
     before = wheel_of(vectors)
     other = clustered(400, spread=0.6, width=48)[0]
-    after = build_wheel(Source(np.arange(400), other, basis="other"), before)
+    after = build_wheel(Source(np.arange(400), other, method="other"), before)
     assert list(after.ids) != list(before.ids) and breaks(styles[after.ids]) == 6
     assert np.median(degrees_moved(before, after)) < 20
 

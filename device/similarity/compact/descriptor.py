@@ -10,15 +10,14 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewheel.native.bits import best_match
 from tonewheel.native.kernels import Floats
-from tonewheel.native.nearest import quantise
+from tonewheel.native.nearest import best_match, quantise
 
 SKETCH_BYTES = 64
 _WORDS, _WORD_SECONDS = 57, 1024 / 22_050
 _EXCERPT = np.dtype([("start", "<f4"), ("seconds", "<f4"), ("words", "<u4", _WORDS)])
 _OVERLAP = 20
-"""Words that must meet: about a second."""
+"""How many words must overlap for a match: about a second."""
 _MATCH, _TYPICAL_MATCH = 0.25, 0.22
 """Shares of differing bits: the most for one excerpt, and for the median. Chance is about 0.42."""
 _REACH = (_WORDS - _OVERLAP) * _WORD_SECONDS
@@ -47,8 +46,30 @@ _RECORD = np.dtype(
 )
 
 
+def pack(halves: Sequence[Mapping[str, Floats]], silent: bool, fingerprint: bytes) -> bytes:
+    """Serialise a descriptor, at one byte for each feature."""
+    values = np.array([np.concatenate([half[name] for name in BLOCKS]) for half in halves])
+    lows = np.minimum.reduceat(values, STARTS, axis=1)
+    steps = (np.maximum.reduceat(values, STARTS, axis=1) - lows) / 255 + 1e-9
+    codes = np.rint((values - lows.repeat(SIZES, axis=1)) / steps.repeat(SIZES, axis=1))
+    return np.array((lows, steps, codes, silent), _RECORD).tobytes() + fingerprint
+
+
+def unpack(descriptors: Sequence[bytes]) -> tuple[Floats, NDArray[np.bool_]]:
+    """The features, as (tracks, halves, features), and which tracks are silent."""
+    records = np.frombuffer(b"".join(data[: _RECORD.itemsize] for data in descriptors), _RECORD)
+    values = records["steps"].repeat(SIZES, axis=-1)
+    values *= records["codes"]
+    values += records["lows"].repeat(SIZES, axis=-1)
+    return values, records["silent"]
+
+
+def fingerprint_of(descriptor: bytes) -> bytes:
+    return descriptor[_RECORD.itemsize :]
+
+
 def fingerprint(mel: Floats, cents: Floats, starts: Sequence[float], seconds: float) -> bytes:
-    """From log levels, as (bands, excerpts, frames). Only bands below 6 kHz count."""
+    """Compute a fingerprint from log levels (bands, excerpts, frames) below 6 kHz."""
     slopes = np.diff(mel[:33], axis=0)
     sums = np.cumsum(slopes[..., ::2] + slopes[..., 1::2], axis=-1)
     sums = np.concatenate([np.zeros_like(sums[..., :1]), sums], axis=-1)
@@ -68,7 +89,7 @@ def sketch(data: bytes) -> NDArray[np.int8]:
 
 
 def same_recording(one: bytes, other: bytes) -> bool:
-    """One may begin or end with more silence. A shared passage alone is not enough."""
+    """Whether two fingerprints match throughout, but for silence at either end."""
     ours, theirs = (np.frombuffer(data, _EXCERPT, offset=SKETCH_BYTES) for data in (one, other))
     longer_by = float(theirs["seconds"][0] - ours["seconds"][0])
     earliest, latest = min(0, longer_by) - _DRIFT, max(0, longer_by) + _DRIFT
@@ -85,25 +106,3 @@ def same_recording(one: bytes, other: bytes) -> bool:
     meeting = np.flatnonzero((np.abs(gaps - delay) < _SURE_TO_MEET).any(axis=1)).tolist()
     # One excerpt in five may fail: it can be near silence, or have drifted too far.
     return error < _TYPICAL_MATCH and len(set(meeting) - set(matches)) <= len(meeting) // 5
-
-
-def pack(halves: Sequence[Mapping[str, Floats]], silent: bool, fingerprint: bytes) -> bytes:
-    """A feature takes one byte."""
-    values = np.array([np.concatenate([half[name] for name in BLOCKS]) for half in halves])
-    lows = np.minimum.reduceat(values, STARTS, axis=1)
-    steps = (np.maximum.reduceat(values, STARTS, axis=1) - lows) / 255 + 1e-9
-    codes = np.rint((values - lows.repeat(SIZES, axis=1)) / steps.repeat(SIZES, axis=1))
-    return np.array((lows, steps, codes, silent), _RECORD).tobytes() + fingerprint
-
-
-def unpack(descriptors: Sequence[bytes]) -> tuple[Floats, NDArray[np.bool_]]:
-    """The features, as (tracks, halves, features), and which tracks are silent."""
-    records = np.frombuffer(b"".join(data[: _RECORD.itemsize] for data in descriptors), _RECORD)
-    values = records["steps"].repeat(SIZES, axis=-1)
-    values *= records["codes"]
-    values += records["lows"].repeat(SIZES, axis=-1)
-    return values, records["silent"]
-
-
-def fingerprint_of(descriptor: bytes) -> bytes:
-    return descriptor[_RECORD.itemsize :]

@@ -7,12 +7,13 @@ Arrays here are (rows, excerpts, frames).
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tonewheel.device.similarity import spectral
-from tonewheel.device.similarity.compact import traits
 from tonewheel.device.similarity.compact.descriptor import BLOCKS, fingerprint, pack
 from tonewheel.device.similarity.spectral import averages, cosine_transform, mel_bank, triangles
 from tonewheel.device.similarity.store import Traits
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from tonewheel.device.audio.excerpts import Excerpts
 
 _RATE, _SIZE, _HOP = 22_050, 1024, 512
-FRAME_RATE = _RATE / _HOP
+_FRAME_RATE = _RATE / _HOP
 _SAMPLES = 65 * spectral.HOP
 """Just over three seconds: 128 short frames, or 64 long ones."""
 _FLOOR = 1e-8
@@ -32,16 +33,20 @@ _FLOOR = 1e-8
 _MEL = mel_bank(40, _SIZE, _RATE, 30, 10_000)
 _OCTAVE_EDGES = np.array([40, 200, 400, 800, 1400, 2400, 4000, 6500, 10_000])
 _OCTAVES = averages(_OCTAVE_EDGES * _SIZE / _RATE, _SIZE // 2 + 1)
-_K_WEIGHTS = traits.k_weights(_SIZE, _RATE)
 
 _CEPSTRUM = cosine_transform(20, 40)
 _QUARTERS = averages([0, 10, 20, 30, 40], 40)
 _ABOVE = np.triu_indices(BLOCKS["means"], 1)
 _RIDGE = 0.01
 
+_SILENCE = -70.0
+"""The absolute gate of ITU-R BS.1770, in LUFS."""
+_TEMPI = np.geomspace(50, 200, 280)
+_FAINTEST_ONSETS, _FAINTEST_BEAT = 0.005, 0.11
 
-class Spectra(NamedTuple):
-    """Each is (rows, excerpts, frames), of a signal with unit power."""
+
+class _Spectra(NamedTuple):
+    """The spectrograms of a signal with unit power, each as (rows, excerpts, frames)."""
 
     mel: Floats
     """40 log levels in 128 frames."""
@@ -53,33 +58,6 @@ class Spectra(NamedTuple):
     """128 loudnesses in 64 frames."""
     lines: Floats
     """Mean Harmonicness and Attackness, in the inner 60 of those frames."""
-
-
-def spectra(windows: Sequence[Floats]) -> tuple[Spectra, float]:
-    """Also the RMS that the windows had. A short one is looped."""
-    signals = floats(
-        [w[:_SAMPLES] if len(w) >= _SAMPLES else np.resize(w, _SAMPLES) for w in windows]
-    )
-    # In two steps, since a float file may hold values whose squares overflow.
-    peak = max(float(signals.max()), -float(signals.min()), 1e-20)
-    signals *= 1 / peak
-    spread = max(float(np.sqrt(np.vdot(signals, signals) / signals.size)), 1e-6)
-    signals *= 1 / spread
-    # One excerpt at a time, so that its full spectrograms stay in the processor's cache.
-    parts = zip(*map(_of_excerpt, signals), strict=True)
-    return Spectra(*(np.stack(part, axis=1) for part in parts)), peak * spread
-
-
-def _of_excerpt(signal: Floats) -> tuple[Floats, ...]:
-    power = spectrogram(signal[:-_HOP], _SIZE, _HOP)
-    cents = spectral.cent_loudness(signal)
-    return (
-        log(weigh(_MEL, power), _FLOOR),
-        log(weigh(_OCTAVES, power), _FLOOR) - weigh(_OCTAVES, log(power, _FLOOR)),
-        weigh(_K_WEIGHTS, power),
-        cents,
-        floats([spectral.harmonicness(cents), spectral.attackness(cents)]).mean(axis=1),
-    )
 
 
 class Ripples:
@@ -114,7 +92,7 @@ class Ripples:
         self._rates[1:, 1:] = triangles(rates, np.arange(1, size // 2 + 1))
 
     def __call__(self, levels: Floats) -> Floats:
-        """From (bands, excerpts, frames) of log levels to (features, excerpts) of log powers."""
+        """Turn (bands, excerpts, frames) of log levels into (features, excerpts) of log powers."""
         excerpts = levels.shape[1]
         power = weigh(self._rates, modulation(weigh(self._bank, levels), self._size))
         both_phases = power.reshape(-1, *self._shape, excerpts).sum(axis=1)
@@ -142,51 +120,78 @@ _FORMANTS = Ripples(
 
 
 def describe(excerpts: "Excerpts") -> tuple[bytes, Traits]:
-    heard, rms = spectra(excerpts.windows)
+    spectra, rms = _spectra(excerpts.windows)
     # A root, unlike the logarithm, lets the loud bands count more than the gaps between them.
-    roots = np.exp(0.15 * heard.mel)
-    loudness = traits.loudness(heard.k_weighted[0].astype(float) * rms**2, FRAME_RATE)
+    roots = np.exp(0.15 * spectra.mel)
+    loudness = _loudness(spectra.k_weighted[0].astype(float) * rms**2)
     found = Traits(
-        tempo=traits.tempo(roots, FRAME_RATE),
-        h2a=traits.h2a_ratio(*heard.lines),
+        tempo=_tempo(roots),
+        h2a=_h2a_ratio(*spectra.lines),
         loudness=loudness,
-        preview=float(excerpts.starts[traits.typical_excerpt(heard.mel)]),
-        silent=loudness <= traits.SILENCE,
+        preview=float(excerpts.starts[_typical_excerpt(spectra.mel)]),
+        silent=loudness <= _SILENCE,
     )
 
-    frames = _timbre(heard, roots)
-    cent_levels = log(heard.cents, 3e-3)
+    frames = _timbre(spectra, roots)
+    cent_levels = log(spectra.cents, 3e-3)
     textures = {
         "partials": _PARTIALS(cent_levels - cent_levels.mean()),
-        "formants": _FORMANTS(heard.mel - heard.mel.mean()),
+        "formants": _FORMANTS(spectra.mel - spectra.mel.mean()),
     }
     count = len(excerpts.windows)
     halves = [
         _gaussian(frames[:, half]) | {name: v[:, half].mean(axis=1) for name, v in textures.items()}
         for half in (slice((count + 1) // 2), slice(count // 2, count))
     ]
-    identity = fingerprint(heard.mel, cent_levels, excerpts.starts, excerpts.seconds)
+    identity = fingerprint(spectra.mel, cent_levels, excerpts.starts, excerpts.seconds)
     return pack(halves, found.silent, identity), found
 
 
-def _timbre(heard: Spectra, roots: Floats) -> Floats:
+def _spectra(windows: Sequence[Floats]) -> tuple[_Spectra, float]:
+    """Return the windows' spectra, and the RMS that they had. A short window is looped."""
+    signals = floats(
+        [w[:_SAMPLES] if len(w) >= _SAMPLES else np.resize(w, _SAMPLES) for w in windows]
+    )
+    # In two steps, since a float file may hold values whose squares overflow.
+    peak = max(float(signals.max()), -float(signals.min()), 1e-20)
+    signals *= 1 / peak
+    spread = max(float(np.sqrt(np.vdot(signals, signals) / signals.size)), 1e-6)
+    signals *= 1 / spread
+    # One excerpt at a time, so that its full spectrograms stay in the processor's cache.
+    parts = zip(*map(_of_excerpt, signals), strict=True)
+    return _Spectra(*(np.stack(part, axis=1) for part in parts)), peak * spread
+
+
+def _of_excerpt(signal: Floats) -> tuple[Floats, ...]:
+    power = spectrogram(signal[:-_HOP], _SIZE, _HOP)
+    cents = spectral.cent_loudness(signal)
+    return (
+        log(weigh(_MEL, power), _FLOOR),
+        log(weigh(_OCTAVES, power), _FLOOR) - weigh(_OCTAVES, log(power, _FLOOR)),
+        weigh(_k_weights(), power),
+        cents,
+        floats([spectral.harmonicness(cents), spectral.attackness(cents)]).mean(axis=1),
+    )
+
+
+def _timbre(spectra: _Spectra, roots: Floats) -> Floats:
     """44 values for each frame in which Harmonicness and Attackness are known."""
     cepstra = weigh(_CEPSTRUM, roots)
-    shares = heard.lines / (heard.cents.mean(axis=0)[:, 2:-2] + 1e-3)
+    shares = spectra.lines / (spectra.cents.mean(axis=0)[:, 2:-2] + 1e-3)
     before, now, after = (np.s_[..., first : first + 120] for first in (4, 5, 6))
     return np.vstack(
         [
             cepstra[now],
             cepstra[:10][after] - cepstra[:10][before],
-            log(np.maximum(heard.peakiness[now], 0), 0.2),
-            log(weigh(_QUARTERS, np.maximum(heard.mel[now] - heard.mel[before], 0)), 0.1),
+            log(np.maximum(spectra.peakiness[now], 0), 0.2),
+            log(weigh(_QUARTERS, np.maximum(spectra.mel[now] - spectra.mel[before], 0)), 0.1),
             log(shares, 0.02).repeat(2, axis=-1),
         ]
     )
 
 
 def _gaussian(frames: Floats) -> dict[str, Floats]:
-    """One Gaussian as a vector. Correlations become coordinates by the matrix logarithm.
+    """Fit one Gaussian. The matrix logarithm turns its correlations into coordinates.
 
     Unlike that of the covariance, it needs no units from the library, so it is taken only once.
     """
@@ -195,3 +200,64 @@ def _gaussian(frames: Floats) -> dict[str, Floats]:
     values, axes = np.linalg.eigh(covariance / np.outer(spreads, spreads))
     logarithm = axes * np.log(np.maximum(values, 0) + _RIDGE) @ axes.T
     return {"means": mean, "spreads": np.log(spreads), "correlations": logarithm[_ABOVE]}
+
+
+def _h2a_ratio(harmonicness: Floats, attackness: Floats) -> float:
+    """Pohle's equation 36: 0 for attacks alone, 1 for steady tones alone, and 0.5 on silence."""
+    steady, attacks = float(harmonicness.sum()), float(attackness.sum())
+    return steady / (steady + attacks) if steady + attacks else 0.5
+
+
+@cache
+def _k_weights() -> Floats:
+    """One row that turns a `spectrogram` into K-weighted mean squares (ITU-R BS.1770).
+
+    The two filters are the analogue ones behind the standard's coefficients. The result is
+    doubled, since a mono excerpt stands for two channels.
+    """
+    hertz = np.arange(_SIZE // 2 + 1) * _RATE / _SIZE
+    s, gain = 1j * hertz / 1681.97, 10 ** (4 / 20)
+    shelf = (gain * s**2 + np.sqrt(gain) * s / 0.7072 + 1) / (s**2 + s / 0.7072 + 1)
+    s = 1j * hertz / 38.135
+    high_pass = s**2 / (s**2 + s / 0.5003 + 1)
+    channels, mirrored_bins, hann_bandwidth = 2, 2, 1.5
+    return floats(np.abs(shelf * high_pass)[None] ** 2 * channels * mirrored_bins / hann_bandwidth)
+
+
+def _loudness(squares: NDArray[np.float64]) -> float:
+    """Gated loudness in LUFS, from each excerpt's K-weighted mean squares. At least `_SILENCE`."""
+    span = round(0.4 * _FRAME_RATE)
+    blocks = np.concatenate([np.convolve(w, np.ones(span) / span, "valid") for w in squares])
+    blocks = blocks[blocks > 10 ** ((_SILENCE + 0.691) / 10)]
+    if not len(blocks):
+        return _SILENCE
+    return float(10 * np.log10(blocks[blocks > blocks.mean() / 10].mean()) - 0.691)
+
+
+def _tempo(levels: Floats) -> float:
+    """Beats a minute, from (bands, excerpts, frames) of compressed levels. 0 if nothing repeats.
+
+    A tempo scores by the onsets' autocorrelation at one, two and four beats. A preference for
+    120 decides between a tempo and its double (after Ellis 2007).
+    """
+    onsets = np.maximum(levels[..., 2:] - levels[..., :-2], 0).mean(axis=0)
+    onsets -= onsets.mean(axis=1, keepdims=True)
+    if onsets.std() < _FAINTEST_ONSETS * levels.mean():
+        return 0.0
+    frames = onsets.shape[1]
+    correlation = np.sum([np.correlate(row, row, "full")[frames - 1 :] for row in onsets], axis=0)
+    # Long lags meet over fewer frames. Making up for half of that keeps their noise down.
+    correlation /= correlation[0] * np.sqrt(1 - np.arange(frames) / frames)
+    lags = np.outer([1, 2, 4], 60 * _FRAME_RATE / _TEMPI)
+    weights = np.array([[2], [1], [1]]) * np.clip(8 * (0.85 - lags / frames), 0, 1)
+    strength = np.average(np.interp(lags, np.arange(frames), correlation), 0, weights)
+    best = np.argmax(strength * np.exp(-0.5 * np.log2(_TEMPI / 120) ** 2))
+    return float(_TEMPI[best]) if strength[best] > _FAINTEST_BEAT else 0.0
+
+
+def _typical_excerpt(levels: Floats) -> int:
+    """Among the louder half of the excerpts, the one whose log spectrum is nearest their mean."""
+    spectra = levels.mean(axis=-1).T
+    heights = spectra.mean(axis=1)
+    oddness = np.linalg.norm(spectra - spectra.mean(axis=0), axis=1)
+    return int(np.argmin(np.where(heights >= np.median(heights), oddness, np.inf)))

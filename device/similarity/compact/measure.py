@@ -9,7 +9,6 @@ import numpy as np
 
 from tonewheel.device.similarity.compact.descriptor import BLOCKS, SIZES, STARTS, unpack
 from tonewheel.device.similarity.model import Measure, unit
-from tonewheel.device.similarity.store import Traits
 from tonewheel.device.storage.arrays import Arrays
 from tonewheel.native.kernels import Floats, floats
 
@@ -27,10 +26,41 @@ _CANDIDATE_AXES = 128
 _TRACK_EVIDENCE, _ARTIST_EVIDENCE = 2.0, 0.75
 
 _DIMENSIONS = 63
-"""One more is kept for silence."""
+"""A vector has one more dimension, which marks silence."""
 _SILENCE_PENALTY = 2.0
 """Enough to put a silent track last among anybody's neighbours."""
 _NEIGHBOURS, _PULL = 16, 1.5
+
+
+class Compact(Measure):
+    name = "compact"
+    version = 2
+    windows = (6, 3.02)
+    learns_from_artists = True
+
+    def describe(self, excerpts: "Excerpts") -> bytes:
+        from tonewheel.device.similarity.compact.features import describe
+
+        return describe(excerpts)[0]
+
+    def fit(self, descriptors: Sequence[bytes], artists: Sequence[str]) -> Arrays:
+        halves, silent = unpack(descriptors)
+        if silent.any() and not silent.all():
+            halves, artists = halves[~silent], list(compress(artists, ~silent))
+        centre, projection = fit_projection(halves, artists, _DIMENSIONS)
+        anchors = unit((halves.mean(axis=1) - centre) @ projection)
+        return {"centre": centre, "projection": projection, "anchors": anchors}
+
+    def place(self, model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
+        halves, silent = unpack(descriptors)
+        directions = unit((halves.mean(axis=1) - model["centre"]) @ model["projection"])
+        music = drawn_to_neighbours(directions, model["anchors"]) * ~silent[:, None]
+        # Silence is unlike all music. The trace leaves a direction to a library's only track.
+        vectors = floats(np.column_stack([music, np.where(silent, 1, -1e-4)]))
+        return {"vectors": vectors, "penalties": _SILENCE_PENALTY * silent}
+
+
+COMPACT = Compact()
 
 
 def fit_projection(
@@ -67,14 +97,14 @@ def fit_projection(
 
 
 def _block_scales(variances: Floats) -> Floats:
-    """Halfway to standardising each feature, with each block's spread equal to its weight."""
+    """Scales that half standardise each feature, and make each block's spread its weight."""
     scales = (variances + 1e-6) ** -0.25
     spreads = np.sqrt(np.add.reduceat(variances * scales**2, STARTS) + 1e-6)
     return floats(scales * np.repeat([_WEIGHTS[name] for name in BLOCKS] / spreads, SIZES))
 
 
 def _principal_axes(rows: Floats, count: int) -> Floats:
-    """As columns, and only those along which the rows vary.
+    """Up to `count` principal axes as columns, and only those along which the rows vary.
 
     Subspace iteration (Halko, Martinsson and Tropp 2011) spares a Pi the full decomposition.
     """
@@ -89,60 +119,26 @@ def _principal_axes(rows: Floats, count: int) -> Floats:
 
 
 def scatter(differences: Floats) -> Floats:
-    """Their covariance, at a mean variance that nears 1 as they become many enough to trust."""
+    """The differences' covariance, scaled to a mean variance that nears 1 as they become many."""
     count, width = differences.shape
     sums = differences.T @ differences
     return floats(sums * (width / (np.trace(sums) + 1e-9) * count / (count + _CANDIDATE_AXES)))
 
 
 def _within_artists(points: Floats, artists: Sequence[str]) -> Floats:
-    """How each track differs from the rest of its artist's. Unknown artists tell nothing."""
+    """How each track differs from its artist's mean. Unknown artists are left out."""
     names = np.array(artists)
     several = [name for name, count in Counter(artists).items() if name and count > 1]
     groups = [points[names == name] for name in several]
     return np.vstack([points[:0], *(group - group.mean(axis=0) for group in groups)])
 
 
-class Compact(Measure):
-    name = "compact"
-    version = 2
-    windows = (6, 3.02)
-    learns_from_artists = True
-
-    def describe(self, excerpts: "Excerpts") -> bytes:
-        return self.describe_with_traits(excerpts)[0]
-
-    def describe_with_traits(self, excerpts: "Excerpts") -> tuple[bytes, Traits]:
-        from tonewheel.device.similarity.compact.features import describe
-
-        return describe(excerpts)
-
-    def fit(self, descriptors: Sequence[bytes], artists: Sequence[str]) -> Arrays:
-        halves, silent = unpack(descriptors)
-        if silent.any() and not silent.all():
-            halves, artists = halves[~silent], list(compress(artists, ~silent))
-        centre, projection = fit_projection(halves, artists, _DIMENSIONS)
-        anchors = unit((halves.mean(axis=1) - centre) @ projection)
-        return {"centre": centre, "projection": projection, "anchors": anchors}
-
-    def place(self, model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
-        halves, silent = unpack(descriptors)
-        directions = unit((halves.mean(axis=1) - model["centre"]) @ model["projection"])
-        music = drawn_to_neighbours(directions, model["anchors"]) * ~silent[:, None]
-        # Silence is unlike all music. The trace leaves a direction to a library's only track.
-        vectors = floats(np.column_stack([music, np.where(silent, 1, -1e-4)]))
-        return {"vectors": vectors, "handicaps": _SILENCE_PENALTY * silent}
-
-
 def drawn_to_neighbours(
     directions: Floats, anchors: Floats, neighbours: int = _NEIGHBOURS, pull: float = _PULL
 ) -> Floats:
-    """What a track shares with its neighbours is style. The rest is mostly chance."""
+    """Pull each vector to its nearest anchors, since what they share is style and not chance."""
     count = min(neighbours, len(anchors) // 10)
     if not count:
         return directions
     nearest = np.argpartition(directions @ anchors.T, -count, axis=1)[:, -count:]
     return floats(directions + pull * anchors[nearest].mean(axis=1))
-
-
-COMPACT = Compact()

@@ -30,10 +30,10 @@ class Part:
     size: int
     weight: float
     squash: Callable[[Floats], Floats] | None = None
-    """For a divergence whose outliers would drown the rest."""
+    """Compresses a divergence whose outliers would drown the other parts."""
 
     def gaussian(self, frames: Floats) -> Floats:
-        """This part's stretch of the profile, from features with a column for each frame."""
+        """Compute this part's segment of a profile, from features with a column for each frame."""
         mean, covariance = moments(frames)
         # Silence and pure tones have no spread, and float32 can't factorise what has almost none.
         ridge = np.diag(0.01 + 1e-4 * covariance.diagonal())
@@ -43,7 +43,7 @@ class Part:
 def part_distances(
     parts: Sequence[Part], own: Floats, profiles: Floats, rows: NDArray[Any]
 ) -> Floats:
-    """(rows, parts), from one profile to `profiles[rows]`."""
+    """The distances from one profile to `profiles[rows]`, as (rows, parts)."""
     distances = np.empty((len(parts), len(rows)), np.float32)
     start = 0
     for number, part in enumerate(parts):
@@ -62,7 +62,7 @@ class CombinedSpace(Space):
         return distances
 
     def nearest(self, rows: ArrayLike, k: int) -> tuple[Ints, Floats]:
-        """The vectors draw up a shortlist, which the measure's own distance ranks."""
+        """Shortlist by the vectors, and then rank by the measure's own distance."""
         queries = np.array(rows, np.int64).reshape(-1)
         k = max(0, min(k, len(self) - 1))
         found = np.empty((len(queries), k), np.int64)
@@ -93,10 +93,10 @@ class CombinedMeasure(Measure):
 
     @abstractmethod
     def profiles(self, model: Arrays, descriptors: Sequence[bytes]) -> Floats:
-        """A row for each track, with a stretch for each of the parts."""
+        """Compute a row for each track, with a segment for each of the parts."""
 
     def learn(self, descriptors: Sequence[bytes]) -> Arrays:
-        """Whatever `profiles` needs to know about the library."""
+        """Learn whatever `profiles` needs to know about the library."""
         return {}
 
     def fit(self, descriptors: Sequence[bytes], artists: Sequence[str]) -> Arrays:
@@ -119,12 +119,12 @@ class CombinedMeasure(Measure):
         return {"vectors": vectors, "profiles": profiles, "factors": factors}
 
     def _to_sample(self, model: Arrays, profiles: Floats) -> Floats:
-        """(tracks, sample, parts)"""
+        """The distances to the normalisation sample, as (tracks, sample, parts)."""
         sample, rows = model["sample"], np.arange(len(model["sample"]))
         return floats([part_distances(self.parts, own, sample, rows) for own in profiles])
 
     def _factors(self, model: Arrays, apart: Floats) -> Floats:
-        """For each track a scale for each part, then the offset of their sum."""
+        """Each track's normalisation: a scale for each part, then the offset of their sum."""
         others = _without_nearest(apart)
         means, deviations = others.mean(axis=1), others.std(axis=1)
         if not self.normalises_per_track:
@@ -136,12 +136,12 @@ class CombinedMeasure(Measure):
 
 
 def _without_nearest(apart: Floats) -> Floats:
-    """A track in the sample must not count its distance to itself. All are treated alike."""
+    """Drop each track's smallest distance, which for a track in the sample is to itself."""
     return np.partition(apart, 0, axis=1)[:, 1:] if apart.shape[1] > 1 else apart
 
 
 def _combined(apart: Floats, own_factors: Floats, other_factors: Floats) -> Floats:
-    """Normalised from both sides and summed, then mapped in order to between 0 and 2.
+    """Normalise the distances from both sides, sum them, and map them in order to 0 to 2.
 
     The thesis adds a constant instead, which holds only until the next track arrives.
     """

@@ -7,10 +7,9 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tonewheel.device.similarity import spectral as harmonic
+from tonewheel.device.similarity import spectral
 from tonewheel.device.similarity.spectral import cosine_transform, mel_bank
-from tonewheel.native.contrast import peak_ratio
-from tonewheel.native.features import log, spectrogram, weigh
+from tonewheel.native.features import log, peak_ratio, spectrogram, weigh
 from tonewheel.native.kernels import Floats, floats
 
 RATE = 22_050
@@ -31,7 +30,7 @@ _TWELVE_BANDS = [0, 1, 2, 4, 6, 8, 10, 12, 14, 18, 23, 29]
 
 
 def levelled(windows: Sequence[Floats]) -> Floats:
-    """One signal at a fixed level, looped if it is too short for a fluctuation pattern.
+    """Join the windows at a fixed level, looped if too short for a fluctuation pattern.
 
     The thesis leaves the level alone, which would part two masterings of one recording.
     """
@@ -41,7 +40,7 @@ def levelled(windows: Sequence[Floats]) -> Floats:
 
 
 def mel_decibels(samples: Floats) -> Floats:
-    """36 bands of frames that don't overlap. From 0 dB, which is silence."""
+    """The levels of 36 mel bands in frames that don't overlap. 0 dB is silence."""
     return _decibels(weigh(_mel_bank(36, HOP), spectrogram(samples, HOP, HOP)))
 
 
@@ -51,7 +50,7 @@ def cepstrum(bands: Floats, first: int, count: int) -> Floats:
 
 
 def enriched_frames(samples: Floats) -> Floats:
-    """G1Cmod2's 37: MFCCs 0 to 24, spectral contrast 0 to 9, Harmonicness and Attackness.
+    """G1Cmod2's 37 features: MFCCs 0 to 24, spectral contrast 0 to 9, Harmonicness, Attackness.
 
     All are 0 on silence. The thesis finds ten contrast coefficients as good as 25 (2.6.4.1).
     """
@@ -59,9 +58,9 @@ def enriched_frames(samples: Floats) -> Floats:
     bank = _mel_bank(_CONTRAST_BANDS, _CONTRAST_FRAME)
     contrast = np.array([peak_ratio(power[np.flatnonzero(band)], 1) for band in bank])
     centres = np.arange(power.shape[1]) * HOP + _CONTRAST_FRAME / 2
-    loudness = harmonic.cent_loudness(samples)
-    lines = [find(loudness).sum(axis=0) for find in (harmonic.harmonicness, harmonic.attackness)]
-    line_centres = (np.arange(len(lines[0])) + 2) * harmonic.HOP + harmonic.SIZE / 2
+    loudness = spectral.cent_loudness(samples)
+    lines = [find(loudness).sum(axis=0) for find in (spectral.harmonicness, spectral.attackness)]
+    line_centres = (np.arange(len(lines[0])) + 2) * spectral.HOP + spectral.SIZE / 2
     features = [
         *cepstrum(_decibels(weigh(bank, power)), 0, 25),
         *cepstrum(_decibels(contrast - 1), 0, 10),
@@ -80,7 +79,7 @@ def _mel_bank(bands: int, size: int) -> Floats:
 
 
 def fluctuation_pattern(bands: Floats) -> Floats:
-    """(bands, 30 speeds from 0.34 to 10.1 Hz), from bands in decibels. Zeros on silence.
+    """The pattern of bands in decibels: (bands, 30 speeds from 0.34 to 10.1 Hz). 0 on silence.
 
     The thesis leaves the post-processing open. Speeds are weighted by how strongly we hear them,
     which peaks at 4 Hz, and blurred over neighbouring bands and speeds.
@@ -99,13 +98,13 @@ def twelve_bands(mel: Floats) -> Floats:
 
 
 def twenty_bands(pattern: Floats) -> Floats:
-    """By linear interpolation (2.5.2)."""
+    """Reduce a pattern to twenty bands by linear interpolation (2.5.2)."""
     offsets = np.linspace(0, len(pattern) - 1, 20)[:, None] - np.arange(len(pattern))
     return weigh(np.maximum(0, 1 - np.abs(offsets)), pattern)
 
 
 def rhythm(pattern: Floats) -> Floats:
-    """Each speed's share of all fluctuation (2.5.3). Even on silence."""
+    """Each speed's share of all fluctuation (2.5.3). The shares are equal on silence."""
     strengths = pattern.sum(axis=0) + 1e-3
     return floats(strengths / strengths.sum())
 
