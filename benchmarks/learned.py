@@ -72,11 +72,9 @@ def listen(home, labelled):
     """No tag is read. The labels' artists serve only as the filter."""
     paths, genres, artists = zip(*labelled, strict=True)
     with Workers(affordable_workers(None)) as workers:
-        analysed = dict(
-            workers.run(analyse_in_worker, {p: (home, p, 0, None, True) for p in paths})
-        )
-    compact = [analysed[path].descriptors["compact"].data for path in paths]
-    learned = [analysed[path].descriptors["learned"].data for path in paths]
+        found = dict(workers.run(analyse_in_worker, {p: (home, p, 0, None, True) for p in paths}))
+    compact = [found[path].descriptors["compact"].data for path in paths]
+    learned = [found[path].descriptors["learned"].data for path in paths]
     return Collection(Truth(genres, artists), compact, list(map(bytes.__add__, learned, compact)))
 
 

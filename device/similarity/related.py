@@ -46,11 +46,11 @@ class WebBlend:
         self._artists = np.full(len(space), _UNREAD)
 
     @classmethod
-    def load(cls, library: Library, space: Space, weight: float | None = None) -> "WebBlend | None":
-        """Load the blend, or None if there is nothing to blend. `weight` overrides the setting."""
+    def load(cls, library: Library, space: Space) -> "WebBlend | None":
+        """Load the blend, or None if there is no artist knowledge or its weight is 0."""
         if not (share := load_share(library.home)):
             return None
-        weight = artist_settings(library.home).web_weight if weight is None else weight
+        weight = artist_settings(library.home).web_weight
         return cls(library, space, share, weight) if weight else None
 
     def distances(self, row: int, by_sound: Floats) -> Floats:

@@ -54,9 +54,9 @@ class Compact(Measure):
     def place(self, model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
         halves, silent = unpack(descriptors)
         directions = unit((halves.mean(axis=1) - model["centre"]) @ model["projection"])
-        music = drawn_to_neighbours(directions, model["anchors"]) * ~silent[:, None]
+        music = drawn_to_neighbours(directions, model["anchors"], _NEIGHBOURS, _PULL)
         # Silence is unlike all music. The trace leaves a direction to a library's only track.
-        vectors = floats(np.column_stack([music, np.where(silent, 1, -1e-4)]))
+        vectors = floats(np.column_stack([music * ~silent[:, None], np.where(silent, 1, -1e-4)]))
         return {"vectors": vectors, "penalties": _SILENCE_PENALTY * silent}
 
 
@@ -133,11 +133,9 @@ def _within_artists(points: Floats, artists: Sequence[str]) -> Floats:
     return np.vstack([points[:0], *(group - group.mean(axis=0) for group in groups)])
 
 
-def drawn_to_neighbours(
-    directions: Floats, anchors: Floats, neighbours: int = _NEIGHBOURS, pull: float = _PULL
-) -> Floats:
+def drawn_to_neighbours(directions: Floats, anchors: Floats, count: int, pull: float) -> Floats:
     """Pull each vector to its nearest anchors, since what they share is style and not chance."""
-    count = min(neighbours, len(anchors) // 10)
+    count = min(count, len(anchors) // 10)
     if not count:
         return directions
     nearest = np.argpartition(directions @ anchors.T, -count, axis=1)[:, -count:]
