@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
+from tonewheel.device.text import minutes_and_seconds
 from tonewheel.device.wheel.picture import point_on_circle, svg_arc
 from tonewheel.native.kernels import Floats
 from tonewheel.native.tour import shorten
@@ -48,7 +49,7 @@ def sector(start: float, extent: float, inner: float, outer: float) -> str:
 
 
 def clock(seconds: float) -> str:
-    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+    return minutes_and_seconds(seconds)
 
 
 def day(unix_time: float) -> str:
