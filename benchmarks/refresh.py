@@ -22,11 +22,11 @@ from benchmarks.support.music import debian_music, four_minute_tracks
 from benchmarks.support.musly import musly_track
 from benchmarks.support.timing import cpu_seconds, report
 from benchmarks.wheel import scan_untagged
-from tests.refresh.helpers import assert_playable, assert_settled, events, listen, sync, tracks
+from tests.refresh.helpers import assert_consistent, assert_playable, events, listen, sync, tracks
 from tests.support.commands import run
 from tests.support.needs import SHARED
 from tests.support.wheels import degrees_moved
-from tonewheel.device.delivery.manifest import Held, Inventory
+from tonewheel.device.delivery.manifest import Asked, Inventory, InventoryItem
 from tonewheel.device.history.importing import import_history
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
@@ -34,9 +34,9 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 from tonewheel.device.taste import TrackHistory, estimate_taste
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.sync.refresh.collection import read_candidates
+from tonewheel.sync.refresh.candidates import read_candidates
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import KnownPlayer, Wishes
+from tonewheel.sync.refresh.players import KnownPlayer
 from tonewheel.sync.refresh.run import sync_card
 from tonewheel.sync.refresh.sending import Outbox
 
@@ -105,15 +105,15 @@ def simulate(name, home, labels, size, repeats):
 
 def real_verdicts(home, folder, ids):
     with Library(home) as library, open(folder / "likes.csv") as file:
-        collection, verdicts = read_candidates(library, Wishes()), defaultdict(list)
+        candidates, verdicts = read_candidates(library, Asked()), defaultdict(list)
         for row in csv.DictReader(file):
             verdicts[row["listener"]].append((ids[folder / row["path"]], int(row["liked"])))
     random, areas, pooled = np.random.default_rng(0), [], []
     for judged in list(verdicts.values()) * 20:
         known, unknown = np.split(random.permutation(judged), [2 * len(judged) // 3])
         heard = [Event(0, 0, 0, i, "finished" if liked else "skipped") for i, liked in known]
-        listening = TrackHistory.of(heard, collection.ids, set(), set())
-        scores = estimate_taste(listening, collection.likeness, 300)[collection.rows(unknown[:, 0])]
+        listening = TrackHistory.of(heard, candidates.ids, set(), set())
+        scores = estimate_taste(listening, candidates.kernel, 300)[candidates.rows(unknown[:, 0])]
         pooled += zip(scores, unknown[:, 1], strict=True)
         if 0 < unknown[:, 1].mean() < 1:
             areas.append(area_under_curve(scores, unknown[:, 1]))
@@ -195,13 +195,13 @@ def kills(home, count):
         assert sync(home, card).problems == []
         assert events(card) == heard and set(heard) <= set(events(home))
         assert len(tracks(card)) == 80
-        assert_settled(card)
+        assert_consistent(card)
     report("Kills after which all was well", killed, at_least=count)
 
 
 def planning(folder):
     home = synthetic_home(folder, 100_000)
-    player = KnownPlayer("player", "player", Wishes(tracks=5000))
+    player = KnownPlayer("player", "player", Asked(tracks=5000))
     plan = make_plan(home, player, Inventory([], [], 10**12, 10**12))
     commit_plan(home, plan)
     held, random = [choice.track for choice in plan.added], np.random.default_rng(0)
@@ -211,7 +211,9 @@ def planning(folder):
             Event(1, n, n, track, "finished" if luck < 0.7 else "skipped")
             for n, (track, luck) in enumerate(heard)
         )
-    inventory = Inventory([Held(track, "", 6_000_000) for track in held], [], 10**12, 10**12)
+    inventory = Inventory(
+        [InventoryItem(track, "", 6_000_000) for track in held], [], 10**12, 10**12
+    )
     seconds = cpu_seconds(lambda: make_plan(home, plan.player, inventory), repeat=3)
     whole = cpu_seconds(lambda: Outbox(home, plan, inventory))
 

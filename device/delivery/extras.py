@@ -1,4 +1,4 @@
-"""Covers and playlists. One that the user has made or edited is left as it is."""
+"""Write a player's covers and playlists. Those that the user made or edited are left alone."""
 
 import hashlib
 import os
@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from tonewheel.device.delivery.copies import CopyManager, safe_name
 from tonewheel.device.delivery.manifest import Cover, Manifest, Sender
-from tonewheel.device.delivery.shelf import Shelf, safe_name
 from tonewheel.device.home import check_card
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.playlist import write_m3u
@@ -27,31 +27,31 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:24]
 
 
-def place_extras(shelf: Shelf, manifest: Manifest, sender: Sender) -> list[str]:
-    """Returns the problems."""
-    home, ledger = shelf.library.home, shelf.ledger
+def place_extras(manager: CopyManager, manifest: Manifest, sender: Sender) -> list[str]:
+    """Write the manifest's covers and playlists, and remove old ones. Returns the problems."""
+    home, ledger = manager.library.home, manager.ledger
     playlists = home.path / "playlists"
     is_linked = playlists.is_symlink()
     extras = [
-        *(() if is_linked else _playlists(shelf.library, manifest.playlists)),
-        *_covers(shelf, manifest.covers, sender),
+        *(() if is_linked else _playlists(manager.library, manifest.playlists)),
+        *_covers(manager, manifest.covers, sender),
     ]
-    # In lower case, since two names that differ only in that are one file on a card.
+    # Two names that differ only in letter case are one file on a card.
     distinct = {str(extra.path).lower(): extra for extra in extras}.values()
     wanted = {(os.path.relpath(extra.path, home.path), extra.digest): extra for extra in distinct}
-    entered = ledger.extras()
-    for name, digest in entered - wanted.keys():
+    recorded = ledger.extras()
+    for name, digest in recorded - wanted.keys():
         path = Path(os.path.normpath(home.path / name))
-        inside = any(path.resolve().is_relative_to(top) for top in (home.path, shelf.music))
+        inside = any(path.resolve().is_relative_to(top) for top in (home.path, manager.music))
         if inside and path.is_file() and digest_of(path.read_bytes()) == digest:
             check_card(path)
             path.unlink()
-            flush_to_disk(path.parent)  # or it could come back after it is struck out
-            shelf.remove_empty_folders(path)
+            flush_to_disk(path.parent)  # or a power cut could bring it back unrecorded
+            manager.remove_empty_folders(path)
     check_card(home.path)
-    ledger.strike_extras(entered - wanted.keys())
+    ledger.remove_extras(recorded - wanted.keys())
     absent = {key: extra for key, extra in wanted.items() if not os.path.lexists(extra.path)}
-    ledger.enter_extras(absent)
+    ledger.add_extras(absent)
     for extra in absent.values():
         if digest_of(data := extra.read()) == extra.digest:
             write_atomically(extra.path, data)
@@ -75,14 +75,14 @@ def _playlists(library: Library, chosen: Mapping[str, Sequence[int]]) -> Iterato
     draft.unlink(missing_ok=True)
 
 
-def _covers(shelf: Shelf, covers: Sequence[Cover], sender: Sender) -> Iterator[_Extra]:
-    """cover.jpg in an album's own folder, and otherwise an image named for the album."""
-    tracks = {track.id: track for track in shelf.library.present()}
+def _covers(manager: CopyManager, covers: Sequence[Cover], sender: Sender) -> Iterator[_Extra]:
+    """Yield cover.jpg for an album with its own folder, or else an image named for the album."""
+    tracks = {track.id: track for track in manager.library.present()}
     albums = defaultdict(set)
     for track in tracks.values():
         albums[track.path.parent].add(track.tags.album_key)
     for cover in covers:
-        copies = (tracks[id] for id in cover.tracks if id in tracks and id in shelf.copies)
+        copies = (tracks[id] for id in cover.tracks if id in tracks and id in manager.copies)
         for folder, track in {track.path.parent: track for track in copies}.items():
             name = "cover" if len(albums[folder]) == 1 else track.tags.album
             read = partial(sender.cover, track.id)

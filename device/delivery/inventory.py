@@ -1,4 +1,4 @@
-"""Getting a player ready for a sync, and telling what it holds."""
+"""Get a player ready for a sync, and list what it holds."""
 
 import errno
 import os
@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from tonewheel.device.delivery.copies import CopyManager, Ledger
 from tonewheel.device.delivery.knowledge import unanalysed
-from tonewheel.device.delivery.ledger import Ledger
-from tonewheel.device.delivery.manifest import Held, Inventory
-from tonewheel.device.delivery.shelf import Shelf
+from tonewheel.device.delivery.manifest import Inventory, InventoryItem
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.clock import last_sync
 from tonewheel.device.history.log import Event, History
@@ -25,13 +24,13 @@ from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
 STAGING = ".tonewheel-incoming"
-"""In the music folder, so that a rename puts a file in its place."""
-_NEARLY_NOTHING = 1_000_000
+"""The folder for incoming files. It is in the music folder, so a rename installs a file."""
+_FULL_BELOW_BYTES = 1_000_000
 
 
 @contextmanager
 def holding_player(player: Home, progress: Progress) -> Iterator[Progress]:
-    """Hold the player's folders for a sync. Yields a `progress` that stops it once they're gone."""
+    """Hold the player's folders for a sync. Yields a `progress` that raises once they are gone."""
     with ExitStack() as stack:
         stack.enter_context(holding(player.path))
         music = player.music.resolve()
@@ -48,7 +47,7 @@ def holding_player(player: Home, progress: Progress) -> Iterator[Progress]:
 
 
 def _refuse_links(player: Home) -> None:
-    """Sync rewrites and deletes files in these folders, so they must be the player's own."""
+    """Refuse links in the folders whose files a sync rewrites and deletes."""
     for folder in (player.kept, player.derived, player.backups):
         for path in (folder, *folder.glob("*")):
             if path.is_symlink():
@@ -64,7 +63,7 @@ def read_history(player: Home) -> list[Event]:
 
 
 def dated_history(player: Home, now: float) -> list[Event]:
-    """`now` is the home computer's time."""
+    """Date the undated events by `now`, the home computer's time, and return all events."""
     with History(player, write=True) as history:
         history.raise_old_verdicts()
         history.date_undated(now)
@@ -72,29 +71,31 @@ def dated_history(player: Home, now: float) -> list[Event]:
 
 
 @contextmanager
-def history_rescued(player: Home, hand_over: Callable[[Sequence[Event]], None]) -> Iterator[None]:
-    """Whatever fails in the block, the history is handed over if it can be read at all."""
+def rescuing_history(
+    player: Home, send_history: Callable[[Sequence[Event]], None]
+) -> Iterator[None]:
+    """If the block fails, still hand over the player's history if it can be read."""
     try:
         yield
     except (OSError, TonewheelError) as error:
         if isinstance(error, CardGone):
             raise
         check_card(player.path)  # another card's history and files are not ours to touch
-        is_full = getattr(error, "errno", None) == errno.ENOSPC
-        if is_full := is_full or shutil.disk_usage(player.path).free < _NEARLY_NOTHING:
+        is_enospc = getattr(error, "errno", None) == errno.ENOSPC
+        if is_full := is_enospc or shutil.disk_usage(player.path).free < _FULL_BELOW_BYTES:
             shutil.rmtree(player.music / STAGING, ignore_errors=True)  # the history needs room
         with suppress(OSError, TonewheelError):
-            hand_over(read_history(player))
+            send_history(read_history(player))
         if is_full:
             raise TonewheelError(f"{player.path} is full. Free a few MB and sync again.") from error
         raise
 
 
 def check_formats(player: Home) -> None:
-    """Raises NewerFormat before a sync writes. A newer release always raises the library's."""
-    for database in (Library, Ledger, History, Analyses):
-        database(player).close()
-    for load in (last_sync, load_space, load_wheel, load_listing, load_share):
+    """Raise NewerFormat before a sync writes. Every newer release raises the library's format."""
+    with Library(player) as library, Ledger(player), History(player), Analyses(player):
+        load_space(player, library.measure)
+    for load in (last_sync, load_wheel, load_listing, load_share):
         load(player)
 
 
@@ -103,49 +104,42 @@ def prepare_scan(player: Home) -> bool:
     with Library(player, write=True) as library, Ledger(player) as ledger:
         for folder in _music_folders(player):
             library.folders.add(folder)
-        # A folder on the player's other disk would seem gone, and home has lost analysis to send.
+        # A scan would take a folder on the player's other disk for gone, and would repeat lost
+        # analysis that the home computer can send.
         folders = library.folders.roots.values()
         elsewhere = any(not f.is_dir() and not f.is_relative_to(player.path) for f in folders)
         lacking = unanalysed(player, library.measure, ledger.copies())
         return bool(folders) and not elsewhere and not lacking
 
 
-def tidy_copies(player: Home) -> None:
-    """Finish what an interrupted sync left, and let go of the copies that the user changed."""
-    with (
-        player.lock("scan", wait=True),
-        Library(player, write=True) as library,
-        Ledger(player, write=True) as ledger,
-    ):
-        Shelf(library, ledger).tidy()
-
-
 def take_inventory(player: Home) -> Inventory:
-    """Writes nothing, and the player need not exist yet."""
+    """List what the player holds. Nothing is written, and the player need not exist yet."""
     with Library(player) as library, Ledger(player) as ledger:
-        shelf = Shelf(library, ledger)
-        copies = shelf.intact()
+        manager = CopyManager(library, ledger)
+        copies = manager.intact()
         present = set(library.present_ids())
-    nearest = next(folder for folder in (shelf.music, *shelf.music.parents) if folder.exists())
+    nearest = next(folder for folder in (manager.music, *manager.music.parents) if folder.exists())
     disk = shutil.disk_usage(nearest)
-    staging = shelf.music / STAGING
+    staging = manager.music / STAGING
     staged = 0 if staging.is_symlink() else sum(f.lstat().st_size for f in staging.glob("*-*"))
     check_card(player.path)
     return Inventory(
-        # A copy that the library has lost is in no edition, and so is sent again.
-        copies=[Held(c.track, c.edition if c.track in present else "", c.size) for c in copies],
+        # A copy that the library has lost gets an empty edition, so that it is sent again.
+        copies=[
+            InventoryItem(c.track, c.edition if c.track in present else "", c.size) for c in copies
+        ],
         own=sorted(present - {copy.track for copy in copies}),
         free=disk.free + staged,
         capacity=disk.total,
-        is_ledger_lost=bool(present and not shelf.copies and last_sync(player).time),
+        is_ledger_lost=bool(present and not manager.copies and last_sync(player).time),
     )
 
 
 def _music_folders(player: Home) -> list[Path]:
-    """The user may have copied music beside the music folder, as well as into it."""
+    """Return the folders at the top of the player's home that hold music."""
     paths = (Path(os.fsdecode(name)) for (_, name, _), _ in Walk({0: player.path}, player.path))
     folders = {player.path / path.parts[0] for path in paths if path.parent.parts}
-    # Neither a link, which may lead to the home's collection, nor another player's home.
+    # Links, which may lead to the home computer's music, and other players' homes are left out.
     return sorted(
         folder
         for folder in folders

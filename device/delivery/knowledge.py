@@ -1,4 +1,4 @@
-"""Carrying analysis, vectors and artist data from one home to another."""
+"""Copy analysis and artist data from one home to another."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,13 +9,13 @@ from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
 
 
 def unanalysed(player: Home, measure: str, tracks: Iterable[int]) -> list[int]:
-    """Those that a scan would have to analyse."""
+    """Return those of `tracks` that a scan would have to analyse."""
     with Analyses(player) as analyses:
         return sorted(set(tracks) - analysed_tracks(analyses, measure))
 
 
 def copy_analysis(origin: Home, destination: Home, measure: str, tracks: Sequence[int]) -> None:
-    """A network's descriptors stay at home: the space has all that a player needs of them."""
+    """Copy the tracks' descriptors, except a network's: for those a player needs only the space."""
     measures = scanned_measures(measure)
     with Analyses(origin) as source, Analyses(destination, write=True) as copy, copy.transaction():
         for track in tracks:

@@ -1,4 +1,4 @@
-"""Pair with the home computer, and talk to it over HTTPS. Only its certificate identifies it."""
+"""The player's HTTPS client, and pairing. Only its certificate identifies the home computer."""
 
 import http.client
 import json
@@ -6,14 +6,14 @@ import os
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
-from tonewheel.device.delivery.ledger import Ledger
+from tonewheel.device.delivery.copies import Ledger
 from tonewheel.device.delivery.protocol import (
     LARGEST_MESSAGE,
     Offer,
@@ -21,9 +21,9 @@ from tonewheel.device.delivery.protocol import (
     PairingRequest,
     file_digest,
     fingerprint,
+    is_valid_proof,
     pairing_key,
     proof,
-    proves,
 )
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import PUT_BACK, Home, check_card, make_folder
@@ -32,27 +32,24 @@ from tonewheel.device.storage.recovery import read_kept, write_kept
 
 ReplyT = TypeVar("ReplyT")
 
-_SECONDS_TO_CONNECT = 10
-_SECONDS_TO_THINK = 3600
-"""Home may have to analyse new music, or to encode a batch, before it answers."""
-_SECONDS_OF_SILENCE = 60
+_CONNECT_TIMEOUT, _DOWNLOAD_TIMEOUT, _REPLY_TIMEOUT = 10, 60, 3600
+"""In seconds. The home computer may analyse new music or encode a batch before it replies."""
 _BLOCK = 1 << 18
 _TRIES = 3
-
 _FILE, _VERSION = "pairing.json", 1
 
 
 class Unreachable(TonewheelError):
-    pass
+    """The connection failed or broke, so another try may succeed."""
 
 
 class RequestRefused(TonewheelError):
-    pass
+    """The home computer answered with an error."""
 
 
 class Link:
     def __init__(self, url: str, pinned: str = "", token: str = "") -> None:
-        """With nothing `pinned`, it pins the first certificate that it meets."""
+        """With no `pinned` fingerprint, the link pins the first certificate that it sees."""
         try:
             address = urlsplit(url if "//" in url else f"https://{url}")
             host, port = address.hostname, address.port
@@ -65,7 +62,7 @@ class Link:
         self.url, self.pinned, self.token = url, pinned, token
         self._host, self._port = host, port
 
-    def meet(self) -> None:
+    def pin_certificate(self) -> None:
         with self._explained():
             self._connect().close()
 
@@ -79,7 +76,7 @@ class Link:
             raise TonewheelError(f"{self.url} sent something unexpected: {error}") from None
 
     def download(self, route: str, offer: Offer, path: Path) -> str:
-        """Go on from what `path` holds already. Returns the problem, if there is one."""
+        """Download a file, resuming from what `path` holds. Returns the problem, if any."""
         make_folder(path.parent)
         for tries_left in reversed(range(_TRIES)):
             try:
@@ -114,9 +111,9 @@ class Link:
     ) -> Iterator[http.client.HTTPResponse]:
         with self._explained():
             connection = self._connect()
-        try:
+        with closing(connection):
             with self._explained():
-                connection.sock.settimeout(_SECONDS_TO_THINK if body else _SECONDS_OF_SILENCE)
+                connection.sock.settimeout(_REPLY_TIMEOUT if body else _DOWNLOAD_TIMEOUT)
                 headers |= {"Authorization": f"Bearer {self.token}"}
                 connection.request(method, f"/{route}", body, headers)
                 response = connection.getresponse()
@@ -124,14 +121,12 @@ class Link:
                     reason = response.read(1000).decode(errors="replace")
                     raise RequestRefused(f"{self.url} says: {reason}")
             yield response
-        finally:
-            connection.close()
 
     def _connect(self) -> http.client.HTTPSConnection:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         connection = http.client.HTTPSConnection(
-            self._host, self._port, timeout=_SECONDS_TO_CONNECT, context=context
+            self._host, self._port, timeout=_CONNECT_TIMEOUT, context=context
         )
         connection.connect()
         connection.auto_open = False  # or it would connect again, past the check below
@@ -156,36 +151,36 @@ class Link:
 
 def pair(player: Home, url: str, code: str) -> None:
     link = Link(url)
-    link.meet()
+    link.pin_certificate()
     key = pairing_key(code, link.pinned)
     with Ledger(player, write=True) as ledger:
         identity = ledger.player
     request = PairingRequest(identity, socket.gethostname(), proof(key, "player", identity))
     reply = link.call("pair", request, PairingReply)
-    if not proves(reply.proof, key, "home", reply.token):
+    if not is_valid_proof(reply.proof, key, "home", reply.token):
         raise TonewheelError(f"{url} doesn't know the code, so it is not your home computer.")
     link.token = reply.token
-    remember(player, link)
+    save_pairing(player, link)
 
 
-def remember(player: Home, link: Link) -> None:
-    facts = {"version": _VERSION, "url": link.url, "pinned": link.pinned, "token": link.token}
-    if read_kept(player, _FILE, _parse) != facts:
-        write_kept(player, _FILE, json.dumps(facts).encode())
+def save_pairing(player: Home, link: Link) -> None:
+    pairing = {"version": _VERSION, "url": link.url, "pinned": link.pinned, "token": link.token}
+    if read_kept(player, _FILE, _parse) != pairing:
+        write_kept(player, _FILE, json.dumps(pairing).encode())
 
 
 def paired_link(player: Home, url: str | None = None) -> Link:
-    """To `url`, or to where home last was."""
-    if not (facts := read_kept(player, _FILE, _parse)):
+    """Return a link to `url`, or to the home computer's last address."""
+    if not (pairing := read_kept(player, _FILE, _parse)):
         raise TonewheelError(
             "This player is not paired. Run 'tonewheel-sync pair' at home, "
             "and then 'tonewheel pull URL --code CODE' here."
             + ("" if player.kept.exists() else f" If its card is away, {PUT_BACK}.")
         )
-    return Link(url or facts["url"], facts["pinned"], facts["token"])
+    return Link(url or pairing["url"], pairing["pinned"], pairing["token"])
 
 
 def _parse(path: Path) -> dict[str, Any] | None:
-    facts = read_versioned(path, _VERSION)
-    texts = (facts.get(name) for name in ("url", "pinned", "token"))
-    return facts if all(text and isinstance(text, str) for text in texts) else None
+    pairing = read_versioned(path, _VERSION)
+    texts = (pairing.get(name) for name in ("url", "pinned", "token"))
+    return pairing if all(text and isinstance(text, str) for text in texts) else None

@@ -1,4 +1,4 @@
-"""What a player and its home computer tell each other."""
+"""What a player and its home computer tell each other: options, inventory and manifest."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,15 +28,18 @@ REASONS = {
     "budget": "over the budget",
 }
 UNWANTED = ("banned", "excluded", "orphan")
-"""A copy that leaves for one of these reasons goes even if nothing takes its place."""
+"""A copy that leaves for one of these reasons is removed even if nothing replaces it."""
 
 
 @dataclass(frozen=True)
 class Asked:
-    """What the user says at one sync. Where it is None, the player stays as it was."""
+    """The options of a sync. One that is None keeps the value remembered for the player.
+
+    A player with neither `size` nor `tracks` is filled. `bitrate` is in kbit/s.
+    """
 
     size: int | None = None
-    """In bytes. 0 is as much as fits."""
+    """The budget in bytes. 0 means as much as fits."""
     tracks: int | None = None
     transcode: Literal["opus", "mp3", "none"] | None = None
     bitrate: int | None = None
@@ -53,10 +56,23 @@ class Asked:
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise ValueError(f"--{name} must be between {low} and {high:,}.")
 
+    def updated(self, new: "Asked") -> "Asked":
+        """Return the options to remember after a sync that asks for `new`."""
+        budget = self if new.size is None and new.tracks is None else new
+        transcode = None if new.transcode == "none" else new.transcode or self.transcode
+        bitrate = new.bitrate or (self.bitrate if transcode == self.transcode else None)
+        albums = self.albums if new.albums is None else new.albums
+        return Asked(budget.size or None, budget.tracks, transcode, bitrate, albums)
+
+    def remembered(self) -> dict[str, object]:
+        """Return the options that are stored for a player, by name."""
+        names = ("size", "tracks", "transcode", "bitrate")
+        return {name: getattr(self, name) for name in names} | {"albums": bool(self.albums)}
+
 
 @dataclass(frozen=True, slots=True)
-class Held:
-    """A copy on the player."""
+class InventoryItem:
+    """A copy that is on the player."""
 
     track: int
     edition: str
@@ -65,34 +81,35 @@ class Held:
 
 @dataclass(frozen=True)
 class Inventory:
-    copies: list[Held]
+    """What a player holds before a sync, and its card's free and total bytes."""
+
+    copies: list[InventoryItem]
     own: list[int]
-    """Tracks that the user put there."""
+    """The tracks that the user put there by hand."""
     free: int
     capacity: int
-    """With `free`, the card's bytes."""
     is_ledger_lost: bool = False
-    """Whether it has synced before and has music, but no record of any copy."""
+    """Whether the player has synced before and has music, but no record of any copy."""
 
 
 @dataclass(frozen=True, slots=True)
 class TrackTransfer:
-    """One track, which is always one whole file on the player."""
+    """One track to send. It becomes one whole file on the player."""
 
     track: int
     edition: str
-    """Differs when the copy would: in its tags, audio or format."""
+    """Names the copy's format and tags."""
     name: str
-    """A path to suggest. The player makes it safe."""
+    """A suggested path, which the player makes safe."""
     size: int
-    """An estimate, if the file is yet to be encoded."""
+    """In bytes. It is an estimate if the file is yet to be encoded."""
     seconds: float
     tags: Tags
     why: str
 
     @property
     def file_name(self) -> str:
-        """While it is on its way. With no audio suffix, a scan passes it over."""
+        """The file's name during the transfer. It has no audio suffix, so a scan ignores it."""
         return f"{self.track:d}-{self.edition.encode().hex()}"
 
 
@@ -110,28 +127,29 @@ class Cover:
 
 @dataclass(frozen=True)
 class Manifest:
+    """Everything that a player needs to carry out one sync."""
+
     time: float
     rank: int
-    """Above every event so far. The player ranks its next events above it."""
+    """A rank above every event so far. The player ranks its next events above it."""
     measure: str
     transfers: list[TrackTransfer]
     """New tracks and new editions."""
     leaving: list[Choice]
-    """In the order in which they give way."""
+    """The copies to remove, in the order in which they go."""
     verdicts: list[Event]
     covers: list[Cover]
     playlists: dict[str, list[int]]
     notes: list[str]
-    most_tracks: int | None = None
-    most_bytes: int | None = None
-    """With `most_tracks`, the budget that the user gave."""
+    wishes: Asked
+    """The player's remembered options, which hold its budget."""
 
 
 class Sender(Protocol):
-    """Where a manifest's bytes come from."""
+    """The source of a manifest's files: the home computer's disk, or the LAN."""
 
     def knowledge(self, tracks: Sequence[int], scratch: Path) -> tuple[Home, Space]:
-        """A home with the artist data and the analysis of `tracks`, and the player's space."""
+        """Return a home with the artist data and the tracks' analysis, and the player's space."""
 
     def send(
         self, transfers: Sequence[TrackTransfer], folder: Path
@@ -139,9 +157,9 @@ class Sender(Protocol):
         """Write each to its `file_name` in `folder`, and yield it with its problem, if any."""
 
     def problem(self, transfer: TrackTransfer) -> str:
-        """Why it can't be sent. Empty if it is ready."""
+        """Return why the track can't be sent, or an empty string if it is ready."""
 
     def cover(self, track: int) -> bytes: ...
 
     def confirm(self, sizes: Mapping[int, int]) -> None:
-        """Tell home which copies the player holds now, with their sizes."""
+        """Tell the home computer which copies the player holds now, with their sizes."""

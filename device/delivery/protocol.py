@@ -1,4 +1,4 @@
-"""What both ends of a sync over the LAN agree on, beyond the manifest.
+"""The messages, format versions and pairing proofs of a sync over the LAN.
 
 Pairing: the code is 60 random bits, stretched into a key together with the certificate's
 fingerprint, and each side proves that it has that key. A man in the middle shows another
@@ -53,7 +53,7 @@ class PlanRequest:
 
 @dataclass(frozen=True)
 class Offer:
-    """A file that is ready to be downloaded, unless it has a problem."""
+    """A file that is ready to download, or the problem that prevents it."""
 
     size: int = 0
     sha256: str = ""
@@ -61,13 +61,13 @@ class Offer:
 
 
 def formats() -> dict[str, int]:
-    """Both ends must have the same. History is handed over even if they don't."""
+    """Return the format versions that both ends must share to exchange more than history."""
     compact = measure_named("compact").version
     return {"messages": 2, "analysis": len(Analyses.MIGRATIONS), "compact": compact}
 
 
 def fingerprint(certificate: bytes) -> str:
-    """Of its DER form."""
+    """Return the SHA-256 of a certificate in DER form."""
     return hashlib.sha256(certificate).hexdigest()
 
 
@@ -84,7 +84,7 @@ def proof(key: bytes, speaker: str, subject: str) -> str:
     return hmac.new(key, f"{speaker} {subject}".encode(), "sha256").hexdigest()
 
 
-def proves(given: str, key: bytes, speaker: str, subject: str) -> bool:
+def is_valid_proof(given: str, key: bytes, speaker: str, subject: str) -> bool:
     return hmac.compare_digest(given.encode(), proof(key, speaker, subject).encode())
 
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tonewheel.device.delivery.copies import open_copies
 from tonewheel.device.delivery.inventory import (
     check_formats,
     dated_history,
-    history_rescued,
     holding_player,
     prepare_scan,
+    rescuing_history,
     take_inventory,
-    tidy_copies,
 )
-from tonewheel.device.delivery.link import Link, paired_link, remember
+from tonewheel.device.delivery.link import Link, paired_link, save_pairing
 from tonewheel.device.delivery.manifest import Asked, Manifest, TrackTransfer
 from tonewheel.device.delivery.protocol import Hello, Offer, PlanRequest, formats, knowledge_files
 from tonewheel.device.delivery.receive import SyncReport, receive
@@ -27,7 +27,7 @@ from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.storage.recovery import notices, take_notices
 
-_EVENTS_A_MESSAGE = 20_000
+_EVENTS_PER_MESSAGE = 20_000
 
 
 @retry_after_damage
@@ -45,33 +45,33 @@ def pull(
 
 
 def scan_player(player: Home, progress: Progress) -> list[str]:
-    """Take in what the user did by hand, before a sync plans. Returns the problems.
+    """Scan for what the user changed by hand, before a sync plans. Returns the problems.
 
-    The wheel waits until the sync has brought its music.
+    The wheel is not updated until the sync has brought its music.
     """
-    failures = (
-        scan(player, progress=progress, derive=False).failures if prepare_scan(player) else []
-    )
-    tidy_copies(player)
+    may_scan = prepare_scan(player)
+    failures = scan(player, progress=progress, derive=False).failures if may_scan else []
+    with open_copies(player) as copies:
+        copies.reconcile()
     return [f"{failure.path}: {failure.reason}" for failure in failures]
 
 
 def _pull(player: Home, link: Link, asked: Asked, progress: Progress) -> SyncReport:
     hello = link.call("hello", None, Hello)
 
-    def hand_over(events: Sequence[Event]) -> None:
-        for start in range(0, len(events), _EVENTS_A_MESSAGE):
-            link.call("history", events[start : start + _EVENTS_A_MESSAGE], bool)
+    def send_history(events: Sequence[Event]) -> None:
+        for start in range(0, len(events), _EVENTS_PER_MESSAGE):
+            link.call("history", events[start : start + _EVENTS_PER_MESSAGE], bool)
 
-    with history_rescued(player, hand_over):
+    with rescuing_history(player, send_history):
         if hello.formats != formats():
             raise TonewheelError(
                 "Home runs another version of Tonewheel. Upgrade both to the same."
             )
         check_formats(player)
         with player.lock("sync"):
-            remember(player, link)
-            hand_over(dated_history(player, hello.time))
+            save_pairing(player, link)
+            send_history(dated_history(player, hello.time))
             problems = scan_player(player, progress)
             progress("Waiting for home to choose", 0, 0)
             request = PlanRequest(take_inventory(player), asked)
@@ -84,6 +84,8 @@ def _pull(player: Home, link: Link, asked: Asked, progress: Progress) -> SyncRep
 
 
 class _Downloads:
+    """The `Sender` that fetches a manifest's files over the LAN."""
+
     def __init__(self, link: Link, measure: str) -> None:
         self._link, self._measure = link, measure
 
@@ -113,10 +115,9 @@ class _Downloads:
         return self._offers([transfer])[0].problem
 
     def confirm(self, sizes: Mapping[int, int]) -> None:
-        self._link.call("holding", sizes, bool)
+        self._link.call("confirm", sizes, bool)
 
     def _offers(self, transfers: Sequence[TrackTransfer]) -> list[Offer]:
-        offers = self._link.call(
-            "prepare", [transfer.track for transfer in transfers], dict[int, Offer]
-        )
-        return [offers.get(p.track, Offer(problem="home doesn't offer it")) for p in transfers]
+        tracks = [transfer.track for transfer in transfers]
+        offers = self._link.call("prepare", tracks, dict[int, Offer])
+        return [offers.get(track, Offer(problem="home doesn't offer it")) for track in tracks]

@@ -1,8 +1,8 @@
-"""Carrying out a manifest in a player's home.
+"""Carry out a manifest in a player's home.
 
 Music arrives in batches and leaves only when its room is needed, or at the end. So wherever the
 work stops, there is music to play, and the next sync goes on from there. A copy that was only to
-make way for another stays if that one can't come.
+make way for another stays if that one can't be sent.
 """
 
 import math
@@ -18,12 +18,11 @@ from itertools import accumulate
 from pathlib import Path
 
 from tonewheel.device.audio.container import inspect
+from tonewheel.device.delivery.copies import CopyManager, open_copies
 from tonewheel.device.delivery.extras import place_extras
 from tonewheel.device.delivery.inventory import STAGING
 from tonewheel.device.delivery.knowledge import copy_analysis, copy_artists, unanalysed
-from tonewheel.device.delivery.ledger import Ledger
 from tonewheel.device.delivery.manifest import UNWANTED, Choice, Manifest, Sender, TrackTransfer
-from tonewheel.device.delivery.shelf import Shelf
 from tonewheel.device.derived import adopt_space, update_derived
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.history.clock import last_sync, stamp_sync
@@ -38,7 +37,7 @@ from tonewheel.device.wheel.model import Wheel, load_wheel
 
 _BATCH_FILES, _BATCH_BYTES = 64, 512_000_000
 _CARD_SHARES = 20
-"""A batch is at most one of this many parts of the card, which bounds what leaves ahead of it."""
+"""A batch is at most the card's size divided by this, which bounds what leaves ahead of it."""
 _CLUSTER = 32_768
 _LEAST_RESERVE = 1_000_000
 
@@ -46,7 +45,7 @@ _LEAST_RESERVE = 1_000_000
 @dataclass(frozen=True)
 class Change:
     track: Track
-    """As it is, or was, on the player."""
+    """The track as it is, or was, on the player."""
     why: str
 
 
@@ -56,7 +55,7 @@ class SyncReport:
     removed: list[Change] = field(default_factory=list)
     kept: int = 0
     updated: int = 0
-    """How many of the kept ones got new tags or another format."""
+    """How many of the kept tracks got new tags or another format."""
     problems: list[str] = field(default_factory=list)
     unfinished: bool = False
     """Whether some tracks could not be sent. The next sync tries them again."""
@@ -68,12 +67,12 @@ def changes(library: Library, choices: Iterable[Choice]) -> list[Change]:
 
 
 def spare_bytes(capacity: int) -> int:
-    """What sync leaves free on a card, for the history, the analysis, the wheel and covers."""
+    """Return the bytes that sync leaves free for the history, analysis, wheel and covers."""
     return min(6_000_000 + capacity // 50, 200_000_000)
 
 
 def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress) -> SyncReport:
-    litter = [
+    leftovers = [
         partial
         for folder in (player.kept, player.derived, player.backups, player.path / "playlists")
         if not folder.is_symlink()
@@ -83,18 +82,13 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
         history.merge(manifest.verdicts)
     is_clock_believed = last_sync(player).believes(manifest.time)
     stamp_sync(player, manifest.time, manifest.rank)
-    with (
-        player.lock("scan", wait=True),
-        Library(player, write=True) as library,
-        Ledger(player, write=True) as ledger,
-    ):
+    with open_copies(player) as manager:
         make_folder(player.music)
-        library.folders.add(player.music)
-        shelf = Shelf(library, ledger)
-        report = _Delivery(shelf, manifest, sender, progress).run()
+        manager.library.folders.add(player.music)
+        report = _Delivery(manager, manifest, sender, progress).run()
         progress("Writing covers and playlists", 0, 0)
-        report.problems += place_extras(shelf, manifest, sender)
-    for partial in litter:  # by now, one that a running player was writing has its real name
+        report.problems += place_extras(manager, manifest, sender)
+    for partial in leftovers:  # one that a running player was writing has been renamed by now
         check_card(partial)
         partial.unlink(missing_ok=True)
     for folder in (player.music, player.derived, player.kept):
@@ -110,31 +104,36 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
 
 
 class _Delivery:
-    def __init__(self, shelf: Shelf, manifest: Manifest, sender: Sender, progress: Progress):
-        self._shelf, self._manifest, self._sender = shelf, manifest, sender
-        self._progress = progress
-        self._library, self._player = shelf.library, shelf.library.home
-        self._staging = shelf.music / STAGING
-        self._leaving = deque(each for each in manifest.leaving if each.track in shelf.copies)
+    """Receives a manifest's tracks, and removes the leaving copies as their room is needed."""
+
+    def __init__(
+        self, manager: CopyManager, manifest: Manifest, sender: Sender, progress: Progress
+    ) -> None:
+        self._manager, self._manifest, self._sender = manager, manifest, sender
+        self._progress, self._transfers = progress, manifest.transfers
+        self._library, self._player = manager.library, manager.library.home
+        self._staging = manager.music / STAGING
+        self._leaving = deque(each for each in manifest.leaving if each.track in manager.copies)
         self._report = SyncReport(problems=list(manifest.notes))
         self._old_wheel = load_wheel(self._player)
         self._published = len(self._old_wheel or ())
-        self._has_published = False
+        self._base_wheel: Wheel | None = None
+        """The old wheel, once an interim one has replaced it. The final wheel grows from it."""
         self._done = 0
         self._failed: list[TrackTransfer] = []
-        """New tracks that did not come."""
-        self._gained = 0
-        """The bytes of the new tracks that came, less those of the copies that left."""
+        """The new tracks that could not be sent."""
+        self._net_bytes = 0
+        """The bytes of the new tracks so far, less those of the copies removed so far."""
 
         self._clear_staging()
-        tracks = {*shelf.copies, *(transfer.track for transfer in manifest.transfers)}
+        tracks = {*manager.copies, *(transfer.track for transfer in self._transfers)}
         lacking = unanalysed(self._player, manifest.measure, tracks)
         self._origin, self._space = sender.knowledge(lacking, self._staging / "knowledge")
         copy_analysis(self._origin, self._player, manifest.measure, lacking)
-        # No music goes to win back spare room that something else has taken.
+        # If other files have taken the spare room, no music is removed to win it back.
         disk = shutil.disk_usage(self._staging)
         self._reserve = max(_LEAST_RESERVE, min(spare_bytes(disk.total) // 4, disk.free * 3 // 4))
-        # The space is written anew beside its old self before any copy can go.
+        # The new space is written beside the old one before any copy can go.
         self._reserve += sum(array.nbytes for array in self._space.model.values())
 
     def run(self) -> SyncReport:
@@ -143,27 +142,21 @@ class _Delivery:
             if self._library.count() > 2 * self._published and self._done < len(self._transfers):
                 self._publish()
         self._progress("Updating the player's wheel", 0, 0)
-        if count := len(self._leaving) - self._stand_ins():
-            self._retire(count, final=True)
+        if count := len(self._leaving) - self._count_substitutes():
+            self._remove_copies(count, final=True)
         else:
             self._adopt_knowledge()
         _remove(self._staging)
         with Analyses(self._player, write=True) as analyses:
-            known = {place[3] for place in self._library.files.tracks()}
+            known = {track for _, _, _, track, _ in self._library.files.tracks()}
             if gone := analyses.h2a_ratios().keys() - known:
                 analyses.forget(gone)
-        update_derived(
-            self._player, self._progress, previous=None if count else self._starting_wheel
-        )
-        self._report.kept = len(self._shelf.copies) - len(self._report.added)
+        update_derived(self._player, self._progress, previous=None if count else self._base_wheel)
+        self._report.kept = len(self._manager.copies) - len(self._report.added)
         return self._report
 
-    @property
-    def _transfers(self) -> list[TrackTransfer]:
-        return self._manifest.transfers
-
     def _clear_staging(self) -> None:
-        """Except for the files that are still wanted, which a download can resume."""
+        """Empty the staging folder, except for wanted files whose download can resume."""
         if self._staging.is_symlink() or self._staging.is_file():
             _remove(self._staging)
         make_folder(self._staging)
@@ -186,7 +179,7 @@ class _Delivery:
             yield batch
 
     def _deliver(self, batch: list[TrackTransfer]) -> None:
-        """What fits comes first, so that copies mostly leave after their successors have come."""
+        """Install what fits first, so that most copies leave after their replacements arrive."""
         while batch:
             free = shutil.disk_usage(self._staging).free - self._reserve
             needs = list(accumulate(map(self._room_needed, batch)))
@@ -202,40 +195,49 @@ class _Delivery:
         return max(0, transfer.size - (staged.stat().st_size if staged.exists() else 0)) + _CLUSTER
 
     def _make_room(self, transfer: TrackTransfer, short: int) -> str:
-        """Nothing leaves unless the parcel is ready and will then fit. Returns the problem."""
-        sizes = [self._shelf.copies[each.track].size for each in self._leaving]
-        if transfer.track in self._shelf.copies:  # a new edition replaces no other track
-            sizes = sizes[: len(sizes) - len(self._may_stay())]
+        """Free `short` bytes, but only if the track is ready and will fit. Returns the problem."""
+        sizes = [self._manager.copies[each.track].size for each in self._leaving]
+        if transfer.track in self._manager.copies:  # a new edition displaces no copy that may stay
+            sizes = sizes[: len(sizes) - len(self._keepable_sizes())]
         if sum(sizes) < short:
             return "the card is full"
         if problem := self._sender.problem(transfer):
             return problem
         freed = list(accumulate(sizes))
-        self._retire(max(bisect_left(freed, short) + 1, bisect_right(freed, self._gained)))
+        needed = bisect_left(freed, short) + 1
+        # Copies whose replacements have arrived go now too, since each removal rebuilds the wheel.
+        replaced = bisect_right(freed, self._net_bytes)
+        self._remove_copies(max(needed, replaced))
         return ""
 
-    def _may_stay(self) -> list[int]:
-        """The sizes of the leaving copies that the budget still has a place for, from the last."""
-        sizes = self._shelf.sizes()
+    def _keepable_sizes(self) -> list[int]:
+        """Return the sizes of the leaving copies that the budget has room for, last one first."""
+        sizes, budget = self._manager.sizes(), self._manifest.wishes
         leaving = [(each.why, sizes.pop(each.track)) for each in reversed(self._leaving)]
-        tracks = (self._manifest.most_tracks or math.inf) - len(sizes)
-        room = (self._manifest.most_bytes or math.inf) - sum(sizes.values())
-        staying: list[int] = []
+        free_tracks = (budget.tracks or math.inf) - len(sizes)
+        free_bytes = (budget.size or math.inf) - sum(sizes.values())
+        keepable: list[int] = []
         for why, size in leaving:
-            if why in UNWANTED or len(staying) >= tracks or (room := room - size) < 0:
+            free_bytes -= size
+            if why in UNWANTED or len(keepable) >= free_tracks or free_bytes < 0:
                 break
-            staying.append(size)
-        return staying
+            keepable.append(size)
+        return keepable
 
-    def _stand_ins(self) -> int:
-        """How many of the leaving copies stay, in the place of the tracks that did not come."""
+    def _count_substitutes(self) -> int:
+        """Count the leaving copies that stay because new tracks could not be sent.
+
+        They make up for the failed tracks in number and in bytes, as far as the budget allows. If
+        no new track arrived at all, every copy stays that the budget has room for.
+        """
         if not self._failed:
             return 0
-        sizes = self._may_stay()
+        sizes = self._keepable_sizes()
         if not self._report.added:
             return len(sizes)
-        by_size = bisect_left(list(accumulate(sizes)), sum(p.size for p in self._failed)) + 1
-        return min(len(sizes), max(len(self._failed), by_size))
+        failed_bytes = sum(transfer.size for transfer in self._failed)
+        to_match_bytes = bisect_left(list(accumulate(sizes)), failed_bytes) + 1
+        return min(len(sizes), max(len(self._failed), to_match_bytes))
 
     def _install(self, batch: Sequence[TrackTransfer]) -> None:
         arrived = []
@@ -247,33 +249,29 @@ class _Delivery:
                 check_card(self._staging)
                 if problem:
                     self._fail(transfer, problem)
-                elif arrival := self._checked(transfer):
-                    arrived.append(arrival)
-                    flushes.append(flusher.submit(flush_to_disk, arrival[1]))
+                    continue
+                staged = self._staging / transfer.file_name
+                try:
+                    arrived.append((transfer, staged, inspect(staged).audio_hash()))
+                except UnreadableAudio as error:
+                    self._fail(transfer, str(error))
+                else:
+                    self._advance()
+                    flushes.append(flusher.submit(flush_to_disk, staged))
             for flush in flushes:
                 flush.result()
-        new = [Choice(p.track, p.why) for p, _, _ in arrived if p.track not in self._shelf.copies]
-        self._shelf.install(arrived)
-        self._sender.confirm(self._shelf.sizes())
-        self._gained += sum(self._shelf.copies[each.track].size for each in new)
+        new = [Choice(t.track, t.why) for t, _, _ in arrived if t.track not in self._manager.copies]
+        self._manager.install(arrived)
+        self._sender.confirm(self._manager.sizes())
+        self._net_bytes += sum(self._manager.copies[each.track].size for each in new)
         self._report.added += changes(self._library, new)
         self._report.updated += len(arrived) - len(new)
-
-    def _checked(self, transfer: TrackTransfer) -> tuple[TrackTransfer, Path, int] | None:
-        staged = self._staging / transfer.file_name
-        try:
-            audio_hash = inspect(staged).audio_hash()
-        except UnreadableAudio as error:
-            self._fail(transfer, str(error))
-            return None
-        self._advance()
-        return transfer, staged, audio_hash
 
     def _fail(self, transfer: TrackTransfer, reason: str) -> None:
         _remove(self._staging / transfer.file_name)
         self._report.problems.append(f"{transfer.name} was not sent: {reason}")
         self._report.unfinished = True
-        if transfer.track not in self._shelf.copies:
+        if transfer.track not in self._manager.copies:
             self._failed.append(transfer)
         self._advance()
 
@@ -281,22 +279,17 @@ class _Delivery:
         self._done += 1
         self._progress("Copying", self._done, len(self._transfers))
 
-    def _retire(self, count: int, *, final: bool = False) -> None:
-        """The tracks leave the wheel first, so that it never names a file that is gone."""
+    def _remove_copies(self, count: int, *, final: bool = False) -> None:
+        """Remove the next leaving copies. They leave the wheel before their files are deleted."""
         going = [self._leaving.popleft() for _ in range(count)]
-        ours = [each for each in going if self._shelf.is_ours(self._shelf.copies[each.track])]
+        ours = [each for each in going if self._manager.is_ours(self._manager.copies[each.track])]
         self._report.removed += changes(self._library, ours)
         self._library.mark_missing(each.track for each in ours)
-        sizes = self._shelf.sizes()
-        self._gained -= sum(sizes.pop(each.track) for each in going)
+        sizes = self._manager.sizes()
+        self._net_bytes -= sum(sizes.pop(each.track) for each in going)
         self._sender.confirm(sizes)
         self._publish(final=final)
-        self._shelf.discard(each.track for each in going)
-
-    @property
-    def _starting_wheel(self) -> Wheel | None:
-        """The last wheel grows from the one that the listener knows, not from an interim one."""
-        return self._old_wheel if self._has_published else None
+        self._manager.discard(each.track for each in going)
 
     def _adopt_knowledge(self) -> None:
         adopt_space(self._library, self._space)
@@ -304,15 +297,15 @@ class _Delivery:
         copy_artists(self._origin, self._player, keys)
 
     def _publish(self, *, final: bool = False) -> None:
-        """Make the music so far playable."""
+        """Update the wheel, so that the music received so far can be played."""
         self._adopt_knowledge()
-        previous = self._starting_wheel if final else None
+        previous = self._base_wheel if final else None
         wheel = update_derived(self._player, self._progress, duplicates=False, previous=previous)
-        self._published, self._has_published = len(wheel), True
+        self._published, self._base_wheel = len(wheel), self._old_wheel
 
 
 def _remove(path: Path) -> None:
-    """A file, a folder, or a link without what it leads to."""
+    """Remove a file, a folder or a link, but never what a link leads to."""
     check_card(path)
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

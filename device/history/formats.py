@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TextIO
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import OUTCOMES, VERDICTS, EventKind
-from tonewheel.device.history.matching import Reference
 from tonewheel.device.text import open_input
 
 MOST_ROWS = 5_000_000
@@ -22,20 +21,31 @@ _KINDS: dict[str, EventKind] = {kind: kind for kind in (*OUTCOMES, *VERDICTS)}
 _ROCKBOX_KINDS: dict[str, EventKind] = {"L": "finished", "S": "skipped"}
 
 
+class Reference(NamedTuple):
+    """What a log says about a track."""
+
+    track: int | None = None
+    path: str = ""
+    start: float | None = None
+    artist: str = ""
+    title: str = ""
+    album: str = ""
+
+
 class Row(NamedTuple):
-    """Only what we use is read, so Spotify's IP addresses go no further than the parser."""
+    """One event of a log. It has only the fields that we use, so no IP address is kept."""
 
     reference: Reference
     kind: EventKind
     seconds: float | None = None
     time: float | None = None
     mark: object = None
-    """What tells this play of the track from others, as the log itself wrote it."""
+    """What distinguishes this play of the track from others, as the log wrote it."""
     identity: tuple[int, int, int] | None = None
-    """Run, sequence and rank, in our own format."""
+    """The run, sequence and rank, if the log is in our own format."""
     undone: bool = False
     foreign: bool = False
-    """From another player, which logs no play twice and may take a late `next` for a skip."""
+    """Whether it is from another program, which logs no play twice and may log a late skip."""
 
 
 class BadRow(NamedTuple):
@@ -44,7 +54,7 @@ class BadRow(NamedTuple):
 
 
 def read_log(path: Path) -> Iterator[Row | BadRow]:
-    """The format is told from the content. A bad row, like a torn last line, costs only itself."""
+    """Yield a log's rows, in the format that its content shows. A bad row doesn't stop it."""
     with open_input(path) as raw, TextIOWrapper(raw, "utf-8-sig", "surrogateescape") as file:
         for count, (place, parse) in enumerate(_unparsed(path, file)):
             if count == MOST_ROWS:
@@ -60,11 +70,10 @@ def read_log(path: Path) -> Iterator[Row | BadRow]:
 
 
 def _unparsed(path: Path, file: TextIO) -> Iterator[tuple[str, Callable[[], Row]]]:
-    in_utc = False
-    begun = False
+    in_utc = has_rows = False
     for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), start=1):
         text = line.lstrip("\ufeff").strip()
-        if not begun and text.startswith("[") and text[1:].lstrip()[:1] in "{]":
+        if not has_rows and text.startswith("[") and text[1:].lstrip()[:1] in "{]":
             for index, record in enumerate(_array(path, line, file), start=1):
                 yield f"entry {index}", partial(_from_json, record)
             return
@@ -74,7 +83,7 @@ def _unparsed(path: Path, file: TextIO) -> Iterator[tuple[str, Callable[[], Row]
         if text.startswith("#") and "\t" not in text:
             in_utc |= text.upper() == "#TZ/UTC"
         elif text:
-            begun = True
+            has_rows = True
             yield f"line {number}", partial(_from_line, line.lstrip("\ufeff"), in_utc)
 
 
@@ -110,11 +119,11 @@ def _from_json(record: object) -> Row:
 
 
 def _rockbox(fields: list[str], in_utc: bool) -> Row:
-    artist, album, title, _, length, rating, stamp = fields[:7]
+    artist, album, title, _, length, rating, timestamp = fields[:7]
     if rating.upper() not in _ROCKBOX_KINDS:
         raise ValueError(f"the sixth field must be L or S, not '{rating}'")
     kind = _ROCKBOX_KINDS[rating.upper()]
-    written = when = _number(stamp or 0, "time")
+    written = when = _number(timestamp or 0, "time")
     if written and not in_utc:  # the player's wall clock, counted as if it were UTC
         when = time.mktime((*datetime.fromtimestamp(written, UTC).timetuple()[:8], -1))
     seconds = _number(length, "length") if length and kind == "finished" else None

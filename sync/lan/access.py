@@ -9,9 +9,9 @@ from tonewheel.device.delivery.protocol import (
     CODE_LETTERS,
     PairingReply,
     PairingRequest,
+    is_valid_proof,
     pairing_key,
     proof,
-    proves,
 )
 from tonewheel.device.storage.database import Database
 
@@ -30,7 +30,7 @@ class Access(Database):
     )
 
     def new_code(self, fingerprint: str) -> str:
-        """Good for one player, and in place of any earlier code."""
+        """Make a pairing code that admits one player and replaces any earlier code."""
         code = "".join(secrets.choice(CODE_LETTERS) for _ in range(CODE_LENGTH))
         key = pairing_key(code, fingerprint)
         with self.transaction():
@@ -46,7 +46,7 @@ class Access(Database):
             )
             if not key:
                 return None
-            if not proves(request.proof, key, "player", request.player):
+            if not is_valid_proof(request.proof, key, "player", request.player):
                 self.execute("UPDATE code SET guesses = guesses + 1")
                 return None
             token = secrets.token_urlsafe(32)
@@ -55,10 +55,8 @@ class Access(Database):
         return PairingReply(token, proof(key, "home", token))
 
     def player_with(self, token: str) -> str | None:
-        player: str | None = self.value(
-            "SELECT player FROM tokens WHERE digest = ?", [_digest(token)]
-        )
-        return player
+        sql = "SELECT player FROM tokens WHERE digest = ?"
+        return next((player for (player,) in self.rows(sql, [_digest(token)])), None)
 
     def paired(self) -> set[str]:
         return {player for (player,) in self.rows("SELECT player FROM tokens")}

@@ -1,4 +1,4 @@
-"""The home's own certificate, which players pin."""
+"""The home computer's own certificate, which players pin."""
 
 import ssl
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ _FILE = "lan.pem"
 
 
 def certificate_file(home: Home) -> Path:
-    """With its key, and made on first use."""
+    """Return the file with the certificate and its key. It is made on first use."""
     with home.lock("certificate", wait=True):
         if not read_kept(home, _FILE, _is_usable):
             write_kept(home, _FILE, _new_pem())

@@ -36,31 +36,31 @@ from tonewheel.device.text import printable
 from tonewheel.sync.lan.access import Access
 from tonewheel.sync.lan.certificate import certificate_file, home_fingerprint
 from tonewheel.sync.listener import listening
-from tonewheel.sync.refresh.heard import collect_history
+from tonewheel.sync.refresh.history import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
-from tonewheel.sync.refresh.run import freshen
+from tonewheel.sync.refresh.run import update_collection
 from tonewheel.sync.refresh.sending import Outbox
 
 _MOST_NOTICES, _LONGEST_NOTICE = 20, 200
-
 _LARGEST_PAIRING = 2000
 
 
-class Visit:
+class _SyncSession:
+    """One player's sync over the LAN. `_MESSAGES` names the method that handles each message."""
+
     def __init__(self, home: Home, player_id: str) -> None:
-        self.lock = threading.Lock()
-        """Held for each request."""
+        self.lock = threading.Lock()  # held for each request
         self._home, self._player_id = home, player_id
         self._outbox: Outbox | None = None
-        self._offered: dict[str, Path] = {}
+        self.offered: dict[str, Path] = {}
 
     def collect(self, events: Sequence[Event]) -> None:
         collect_history(self._home, self._player_id, events)
 
     def plan(self, request: PlanRequest) -> Manifest:
         self.close()
-        problems = freshen(self._home)
+        problems = update_collection(self._home)
         with PlayerStore(self._home) as players:
             player = players.changed(self._player(), request.asked)
         plan = make_plan(self._home, player, request.inventory, asked=request.asked)
@@ -70,7 +70,7 @@ class Visit:
         return replace(self._outbox.manifest, notes=list(map(printable, notes)))
 
     def offer_knowledge(self, tracks: Sequence[int]) -> dict[str, Offer]:
-        outbox = self._planned()
+        outbox = self._require_outbox()
         bundle, space = Home(outbox.folder / "knowledge"), outbox.space
         shutil.rmtree(bundle.path, ignore_errors=True)
         save_space(bundle, space)
@@ -84,7 +84,7 @@ class Visit:
         }
 
     def offer_tracks(self, tracks: Sequence[int]) -> dict[int, Offer]:
-        outbox, wanted = self._planned(), set(tracks)
+        outbox, wanted = self._require_outbox(), set(tracks)
         transfers = [transfer for transfer in outbox.manifest.transfers if transfer.track in wanted]
         return {
             transfer.track: Offer(problem=printable(problem))
@@ -93,84 +93,81 @@ class Visit:
             for transfer, problem in outbox.prepare(transfers)
         }
 
-    def offered(self, name: str) -> Path | None:
-        return self._offered.get(name)
-
     def cover(self, track: int) -> bytes:
-        outbox = self._planned()
+        outbox = self._require_outbox()
         return outbox.cover(track) if track in outbox.tracks else b""
 
     def confirm(self, sizes: Mapping[int, int]) -> None:
-        self._planned().confirm(sizes)
+        self._require_outbox().confirm(sizes)
 
-    def tell(self, notices: Sequence[str]) -> None:
-        """The player has no screen, so what it has mended is said here."""
+    def log_notices(self, notices: Sequence[str]) -> None:
+        """Log what the player has repaired, since it has no screen."""
         for text in notices[:_MOST_NOTICES]:
             warn(f"On {self._player().name}: {text[:_LONGEST_NOTICE]}")
 
     def finish(self, unfinished: bool) -> None:
-        self._planned().finish(unfinished)
+        self._require_outbox().finish(unfinished)
         self.close()
 
     def close(self) -> None:
         if self._outbox:
             self._outbox.close()
-        self._outbox, self._offered = None, {}
+        self._outbox, self.offered = None, {}
 
     def _offer(self, name: str, path: Path) -> Offer:
         try:
             offer = Offer(path.stat().st_size, file_digest(path))
         except OSError as error:
             return Offer(problem=error.strerror or "unreadable")
-        self._offered[name] = path
+        self.offered[name] = path
         return offer
 
     def _player(self) -> KnownPlayer:
         with PlayerStore(self._home) as players:
             return players.get(self._player_id) or KnownPlayer(self._player_id, "player")
 
-    def _planned(self) -> Outbox:
+    def _require_outbox(self) -> Outbox:
         if not self._outbox:
             raise TonewheelError("The sync was interrupted at home. Pull again.")
         return self._outbox
 
 
-_MESSAGES: dict[str, tuple[Any, Callable[[Visit, Any], object]]] = {
-    "hello": (None, lambda visit, _: Hello(time.time(), formats())),
-    "history": (list[Event], Visit.collect),
-    "plan": (PlanRequest, Visit.plan),
-    "knowledge": (list[int], Visit.offer_knowledge),
-    "prepare": (list[int], Visit.offer_tracks),
-    "cover": (int, Visit.cover),
-    "holding": (dict[int, int], Visit.confirm),
-    "notices": (list[str], Visit.tell),
-    "done": (bool, Visit.finish),
+_MESSAGES: dict[str, tuple[Any, Callable[[_SyncSession, Any], object]]] = {
+    "hello": (None, lambda session, _: Hello(time.time(), formats())),
+    "history": (list[Event], _SyncSession.collect),
+    "plan": (PlanRequest, _SyncSession.plan),
+    "knowledge": (list[int], _SyncSession.offer_knowledge),
+    "prepare": (list[int], _SyncSession.offer_tracks),
+    "cover": (int, _SyncSession.cover),
+    "confirm": (dict[int, int], _SyncSession.confirm),
+    "notices": (list[str], _SyncSession.log_notices),
+    "done": (bool, _SyncSession.finish),
 }
 
 
 @contextmanager
 def lan_sync(home: Home, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
     """Serve in a thread, and yield the URL. Port 0 is any free one."""
-    home_fingerprint(home)  # names a damaged certificate
+    home_fingerprint(home)  # fails early, and clearly, on a damaged certificate
     routes = _Routes(home)
     try:
         with listening(routes.app, host, port, certificate_file(home)) as url:
             yield url
     finally:
-        for visit in routes.visits.values():
-            visit.close()
+        for session in routes.sessions.values():
+            session.close()
 
 
 class _Routes:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self.visits: dict[str, Visit] = {}
+        self.sessions: dict[str, _SyncSession] = {}
         self.app = flask.Flask(__name__, static_folder=None)
         self.app.post("/pair")(self._pair)
-        self.app.post("/<name>")(self._answer)
+        self.app.post("/<name>")(self._handle)
         self.app.get("/<path:name>")(self._download)
         for kind in (HTTPException, TonewheelError, OSError, OverflowError, msgspec.DecodeError):
-            self.app.register_error_handler(kind, _refusal)
+            self.app.register_error_handler(kind, _error_response)
 
     def _pair(self) -> flask.Response:
         request = _message(PairingRequest, _LARGEST_PAIRING)
@@ -184,24 +181,24 @@ class _Routes:
             players.save(players.changed(player, Asked()))
         return _reply(reply)
 
-    def _answer(self, name: str) -> flask.Response:
-        visit = self._visit()
-        kind, answer = _MESSAGES.get(name) or flask.abort(404)
+    def _handle(self, name: str) -> flask.Response:
+        session = self._session()
+        kind, handler = _MESSAGES.get(name) or flask.abort(404)
         message = _message(kind, LARGEST_MESSAGE)
-        with visit.lock:
-            reply = retry_after_damage(answer)(visit, message)
+        with session.lock:
+            reply = retry_after_damage(handler)(session, message)
         return _reply(True if reply is None else reply)
 
     def _download(self, name: str) -> flask.Response:
-        path = self._visit().offered(name) or flask.abort(404)
+        path = self._session().offered.get(name) or flask.abort(404)
         return flask.send_file(path, "application/octet-stream", download_name="file", etag=False)
 
-    def _visit(self) -> Visit:
+    def _session(self) -> _SyncSession:
         token = flask.request.headers.get("Authorization", "").removeprefix("Bearer ")
         with Access(self._home) as access:
             if not (player := access.player_with(token)):
                 flask.abort(401, "This player is not paired. Run 'tonewheel-sync pair' at home.")
-        return self.visits.setdefault(player, Visit(self._home, player))
+        return self.sessions.setdefault(player, _SyncSession(self._home, player))
 
 
 def _message(kind: Any, limit: int) -> Any:
@@ -213,8 +210,7 @@ def _reply(message: object) -> flask.Response:
     return flask.Response(msgspec.json.encode(message), mimetype="application/json")
 
 
-def _refusal(error: Exception) -> flask.Response:
-    text, status = (
-        (error.description, error.code) if isinstance(error, HTTPException) else (error, 400)
-    )
-    return flask.Response(printable(text), status, mimetype="text/plain")
+def _error_response(error: Exception) -> flask.Response:
+    if isinstance(error, HTTPException):
+        return flask.Response(printable(error.description), error.code, mimetype="text/plain")
+    return flask.Response(printable(error), 400, mimetype="text/plain")

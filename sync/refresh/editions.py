@@ -8,53 +8,51 @@ import os
 from dataclasses import astuple
 from pathlib import PurePath
 
-from tonewheel.device.delivery.manifest import TrackTransfer
+from tonewheel.device.delivery.manifest import Asked, TrackTransfer
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.track import Track
 from tonewheel.device.text import printable
-from tonewheel.sync.refresh.players import Wishes
 
-BITRATES = {"opus": 96, "mp3": 192}
-"""The usual ones, in kbit/s."""
+_BITRATES = {"opus": 96, "mp3": 192}
+"""The default bit rates, in kbit/s."""
 _TAGS_AND_COVER = 30_000
 _CUT_BYTES_A_SECOND = 140_000  # FLAC from a CD, on the safe side
 _WORTH_ENCODING = 1.25
 
 
-def format_for(size: int, seconds: float, cut: bool, path: bytes, wishes: Wishes) -> str | None:
-    """What to encode it as. None if the file is copied."""
+def _format_for(size: int, seconds: float, cut: bool, path: bytes, wishes: Asked) -> str | None:
+    """Return the format to encode a track in, or None if its file is copied as it is."""
     if not (wanted := wishes.transcode):
         return "flac" if cut else None
-    is_so = not cut and path.lower().endswith(f".{wanted}".encode())
-    return None if is_so and size <= _WORTH_ENCODING * _encoded_size(seconds, wishes) else wanted
+    is_in_format = not cut and path.lower().endswith(f".{wanted}".encode())
+    is_small = size <= _WORTH_ENCODING * _encoded_size(seconds, wishes)
+    return None if is_in_format and is_small else wanted
 
 
-def copy_size(size: int, seconds: float, cut: bool, path: bytes, wishes: Wishes) -> int:
-    if not format_for(size, seconds, cut, path, wishes):
-        return size
-    return _encoded_size(seconds, wishes)
+def copy_size(size: int, seconds: float, cut: bool, path: bytes, wishes: Asked) -> int:
+    return _encoded_size(seconds, wishes) if _format_for(size, seconds, cut, path, wishes) else size
 
 
-def format_of(track: Track, wishes: Wishes) -> str | None:
-    return format_for(track.size, track.seconds, is_cut(track), bytes(track.path), wishes)
+def format_of(track: Track, wishes: Asked) -> str | None:
+    return _format_for(track.size, track.seconds, _is_cut(track), bytes(track.path), wishes)
 
 
-def bitrate(wishes: Wishes) -> int:
-    return (wishes.bitrate or BITRATES[wishes.transcode]) if wishes.transcode else 0
+def bitrate(wishes: Asked) -> int:
+    return (wishes.bitrate or _BITRATES[wishes.transcode]) if wishes.transcode else 0
 
 
-def is_cut(track: Track) -> bool:
+def _is_cut(track: Track) -> bool:
     return track.start > 0 or track.stop is not None
 
 
-def transfer_for(library: Library, track: Track, wishes: Wishes, why: str) -> TrackTransfer:
-    """It keeps its path within its music folder, which may be all that names its artist."""
+def transfer_for(library: Library, track: Track, wishes: Asked, why: str) -> TrackTransfer:
+    """Describe a track's copy. It keeps its path, which may be all that names its artist."""
     place = library.folders.locate(track.path)
     name = PurePath(os.fsdecode(place[1]) if place else track.path.name)
     stem, encoding = name.stem, format_of(track, wishes)
-    if is_cut(track):
+    if _is_cut(track):
         stem = f"{track.tags.number:02} {track.tags.title}".replace("/", "_")
-    # An ID stands for its audio. The stamp is left out, since moving a drive changes it.
+    # The track's ID already identifies the audio. A stamp would change when a drive moves.
     form = (encoding, bitrate(wishes)) if encoding else track.size
     edition = hashlib.blake2b(ascii((form, astuple(track.tags))).encode(), digest_size=8)
     return TrackTransfer(
@@ -68,6 +66,6 @@ def transfer_for(library: Library, track: Track, wishes: Wishes, why: str) -> Tr
     )
 
 
-def _encoded_size(seconds: float, wishes: Wishes) -> int:
+def _encoded_size(seconds: float, wishes: Asked) -> int:
     rate = 1.04 * 125 * bitrate(wishes) or _CUT_BYTES_A_SECOND
     return round(rate * seconds) + _TAGS_AND_COVER

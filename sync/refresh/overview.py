@@ -1,12 +1,10 @@
-"""A player as home knows it, while its card is away."""
+"""What the web pages read and write in the players' history: skip rates and bans."""
 
 from collections import Counter
 from typing import NamedTuple
 
-from tonewheel.device.delivery.manifest import Choice
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
-from tonewheel.sync.refresh.plan import Plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 
 _WEEK = 7 * 24 * 3600
@@ -20,20 +18,8 @@ class Week(NamedTuple):
     skips: int
 
 
-def holdings(home: Home, player: KnownPlayer) -> list[Choice]:
-    """The copies that have reached it."""
-    with PlayerStore(home) as players:
-        reasons = {track: stay.why for track, stay in players.stays(player.id).items()}
-        return [Choice(track, reasons.get(track, "room")) for track in players.copies(player.id)]
-
-
-def next_sync(home: Home, player: KnownPlayer) -> Plan:
-    """What a sync would change if the player brought no new history."""
-    return make_plan(home, player)
-
-
 def skip_rates(home: Home, player: KnownPlayer) -> list[Week]:
-    """For each week in which it finished or skipped anything, oldest first."""
+    """Count the player's listens and skips in each week that has any, oldest first."""
     with PlayerStore(home) as players, History(home) as history:
         runs = players.runs(player.id)
         counts = Counter(
@@ -48,6 +34,6 @@ def skip_rates(home: Home, player: KnownPlayer) -> list[Week]:
 
 
 def ban(home: Home, track: int, banned: bool = True) -> None:
-    """For every player, from its next sync."""
+    """Ban or unban a track for every player, from its next sync on."""
     with History(home, write=True) as history:
         history.record(track, "ban" if banned else "unban")

@@ -1,12 +1,12 @@
-"""What a pin stands for.
+"""Resolve pins to tracks.
 
-A pin remembers its tracks, so that it finds them again when an album's key or a playlist's paths
-no longer lead to them. A playlist is still read anew at each sync.
+A pin remembers its tracks, so that it finds them again when an album's key or a playlist's paths no
+longer lead to them. A playlist is still read anew at each sync.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,8 @@ from tonewheel.device.library.lookup import find_track, search_tracks
 from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.library.track import Track
 from tonewheel.device.text import fold, printable
+
+_MOST_LABELS = 5
 
 
 class Pin(NamedTuple):
@@ -37,12 +39,12 @@ class PinnedTrack(NamedTuple):
 
 @dataclass(frozen=True)
 class Pinned:
-    """A pin as the library stands now."""
+    """A pin, resolved against the library as it is now."""
 
     pin: Pin
-    """With the key that leads to its music now."""
+    """The pin, with the key that leads to its music now."""
     members: list[PinnedTrack]
-    """In playing order, missing or not."""
+    """Its tracks in playing order, including missing ones."""
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -51,14 +53,14 @@ class Pinned:
 
 
 def pin_for(library: Library, text: str, *, album: bool = False) -> Pin:
-    """`text` is a playlist's path, a track's path or words, or with `album` an album's words."""
+    """Make a pin from a playlist's path, a track's path or words, or an `album`'s words."""
     if Path(text).suffix.lower() in (".m3u", ".m3u8"):
         return Pin("playlist", str(Path(text).resolve()))
     if not album:
         return Pin("track", str(find_track(library, text).id))
     found = [track.tags for track in search_tracks(library, text, limit=200)]
-    named = [tags for tags in found if fold(tags.album) == fold(text)]
-    albums = {tags.album_key for tags in named or found}
+    with_labels = [tags for tags in found if fold(tags.album) == fold(text)]
+    albums = {tags.album_key for tags in with_labels or found}
     key = albums.pop() if len(albums) == 1 else find_track(library, text).tags.album_key
     if not key:
         raise TonewheelError(f"'{text}' is on no album.")
@@ -87,19 +89,22 @@ def follow(library: Library, pin: Pin, remembered: Sequence[PinnedTrack] = ()) -
 
 
 def recover(library: Library, pinned: Pinned, unclaimed: Sequence[int]) -> Pinned:
-    """For a pin whose key went stale before it remembered any tracks.
+    """Guess the music of a pin that has no remembered tracks and whose key finds none.
 
-    `unclaimed` were sent to a player as pinned, and belong to no other pin.
+    0.1.0 stored its pins without tracks. The evidence is `unclaimed`: the tracks that were sent to
+    a player as pinned, and that belong to no other pin. An unreadable playlist gets them all.
     """
     pin, tracks = pinned.pin, list(library.tracks(unclaimed))
     if pin.kind == "playlist":
         members = [_member(library, track) for track in tracks]
         return follow(library, pin, members) if pinned.problems else pinned
-    # A renamed folder or a new tag changes the title or the owner, and seldom both.
+    # An album's key is "title/owner". A renamed folder or a new tag seldom changes both.
     title, _, owner = pin.key.partition("/")
     sent = {track.tags.album_key for track in tracks} - {""}
-    titled = {key for (key,) in library.columns("album_key") if key.startswith(f"{title}/")}
-    for keys in (sent & titled, {key for key in sent if key.endswith(f"/{owner}")}, sent, titled):
+    same_title = {key for (key,) in library.columns("album_key") if key.startswith(f"{title}/")}
+    sent_with_same_owner = {key for key in sent if key.endswith(f"/{owner}")}
+    # The surest evidence comes first. The first that leaves exactly one album decides.
+    for keys in (sent & same_title, sent_with_same_owner, sent, same_title):
         if len(keys) == 1:
             return follow(library, Pin("album", keys.pop()))
     return pinned
@@ -111,18 +116,18 @@ def _member(library: Library, track: Track, entry: str = "") -> PinnedTrack:
 
 
 def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:
-    """A missing track lives on in a file with the same audio, or in a new rip in its place."""
-    heirs: list[Track] = []
+    """Replace a missing track with a file of the same audio, or with a new rip at its path."""
+    successors: list[Track] = []
     for track in library.tracks([member.track]):
         member = _member(library, track, member.entry)
         if not track.missing:
             return member
-        heirs = [each for each in library.at(track.path) if each.label == track.label]
+        successors = [each for each in library.at(track.path) if each.label == track.label]
     if member.audio_hash is not None:
-        heirs[:0] = library.with_audio(member.audio_hash)
-    for heir in heirs:
-        if not heir.missing and heir.start == member.start:
-            return _member(library, heir, member.entry)
+        successors[:0] = library.with_audio(member.audio_hash)
+    for successor in successors:
+        if not successor.missing and successor.start == member.start:
+            return _member(library, successor, member.entry)
     return member
 
 
@@ -157,7 +162,7 @@ def _read_playlist(library: Library, pin: Pin, remembered: list[PinnedTrack]) ->
     by_entry: dict[str, dict[int, PinnedTrack]] = defaultdict(dict)
     for member in remembered:
         by_entry[member.entry][member.track] = member
-    members, problems = [], []
+    members, unknown = [], []
     for entry in map(str, read_m3u(Path(pin.key))):
         tracks = [] if "\0" in entry else library.at(Path(entry))
         if tracks and not (tracks[0].missing and by_entry[entry]):
@@ -165,13 +170,12 @@ def _read_playlist(library: Library, pin: Pin, remembered: list[PinnedTrack]) ->
         elif by_entry[entry]:
             members += by_entry[entry].values()
         else:
-            problems.append(printable(entry))
-    pinned = Pinned(pin, members)
-    return replace(pinned, problems=[named("not in the library", problems)]) if problems else pinned
+            unknown.append(printable(entry))
+    return Pinned(pin, members, [with_labels("not in the library", unknown)] if unknown else [])
 
 
 def _moved(library: Library, pin: Pin, members: list[PinnedTrack]) -> Iterator[Pinned]:
-    """A list that lay among its music moves with it. It has the same name and tracks there."""
+    """Find a playlist that moved with its music: it has the same name and the same tracks."""
     tracks = [member.track for member in members]
     for first in library.tracks(tracks[:1]):
         for path in (folder / Path(pin.key).name for folder in first.path.parents):
@@ -183,7 +187,7 @@ def _moved(library: Library, pin: Pin, members: list[PinnedTrack]) -> Iterator[P
                 yield found
 
 
-def named(reason: str, labels: Sequence[str], most: int = 5) -> str:
-    """A reason with the tracks that it applies to."""
-    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return f"{reason}: {'; '.join(labels[:most])}{more}"
+def with_labels(reason: str, labels: Sequence[str]) -> str:
+    """Format a reason with the labels of the first few tracks that it applies to."""
+    more = f" and {len(labels) - _MOST_LABELS:,} more" if len(labels) > _MOST_LABELS else ""
+    return f"{reason}: {'; '.join(labels[:_MOST_LABELS])}{more}"

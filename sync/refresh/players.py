@@ -1,13 +1,13 @@
-"""What home knows of its players: their budgets, their tracks, their pins and their listening."""
+"""The home computer's record of its players: their budgets, tracks, pins and runs."""
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tonewheel.device.delivery.manifest import Asked
+from tonewheel.device.delivery.manifest import Asked, Choice
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.storage.database import Database
@@ -19,46 +19,34 @@ EVERY_PLAYER = ""
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """Remembered from one sync to the next. With no size and no count, the card is filled."""
-
-    size: int | None = None
-    tracks: int | None = None
-    transcode: str | None = None
-    """"opus" or "mp3"."""
-    bitrate: int | None = None
-    """In kbit/s."""
-    albums: bool = False
-
-
-@dataclass(frozen=True)
 class KnownPlayer:
     id: str
     name: str
-    wishes: Wishes = field(default_factory=Wishes)
+    wishes: Asked = field(default_factory=Asked)
+    """The options that are remembered from one sync to the next."""
     target: Path | None = None
-    """Where its card last was. None if it has only synced over the LAN."""
+    """Where its card was last mounted, or None if it has only synced over the LAN."""
     mount: Path | None = None
     """The mount point that `target` was under."""
     synced: float | None = None
     room: int = 0
     """The bytes that its card had for our music."""
     listens: int = 0
-    """How many counted for it at the last sync."""
+    """The number of listens that counted for it at the last sync."""
     unfinished: bool = False
     """Whether its latest sync is still running, was cut short, or could not send every track."""
 
 
-class Stay(NamedTuple):
-    """A track's time on a player, as last planned. Time is counted in the player's listens."""
+class Placement(NamedTuple):
+    """The planner's last decision on a track. Time is counted in the player's listens."""
 
     track: int
     held: bool
     why: str
     since: int
-    """When it came or, if not `held`, went."""
-    heard: int
-    """How often it had been heard by then."""
+    """When the track came or, if it is not `held`, when it left."""
+    listens: int
+    """How often the track had been heard when it came."""
     size: int
 
 
@@ -106,23 +94,15 @@ class PlayerStore(Database):
         return next((player for player in self.all() if player.id == player_id), None)
 
     def named(self, text: str) -> KnownPlayer:
-        """By its name or its ID."""
+        """Find a player by its name or its ID."""
         for player in self.all():
             if text == player.id or fold(text) == fold(player.name):
                 return player
         raise TonewheelError(f"No player is called '{text}'. See 'tonewheel-sync players'.")
 
     def changed(self, player: KnownPlayer, asked: Asked) -> KnownPlayer:
-        """As asked, and under a name that no other player has. It is not saved."""
-        wishes = player.wishes
-        if asked.size is not None or asked.tracks:
-            wishes = replace(wishes, size=asked.size or None, tracks=asked.tracks)
-        if asked.transcode:
-            form = None if asked.transcode == "none" else asked.transcode
-            bitrate = asked.bitrate or (wishes.bitrate if form == wishes.transcode else None)
-            wishes = replace(wishes, transcode=form, bitrate=bitrate)
-        if asked.albums is not None:
-            wishes = replace(wishes, albums=asked.albums)
+        """Return the player with these options and a name that no other has. It is not saved."""
+        wishes = player.wishes.updated(asked)
         taken = {fold(other.name) for other in self.all() if other.id != player.id}
         wanted = printable(asked.name or player.name).strip()[:60] or "player"
         names = (f"{wanted} {number}" if number > 1 else wanted for number in count(1))
@@ -131,28 +111,33 @@ class PlayerStore(Database):
     def save(self, player: KnownPlayer) -> None:
         paths = [path and os.fsencode(path) for path in (player.target, player.mount)]
         state = (player.id, player.name, *paths, player.synced, player.room, player.listens)
-        row = (*state, *astuple(player.wishes), player.unfinished)
+        row = (*state, *player.wishes.remembered().values(), player.unfinished)
         self.execute(f"INSERT OR REPLACE INTO players VALUES ({', '.join('?' * len(row))})", row)
 
     def forget(self, player_id: str) -> None:
-        """Its listening then counts for every player, like the home computer's own."""
+        """Delete a player. Its listening then counts for all, like the home computer's own."""
         with self.transaction():
             self.execute("DELETE FROM players WHERE id = ?", [player_id])
             for table in ("stays", "runs", "pins", "own_tracks", "copies"):
                 self.execute(f"DELETE FROM {table} WHERE player = ?", [player_id])
             self._drop_unpinned_members()
 
-    def stays(self, player_id: str) -> dict[int, Stay]:
-        sql = f"SELECT {', '.join(Stay._fields)} FROM stays WHERE player = ?"
-        return {row[0]: Stay._make(row) for row in self.rows(sql, [player_id])}
+    def placements(self, player_id: str) -> dict[int, Placement]:
+        sql = "SELECT track, held, why, since, heard, size FROM stays WHERE player = ?"
+        return {row[0]: Placement._make(row) for row in self.rows(sql, [player_id])}
 
-    def save_stays(self, player_id: str, stays: Iterable[Stay]) -> None:
+    def save_placements(self, player_id: str, placements: Iterable[Placement]) -> None:
         sql = "INSERT OR REPLACE INTO stays VALUES (?, ?, ?, ?, ?, ?, ?)"
-        self.execute_many(sql, ((player_id, *stay) for stay in stays))
+        self.execute_many(sql, ((player_id, *placement) for placement in placements))
 
     def copies(self, player_id: str) -> dict[int, int]:
-        """The tracks that have really reached it, with their sizes."""
+        """Return the tracks that have really reached the player, with their sizes."""
         return dict(self.rows("SELECT track, size FROM copies WHERE player = ?", [player_id]))
+
+    def holdings(self, player_id: str) -> list[Choice]:
+        """Return the copies that have reached the player, each with its reason."""
+        reasons = {track: each.why for track, each in self.placements(player_id).items()}
+        return [Choice(track, reasons.get(track, "room")) for track in self.copies(player_id)]
 
     def save_copies(self, player_id: str, sizes: Mapping[int, int]) -> None:
         with self.transaction():
@@ -163,7 +148,7 @@ class PlayerStore(Database):
             self.execute_many("INSERT OR REPLACE INTO copies VALUES (?, ?, ?)", new)
 
     def own_tracks(self, player_id: str) -> list[int]:
-        """Those that its user put there by hand."""
+        """Return the tracks that the user put on the player by hand."""
         sql = "SELECT track FROM own_tracks WHERE player = ?"
         return [track for (track,) in self.rows(sql, [player_id])]
 
@@ -174,7 +159,7 @@ class PlayerStore(Database):
             self.execute_many("INSERT OR IGNORE INTO own_tracks VALUES (?, ?)", rows)
 
     def claim_runs(self, player_id: str, runs: Iterable[int]) -> None:
-        """The history's runs that happened on this player."""
+        """Record that these runs of the history happened on this player."""
         rows = ((player_id, run) for run in runs)
         self.execute_many("INSERT OR IGNORE INTO runs VALUES (?, ?)", rows)
 
@@ -182,18 +167,18 @@ class PlayerStore(Database):
         return {run for (run,) in self.rows("SELECT run FROM runs WHERE player = ?", [player_id])}
 
     def other_runs(self, player_id: str) -> set[int]:
-        """Those that happened only on other players."""
+        """Return the runs that happened only on other players."""
         return {run for (run,) in self.rows("SELECT run FROM runs")} - self.runs(player_id)
 
     def pins(self, player_id: str = EVERY_PLAYER) -> list[Pin]:
-        """With those for every player, oldest first."""
+        """Return the player's pins and those for every player, oldest first."""
         sql = "SELECT kind, key FROM pins WHERE player IN (?, ?) ORDER BY rowid"
         rows = self.rows(sql, [player_id, EVERY_PLAYER])
         return list(dict.fromkeys(Pin(kind, os.fsdecode(key)) for kind, key in rows))
 
     def pinned(self, library: Library) -> dict[Pin, Pinned]:
-        """The pins of all players as they are stored, each with what it stands for now."""
-        rows = list(self.rows("SELECT DISTINCT kind, key FROM pins"))
+        """Map the stored pins of all players to what each stands for now."""
+        rows = self.rows("SELECT DISTINCT kind, key FROM pins")
         pins = [Pin(kind, os.fsdecode(key)) for kind, key in rows]
         found = {pin: follow(library, pin, self._members(pin)) for pin in pins}
         if lost := [pin for pin in pins if not found[pin].members]:
@@ -202,6 +187,11 @@ class PlayerStore(Database):
             unclaimed = [track for (track,) in sent if track not in claimed]
             found |= {pin: recover(library, found[pin], unclaimed) for pin in lost}
         return found
+
+    def resolved_pins(self, library: Library, player_id: str) -> list[Pinned]:
+        """Return what each of the player's pins stands for now, oldest first."""
+        resolved = self.pinned(library)
+        return [resolved[pin] for pin in self.pins(player_id) if pin in resolved]
 
     def follow_pins(self, library: Library) -> None:
         """Store what each pin stands for now."""
@@ -230,7 +220,7 @@ class PlayerStore(Database):
             self._save_members(replace(pinned, pin=pin))
 
     def unpin(self, pin: Pin, player_id: str = EVERY_PLAYER) -> bool:
-        """Whether there was such a pin. With no player named, it goes for all of them."""
+        """Remove a pin, by default from every player. Returns whether there was one."""
         with Library(self.home) as library:
             followed = [old for old, now in self.pinned(library).items() if now.pin == pin]
         sql = "DELETE FROM pins WHERE ?1 IN (player, ?2) AND kind = ?3 AND key = ?4"
@@ -267,9 +257,7 @@ def _stored(pin: Pin) -> tuple[str, bytes]:
 
 
 def _player(row: Any) -> KnownPlayer:
-    player_id, name, target, mount, synced, room, listens, *wishes, albums, unfinished = row
+    id, name, target, mount, synced, room, listens, *wishes, albums, unfinished = row
     target, mount = (path and Path(os.fsdecode(path)) for path in (target, mount))
-    wished = Wishes(*wishes, albums=bool(albums))  # type: ignore[misc]
-    return KnownPlayer(
-        player_id, name, wished, target, mount, synced, room, listens, bool(unfinished)
-    )
+    asked = Asked(*wishes, albums=bool(albums))  # type: ignore[misc]
+    return KnownPlayer(id, name, asked, target, mount, synced, room, listens, bool(unfinished))

@@ -1,4 +1,4 @@
-"""One whole sync with a player whose home is mounted here."""
+"""Run one whole sync with a player whose home is mounted on the home computer."""
 
 import os
 import re
@@ -10,15 +10,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from tonewheel.device.delivery.copies import Ledger
 from tonewheel.device.delivery.inventory import (
     check_formats,
     dated_history,
-    history_rescued,
     holding_player,
     read_history,
+    rescuing_history,
     take_inventory,
 )
-from tonewheel.device.delivery.ledger import Ledger
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.pull import scan_player
 from tonewheel.device.delivery.receive import SyncReport, changes, receive
@@ -34,98 +34,20 @@ from tonewheel.device.storage.files import PARTIAL_PREFIX
 from tonewheel.device.storage.recovery import take_notices
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
-from tonewheel.sync.refresh.heard import collect_history
+from tonewheel.sync.refresh.history import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 from tonewheel.sync.refresh.sending import Outbox, transfers_to_send
 
 # What formatting or mounting leaves on a card, and settings made ahead of a first sync.
-_NOTHING = re.compile(
+_IGNORABLE = re.compile(
     r"lost\+found|system volume information|\$recycle\.bin|\.trash.*|\.fseventsd|\.spotlight.*"
     r"|\.ds_store|\._.*|\.metadata_never_index|settings\.toml",
     re.IGNORECASE,
 )
 
-_LOGS = (".scrobbler.log", ".scrobbler-timeless.log")
+_ROCKBOX_LOGS = (".scrobbler.log", ".scrobbler-timeless.log")
 """Rockbox writes the second on a player with no clock."""
-
-
-def check_target(home: Home, target: Path, *, adopt: bool) -> Home:
-    card = Home.at(target)
-    if card.path.exists() and not card.path.is_dir():
-        raise TonewheelError(f"{target} is not a folder.")
-    is_player = Ledger.exists(card)
-    if not is_player and not adopt:
-        _check_absent_players(home, card)
-    if not card.path.parent.is_dir():
-        raise TonewheelError(f"{card.path.parent} is not there. If it is on a card, {PUT_BACK}.")
-    written = (card.path, card.music.resolve())
-    with Library(home) as library:
-        for folder in (home.path, *library.folders.roots.values()):
-            if any(a.is_relative_to(folder) or folder.is_relative_to(a) for a in written):
-                raise TonewheelError(f"{target} overlaps {folder}. A player needs its own folder.")
-    _check_direction(home, card, adopt)
-    if adopt or is_player:
-        return card
-    with Library(replace(card, read_only=True)) as library:
-        if library.count() or library.count(missing=True):
-            raise TonewheelError(
-                f"{target} is the home of another library. "
-                "To make it a player, add --adopt. Nothing in it will be deleted."
-            )
-        if library.path.exists():  # a player that was switched on before its first sync
-            return card
-    for folder in card.path.parents:
-        if Ledger.exists(Home(folder)):
-            raise TonewheelError(f"{target} is inside a player. Give its top folder, {folder}.")
-    if card.path.exists() and not all(_is_nothing(card, path) for path in card.path.iterdir()):
-        raise TonewheelError(
-            f"{target} is neither empty nor a player's home. "
-            "To make it one, add --adopt. Nothing in it will be deleted."
-        )
-    return card
-
-
-def _check_absent_players(home: Home, card: Home) -> None:
-    """An absent card leaves no folder, an empty one, or another card in its place."""
-    with PlayerStore(home) as players:
-        for player in players.all():
-            is_under = player.mount and card.path.is_relative_to(player.mount)
-            is_unmounted = is_under and not os.path.ismount(player.mount or "")
-            if player.target == card.path or is_unmounted:
-                raise TonewheelError(
-                    f"The card of '{player.name}' is not mounted at {player.target}: {PUT_BACK}. "
-                    "To start a new player in this folder, add --adopt."
-                )
-
-
-def _check_direction(home: Home, card: Home, adopt: bool) -> None:
-    """A home computer's home may be another's player too, but never its own player's."""
-    with PlayerStore(replace(card, read_only=True)) as players:
-        served = {player.id for player in players.all()}
-    if not served:
-        return
-    with Ledger(home) as ledger:
-        if ledger.player in served:
-            raise TonewheelError(
-                f"{home.path} is a player of {card.path}. Exchange --home and the target."
-            )
-    if not adopt and not Ledger.exists(card):
-        raise TonewheelError(
-            f"{card.path} is a home with players of its own. To make it a player too, add --adopt."
-        )
-
-
-def _is_nothing(card: Home, path: Path) -> bool:
-    if path in (card.kept, card.derived, card.backups) and path.is_dir():  # as a first sync begins
-        return all(
-            name.endswith(".lock") or name.startswith(PARTIAL_PREFIX) for name in os.listdir(path)
-        )
-    return bool(_NOTHING.fullmatch(path.name))
-
-
-def mount_point(path: Path) -> Path:
-    return next(folder for folder in (path, *path.parents) if os.path.ismount(folder))
 
 
 @retry_after_damage
@@ -138,36 +60,37 @@ def sync_card(
     dry_run: bool = False,
     progress: Progress = no_progress,
 ) -> SyncReport:
+    """Collect the history of the player at `target`, and refresh its music."""
     asked = asked or Asked()
     if dry_run:
         home = replace(home, read_only=True)
-        return _rehearse(home, replace(_checked(home, target, adopt), read_only=True), asked)
+        return _dry_run(home, replace(_checked_card(home, target, adopt), read_only=True), asked)
     path = Home.at(target).path
     # Held before it is checked, so that the card which passes is the one that is written to.
     with holding(next(folder for folder in (path, *path.parents) if folder.is_dir())):
-        card = _checked(home, target, adopt)
+        card = _checked_card(home, target, adopt)
         make_folder(card.path)
         with holding_player(card, progress) as progress:
             return _sync(home, card, asked, progress)
 
 
 def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncReport:
-    with history_rescued(card, partial(_rescue_history, home, card)):
+    with rescuing_history(card, partial(_rescue_history, home, card)):
         check_formats(card)
         with card.lock("sync"):
             Ledger(card, write=True).close()
-            player = _recognise(home, card, asked)
-            _remember_place(home, card, player)
+            player = _identify(home, card, asked)
+            _save_location(home, card, player)
             problems = _import_scrobbles(card, into=card)
             collect_history(home, player.id, dated_history(card, time.time()))
-            problems += freshen(home, progress) + scan_player(card, progress)
+            problems += update_collection(home, progress) + scan_player(card, progress)
             report = _refresh(home, card, player, asked, progress)
     report.problems[:0] = take_notices(home) + take_notices(card) + problems
     return report
 
 
-def freshen(home: Home, progress: Progress = no_progress) -> list[str]:
-    """Bring the home's analysis and artist knowledge up to date. Returns the problems."""
+def update_collection(home: Home, progress: Progress = no_progress) -> list[str]:
+    """Update the home computer's analysis and artist knowledge. Returns the problems."""
     _follow_pins(home)  # while the library still knows the old names
     scanned = scan(home, progress=progress)
     _follow_pins(home)
@@ -184,23 +107,16 @@ def _follow_pins(home: Home) -> None:
         players.follow_pins(library)
 
 
-def _checked(home: Home, target: Path, adopt: bool) -> Home:
-    card = check_target(home, target, adopt=adopt)
-    with Library(home) as library:
-        if not library.folders.roots and not home.music.is_dir():
-            raise TonewheelError("There is no music to send yet. Run 'tonewheel scan FOLDER'.")
-    return card
-
-
-def _recognise(home: Home, card: Home, asked: Asked) -> KnownPlayer:
+def _identify(home: Home, card: Home, asked: Asked) -> KnownPlayer:
     with Ledger(card) as ledger, PlayerStore(home) as players:
         player = players.get(ledger.player) or KnownPlayer(ledger.player, card.path.name)
         player = players.changed(player, asked)
-    return replace(player, target=card.path, mount=mount_point(card.path))
+    mount = next(filter(os.path.ismount, (card.path, *card.path.parents)))
+    return replace(player, target=card.path, mount=mount)
 
 
-def _remember_place(home: Home, card: Home, player: KnownPlayer) -> None:
-    """At once, so that no new player is made there if the card goes during this sync."""
+def _save_location(home: Home, card: Home, player: KnownPlayer) -> None:
+    """Record the card's place at once, so that no new player is made there if it is pulled."""
     check_card(card.path)
     with PlayerStore(home, write=True) as players:
         known = players.get(player.id) or player
@@ -224,11 +140,12 @@ def _refresh(
 
 
 def _import_scrobbles(card: Home, into: Home) -> list[str]:
-    """Rockbox's log lies at the top of the player's disk. Returns its problems."""
+    """Import Rockbox's logs from the top of the player's disk. Returns their problems."""
     folders = [card.path, *(above for above in card.path.parents if (above / ".rockbox").is_dir())]
     problems = []
-    with Library(card) as library:
-        for log in filter(Path.is_file, (folder / name for folder in folders for name in _LOGS)):
+    logs = (folder / name for folder in folders for name in _ROCKBOX_LOGS)
+    for log in filter(Path.is_file, logs):
+        with Library(card) as library:
             try:
                 problems += import_history(into, log, library).problems
             except TonewheelError as error:
@@ -240,20 +157,20 @@ def _rescue_history(home: Home, card: Home, events: Sequence[Event]) -> None:
     try:
         with Ledger(replace(card, read_only=True)) as ledger:
             collect_history(home, ledger.player, events)
-    except NewerFormat:  # so the player can't be told, and its listening counts for all
+    except NewerFormat:  # the player's ID can't be read, so its listening counts for all
         with History(home, write=True) as history:
             history.merge(events)
 
 
-def _rehearse(home: Home, card: Home, asked: Asked) -> SyncReport:
-    """From the home's last scan, less the drives that have gone since."""
+def _dry_run(home: Home, card: Home, asked: Asked) -> SyncReport:
+    """Report what a sync would do, going by the last scan and leaving out absent drives."""
     check_formats(card)
-    player = _recognise(home, card, asked)
+    player = _identify(home, card, asked)
     with tempfile.TemporaryDirectory() as folder:
         problems = _import_scrobbles(card, into=Home.at(folder))
         uncollected = read_history(card) + read_history(Home.at(folder))
     inventory = take_inventory(card)
-    with Library(home) as library, Library(card) as theirs:
+    with Library(home) as library, Library(card) as card_library:
         absent = {root for root, folder in library.folders.roots.items() if _is_absent(folder)}
         plan = make_plan(
             home, player, inventory, asked=asked, uncollected=uncollected, absent_roots=absent
@@ -261,7 +178,7 @@ def _rehearse(home: Home, card: Home, asked: Asked) -> SyncReport:
         kept = library.tracks(choice.track for choice in plan.kept)
         return SyncReport(
             added=changes(library, plan.added),
-            removed=changes(theirs, plan.removed),
+            removed=changes(card_library, plan.removed),
             kept=len(plan.kept),
             updated=len(transfers_to_send(library, kept, plan, inventory)),
             problems=problems + plan.notes,
@@ -269,5 +186,88 @@ def _rehearse(home: Home, card: Home, asked: Asked) -> SyncReport:
 
 
 def _is_absent(folder: Path) -> bool:
-    """An unplugged drive leaves nothing, or an empty mount point."""
+    """Whether a folder is gone or empty, as an unplugged drive leaves it."""
     return not folder.is_dir() or not any(folder.iterdir())
+
+
+def _checked_card(home: Home, target: Path, adopt: bool) -> Home:
+    """Return the player's home at `target`, or raise if a sync must not write there."""
+    with Library(home) as library:
+        roots = list(library.folders.roots.values())
+    card = _check_target(home, roots, target, adopt)
+    if not roots and not home.music.is_dir():
+        raise TonewheelError("There is no music to send yet. Run 'tonewheel scan FOLDER'.")
+    return card
+
+
+def _check_target(home: Home, roots: Sequence[Path], target: Path, adopt: bool) -> Home:
+    card = Home.at(target)
+    if card.path.exists() and not card.path.is_dir():
+        raise TonewheelError(f"{target} is not a folder.")
+    is_player = Ledger.exists(card)
+    if not is_player and not adopt:
+        _check_absent_players(home, card)
+    if not card.path.parent.is_dir():
+        raise TonewheelError(f"{card.path.parent} is not there. If it is on a card, {PUT_BACK}.")
+    written = (card.path, card.music.resolve())
+    for folder in (home.path, *roots):
+        if any(a.is_relative_to(folder) or folder.is_relative_to(a) for a in written):
+            raise TonewheelError(f"{target} overlaps {folder}. A player needs its own folder.")
+    _check_direction(home, card, adopt)
+    if adopt or is_player:
+        return card
+    with Library(replace(card, read_only=True)) as library:
+        if library.count() or library.count(missing=True):
+            raise TonewheelError(
+                f"{target} is the home of another library. "
+                "To make it a player, add --adopt. Nothing in it will be deleted."
+            )
+        if library.path.exists():  # a player that was switched on before its first sync
+            return card
+    for folder in card.path.parents:
+        if Ledger.exists(Home(folder)):
+            raise TonewheelError(f"{target} is inside a player. Give its top folder, {folder}.")
+    if card.path.exists() and not all(_is_ignorable(card, path) for path in card.path.iterdir()):
+        raise TonewheelError(
+            f"{target} is neither empty nor a player's home. "
+            "To make it one, add --adopt. Nothing in it will be deleted."
+        )
+    return card
+
+
+def _check_absent_players(home: Home, card: Home) -> None:
+    """Refuse the place of an absent card, which may be gone, empty or hold another card."""
+    with PlayerStore(home) as players:
+        for player in players.all():
+            is_under = player.mount and card.path.is_relative_to(player.mount)
+            is_unmounted = is_under and not os.path.ismount(player.mount or "")
+            if player.target == card.path or is_unmounted:
+                raise TonewheelError(
+                    f"The card of '{player.name}' is not mounted at {player.target}: {PUT_BACK}. "
+                    "To start a new player in this folder, add --adopt."
+                )
+
+
+def _check_direction(home: Home, card: Home, adopt: bool) -> None:
+    """Refuse a home and its player given the wrong way round. A chain of players is fine."""
+    with PlayerStore(replace(card, read_only=True)) as players:
+        served = {player.id for player in players.all()}
+    if not served:
+        return
+    with Ledger(home) as ledger:
+        if ledger.player in served:
+            raise TonewheelError(
+                f"{home.path} is a player of {card.path}. Exchange --home and the target."
+            )
+    if not adopt and not Ledger.exists(card):
+        raise TonewheelError(
+            f"{card.path} is a home with players of its own. To make it a player too, add --adopt."
+        )
+
+
+def _is_ignorable(card: Home, path: Path) -> bool:
+    if path in (card.kept, card.derived, card.backups) and path.is_dir():  # as a first sync begins
+        return all(
+            name.endswith(".lock") or name.startswith(PARTIAL_PREFIX) for name in os.listdir(path)
+        )
+    return bool(_IGNORABLE.fullmatch(path.name))

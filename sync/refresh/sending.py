@@ -1,4 +1,4 @@
-"""The home's side of a transfer: from a plan to a manifest, and from a parcel to its bytes."""
+"""The home computer's side of a transfer: turn a plan into a manifest, and supply its files."""
 
 import errno
 import shutil
@@ -25,23 +25,23 @@ from tonewheel.sync.refresh.editions import bitrate, format_of, transfer_for
 from tonewheel.sync.refresh.plan import Plan
 from tonewheel.sync.refresh.players import PlayerStore
 
-_SECONDS_TO_ENCODE = 1800
+_ENCODE_TIMEOUT = 1800  # seconds
 
 
 class Outbox:
-    """One plan's files. Encoded ones wait in `folder` until the next batch is asked for."""
+    """The `Sender` of one plan's files. Encoded ones stay in `folder` until the next batch."""
 
     def __init__(
         self, home: Home, plan: Plan, inventory: Inventory, progress: Progress = no_progress
     ) -> None:
         self.home, self.plan = home, plan
         self.folder = home.derived / "outbox" / plan.player.id.encode().hex()
-        self._workers = Workers(affordable_workers(None), _SECONDS_TO_ENCODE)
+        self._workers = Workers(affordable_workers(None), _ENCODE_TIMEOUT)
         held = [choice.track for choice in (*plan.added, *plan.kept)]
         with History(home, write=True) as history:
             rank = history.rank_sync(now := time.time())
         with Library(home) as library:
-            # With the missing ones, whose copies keep their covers.
+            # Missing tracks are included, so that their copies keep their covers.
             self.tracks = {track.id: track for track in library.tracks(held)}
             space = load_space(home, library.measure) or Space.empty(library.measure)
             self.space = space.subset([*held, *(c.track for c in plan.removed), *plan.own])
@@ -55,8 +55,7 @@ class Outbox:
                 covers=list(self._covers(progress)),
                 playlists=plan.playlists,
                 notes=plan.notes,
-                most_tracks=plan.player.wishes.tracks,
-                most_bytes=plan.player.wishes.size,
+                wishes=plan.player.wishes,
             )
 
     def close(self) -> None:
@@ -67,7 +66,7 @@ class Outbox:
             players.save_copies(self.plan.player.id, sizes)
 
     def finish(self, unfinished: bool) -> None:
-        """The sync has run to its end. It is `unfinished` if some tracks could not be sent."""
+        """Record that the sync has ended. It is `unfinished` if some tracks could not be sent."""
         with PlayerStore(self.home, write=True) as players:
             if player := players.get(self.plan.player.id):
                 players.save(replace(player, synced=time.time(), unfinished=unfinished))
@@ -79,7 +78,7 @@ class Outbox:
         return self.folder / transfer.file_name if is_encoded else track.path
 
     def prepare(self, transfers: Sequence[TrackTransfer]) -> Iterator[tuple[TrackTransfer, str]]:
-        """Yield each as soon as its `file` is ready, or with its problem."""
+        """Encode the tracks that need it. Yields each with its problem, if any, once it is done."""
         wanted, wishes = {transfer.file_name for transfer in transfers}, self.plan.player.wishes
         for file in self.folder.glob("*-*"):
             if file.name not in wanted:
@@ -131,21 +130,15 @@ class Outbox:
 def transfers_to_send(
     library: Library, tracks: Iterable[Track], plan: Plan, inventory: Inventory
 ) -> list[TrackTransfer]:
-    """Those of the plan's `tracks` that the player lacks, or has in another edition."""
+    """List those of the plan's `tracks` that the player lacks, or has in another edition."""
     reasons = {choice.track: choice.why for choice in (*plan.added, *plan.kept)}
     editions = {copy.track: copy.edition for copy in inventory.copies}
     wishes = plan.player.wishes
     transfers = [transfer_for(library, t, wishes, reasons[t.id]) for t in tracks if not t.missing]
     # New editions first, since smaller ones may be what makes room, and then pins, in case room
     # runs out. Then folder by folder, which is kindest to the disk and the card.
-    return sorted(
-        (transfer for transfer in transfers if transfer.edition != editions.get(transfer.track)),
-        key=lambda transfer: (
-            transfer.track not in editions,
-            transfer.why != "pinned",
-            transfer.name,
-        ),
-    )
+    due = (transfer for transfer in transfers if transfer.edition != editions.get(transfer.track))
+    return sorted(due, key=lambda t: (t.track not in editions, t.why != "pinned", t.name))
 
 
 def _encode(track: Track, file: Path, form: str, kbits: int, cover: bytes | None) -> None:
@@ -156,7 +149,7 @@ def _encode(track: Track, file: Path, form: str, kbits: int, cover: bytes | None
 
 
 def _copy(source: Path, destination: Path) -> str:
-    """The file's problem, if any. One of the card's is raised, since it ends the sync."""
+    """Copy a file and return its problem, if any. A fault of the card is raised instead."""
     check_card(destination)
     try:
         shutil.copyfile(source, destination)

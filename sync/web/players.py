@@ -1,13 +1,12 @@
-"""The page per player: what it holds, what a sync would change, and the sync itself."""
+"""The players' pages: what each holds, what a sync would change, and the sync itself."""
 
 import logging
 import threading
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from tonewheel.device.delivery.ledger import Ledger
+from tonewheel.device.delivery.copies import Ledger
 from tonewheel.device.delivery.manifest import REASONS, Choice
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
@@ -15,8 +14,9 @@ from tonewheel.device.home import PUT_BACK, Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import search_tracks
 from tonewheel.device.text import printable
-from tonewheel.sync.refresh import overview
+from tonewheel.sync.refresh.overview import skip_rates
 from tonewheel.sync.refresh.pins import pin_label
+from tonewheel.sync.refresh.plan import make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, Pin, PlayerStore
 from tonewheel.sync.refresh.run import sync_card
 from tonewheel.sync.web.collection import HomeCache, Missing, Record, file_version
@@ -44,15 +44,14 @@ def find_player(home: Home, text: str) -> KnownPlayer:
 
 
 def player_page(collection: HomeCache, player: KnownPlayer, skip: int, text: str) -> Record:
-    """With `text`, it lists the library's tracks that match, whether they are held or not."""
+    """List the player's tracks or, with `text`, all tracks that match, held or not."""
     with PlayerStore(collection.home) as players, Library(collection.home) as library:
-        held = overview.holdings(collection.home, player)
+        held = players.holdings(player.id)
         if text.strip():
             reasons = {choice.track: choice.why for choice in held}
             found = search_tracks(library, text, PAGE)
             held = [Choice(track.id, reasons.get(track.id, "")) for track in found]
-        followed = players.pinned(library)
-        pins = [followed[pin] for pin in players.pins(player.id) if pin in followed]
+        pins = players.resolved_pins(library, player.id)
         return _summary(players, player) | {
             "pins": [
                 {"kind": p.pin.kind, "key": printable(p.pin.key), "label": pin_label(library, p)}
@@ -64,24 +63,17 @@ def player_page(collection: HomeCache, player: KnownPlayer, skip: int, text: str
 
 
 def forecast(collection: HomeCache, player: KnownPlayer, skip: int) -> Record:
-    """Planning reads the whole library and history, so it is done once for each state of them."""
+    """Return what the next sync would change. The plan is cached, since it reads everything."""
     home = collection.home
     with Library(home) as library, History(home) as history, PlayerStore(home) as players:
         pins = players.pins(player.id)
         files = [home.settings_file, *(Path(pin.key) for pin in pins if pin.kind == "playlist")]
-        copies = players.copies(player.id)
-        state = (
-            player,
-            copies,
-            pins,
-            library.revision,
-            history.count(),
-            [*map(file_version, files)],
-        )
+        revisions = (library.revision, history.count(), [*map(file_version, files)])
+        state = (player, players.copies(player.id), pins, revisions)
     plan, weeks = collection.kept(
         f"forecast {player.id}",
         (state, collection.wheel_version),
-        lambda: (overview.next_sync(home, player), overview.skip_rates(home, player)),
+        lambda: (make_plan(home, player), skip_rates(home, player)),
     )
     return {
         "id": player.id,
@@ -95,7 +87,7 @@ def forecast(collection: HomeCache, player: KnownPlayer, skip: int) -> Record:
 
 
 def set_pin(collection: HomeCache, player: KnownPlayer, pin: Pin, pinned: bool) -> None:
-    """Lifting a pin that stands for every player lifts it for all."""
+    """Pin a track or remove a pin. A pin that is for every player is removed for all."""
     if pinned and not (pin.kind == "track" and pin.key.isdecimal()):
         raise TonewheelError("Pin albums and playlists with 'tonewheel-sync pin'.")
     with PlayerStore(collection.home, write=True) as players:
@@ -106,7 +98,7 @@ def set_pin(collection: HomeCache, player: KnownPlayer, pin: Pin, pinned: bool) 
 
 
 class Syncs:
-    """Runs each player's sync in a thread, and remembers how the last one stands."""
+    """Runs each player's sync in a thread, and keeps the state of its latest one."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -149,7 +141,7 @@ class Syncs:
 
 
 def _check_card(player: KnownPlayer, target: Path) -> None:
-    """Cards share mount points, and the button must not fill another one, or an empty folder."""
+    """Refuse another card or an empty folder at the player's place: cards share mount points."""
     with Ledger(Home(target)) as ledger:
         if not ledger.path.exists() or ledger.player != player.id:
             raise TonewheelError(f"The card of '{player.name}' is not at {target}: {PUT_BACK}.")
@@ -163,7 +155,7 @@ def _summary(players: PlayerStore, player: KnownPlayer) -> Record:
         "target": player.target and printable(player.target),
         "synced": player.synced,
         "unfinished": player.unfinished,
-        "wishes": asdict(player.wishes),
+        "wishes": player.wishes.remembered(),
         "tracks": len(sizes),
         "size": sum(sizes),
     }

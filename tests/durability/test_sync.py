@@ -177,7 +177,7 @@ def test_the_library_and_the_wheel_list_only_music_that_is_saved(disk):
 
 
 def test_music_is_on_record_for_as_long_as_it_is_on_the_card(disk):
-    """Or the next sync would take it for the user's own, give it a new ID and never remove it."""
+    """The next sync would take unrecorded music for the user's own, and never remove it."""
     for cut in disk.cuts:
         music = on_card(cut, ".flac")
         assert music <= set(map(music_path, rows(cut, "delivery.db", "copies"))), cut.when
@@ -187,7 +187,7 @@ def test_music_is_on_record_for_as_long_as_it_is_on_the_card(disk):
 
 @pytest.mark.parametrize("number", [0, 1], ids=SYNCS)
 def test_covers_and_playlists_are_on_record_for_as_long_as_they_are_on_the_card(disks, number):
-    """Or the next sync would take them for the user's own, and never renew them."""
+    """The next sync would take unrecorded files for the user's own, and never renew them."""
     disk = disks[number]
     for cut in disk.cuts:
         entered = {CARD / os.fsdecode(row["path"]) for row in rows(cut, "delivery.db", "extras")}

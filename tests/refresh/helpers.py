@@ -49,7 +49,7 @@ def assert_playable(player):
             assert len(stream.read())
 
 
-def assert_settled(player):
+def assert_consistent(player):
     """Nothing is left over, and a scan finds nothing to do."""
     assert_playable(player)
     before, wheel = tracks(player), load_wheel(player).ids.tolist()

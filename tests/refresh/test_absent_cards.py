@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tests.refresh.helpers import assert_settled, counts, listen, snapshot, sync, tracks
+from tests.refresh.helpers import assert_consistent, counts, listen, snapshot, sync, tracks
 from tests.refresh.test_lan import new_code
 from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
@@ -20,7 +20,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.progress import no_progress
 from tonewheel.device.scan.run import scan
 from tonewheel.sync.lan.server import lan_sync
-from tonewheel.sync.refresh import overview
+from tonewheel.sync.refresh.plan import make_plan
 from tonewheel.sync.refresh.players import PlayerStore
 from tonewheel.sync.refresh.run import sync_card
 from tonewheel.sync.refresh.sending import Outbox
@@ -52,7 +52,8 @@ def known(home):
 
 
 def recorded(home):
-    return {choice.track for choice in overview.holdings(home, known(home))}
+    with PlayerStore(home) as players:
+        return {choice.track for choice in players.holdings(known(home).id)}
 
 
 def leave_free(monkeypatch, card, free):
@@ -101,7 +102,7 @@ def test_nothing_is_written_in_the_place_of_a_card(stocked, card, refresh, tmp_p
         away.rename(card.path)
     assert not before and ("Copying", 2) in seen
     assert recorded(stocked) == tracks(card).keys() and not known(stocked).unfinished
-    assert_settled(card)
+    assert_consistent(card)
 
 
 def test_a_card_lost_in_its_first_sync_at_a_place_is_awaited_there(stocked, card, tmp_path):
@@ -174,7 +175,7 @@ def test_home_records_what_arrived(stocked, card, refresh, monkeypatch):
     assert (listed["tracks"], listed["unfinished"], listed["synced"]) == (2, True, None)
     assert "unfinished" in run("players", program=TONEWHEEL_SYNC).stdout
     assert recorded(stocked) == tracks(card).keys()
-    foretold = {choice.track for choice in overview.next_sync(stocked, known(stocked)).added}
+    foretold = {choice.track for choice in make_plan(stocked, known(stocked)).added}
     assert {change.track.id for change in refresh().added} == foretold and len(foretold) == 4
     (listed,) = records("players", program=TONEWHEEL_SYNC)
     assert (listed["tracks"], listed["unfinished"]) == (6, False)

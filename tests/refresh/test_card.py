@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tests.refresh.helpers import assert_settled, counts, events, listen, snapshot, sync, tracks
+from tests.refresh.helpers import assert_consistent, counts, events, listen, snapshot, sync, tracks
 from tests.support.audio import set_tags, write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tonewheel.device.derived import Derived
@@ -19,6 +19,7 @@ from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.covers.images import embedded_covers
 from tonewheel.sync.refresh import overview
+from tonewheel.sync.refresh.plan import make_plan
 from tonewheel.sync.refresh.players import PlayerStore
 
 
@@ -38,7 +39,7 @@ def test_a_round_through_the_commands(stocked, card, tmp_path):
     gone = {(c["path"], c["why"]) for c in second["changes"] if c["change"] == "removed"}
     assert gone == {(line["path"], "skipped") for line in lines}
     assert events(stocked) == events(card)
-    assert_settled(card)
+    assert_consistent(card)
     (player,) = records("players", program=TONEWHEEL_SYNC)
     assert (player["name"], player["tracks"]) == ("card", 12)
 
@@ -48,6 +49,20 @@ def test_a_round_through_the_commands(stocked, card, tmp_path):
 )
 def test_wrong_usage(home, card, words):
     run("run", card.path, *words.split(), program=TONEWHEEL_SYNC, status=2)
+
+
+def test_options_are_remembered_until_they_are_given_again(stocked, card):
+    def remembered(**asked):
+        sync(stocked, card, **asked)
+        with PlayerStore(stocked) as players:
+            return players.all()[0].wishes.remembered()
+
+    first = {"size": None, "tracks": 1, "transcode": "mp3", "bitrate": 64, "albums": False}
+    assert remembered(tracks=1, transcode="mp3", bitrate=64, name="den", prune=True) == first
+    assert remembered() == remembered(transcode="mp3") == first
+    assert remembered(transcode="opus") == first | {"transcode": "opus", "bitrate": None}
+    last = {"size": None, "tracks": None, "transcode": None, "bitrate": None, "albums": True}
+    assert remembered(size=0, transcode="none", albums=True) == remembered() == last
 
 
 def test_nothing_new_copies_nothing(stocked, card):
@@ -80,7 +95,7 @@ def test_a_card_is_complete_wherever_it_is_mounted(stocked, card, tmp_path, tran
     moved = Home(tmp_path.resolve() / "elsewhere")
     shutil.copytree(card.path, moved.path, copy_function=shutil.copyfile)
     shutil.rmtree(card.path)
-    assert_settled(moved)
+    assert_consistent(moved)
     originals = tracks(stocked)
     for track in tracks(moved).values():
         assert track.path.suffix == (".flac" if transcode == "none" else f".{transcode}")
@@ -101,7 +116,7 @@ def test_new_tags_and_formats_replace_the_copy(stocked, card):
     for bitrate in (64, 48):
         report = sync(stocked, card, transcode="opus", bitrate=bitrate)
         assert (*counts(report), report.updated) == (0, 0, 3, 3)
-        assert_settled(card)
+        assert_consistent(card)
 
 
 def test_what_the_user_put_there_is_never_deleted(stocked, card):
@@ -122,7 +137,7 @@ def test_what_the_user_put_there_is_never_deleted(stocked, card):
     listen(card, tracks(card), "ban")
     sync(stocked, card, prune=True)
     assert {path: Path(path).read_bytes() for path in before} == before
-    assert_settled(card)
+    assert_consistent(card)
 
 
 def test_an_absent_drive_removes_nothing(stocked, card, tmp_path):
@@ -139,7 +154,7 @@ def test_an_absent_drive_removes_nothing(stocked, card, tmp_path):
         assert "nothing is removed" in report.problems[-1]
     assert snapshot(card.music) == before
     assert events(stocked) == events(card)
-    assert_settled(card)
+    assert_consistent(card)
     (tmp_path / "away").replace(stocked.music)
     assert counts(sync(stocked, card, tracks=6)) == (6, 6, 0)
 
@@ -152,7 +167,7 @@ def test_a_copy_whose_source_is_gone_goes_only_by_prune(stocked, card):
     report = sync(stocked, card)
     assert counts(report) == (0, 0, 4)
     assert str(source) in report.problems[0]
-    assert_settled(card)
+    assert_consistent(card)
     assert counts(sync(stocked, card, prune=True)) == (1, 1, 3)
     assert track not in tracks(card)
 
@@ -196,7 +211,7 @@ def test_lost_analysis_is_sent_again(stocked, card):
     sync(stocked, card, tracks=5)
     shutil.rmtree(card.derived)
     assert counts(sync(stocked, card)) == (0, 0, 5)
-    assert_settled(card)
+    assert_consistent(card)
 
 
 @pytest.mark.parametrize(
@@ -255,8 +270,9 @@ def test_players_share_bans_and_keep_their_own_listening(stocked, card, tmp_path
     assert (first.name, second.name) == ("card", "card 2")
     assert [week[1:] for week in overview.skip_rates(stocked, first)] == [(5, 5)]
     assert overview.skip_rates(stocked, second) == []
-    assert {choice.track for choice in overview.holdings(stocked, second)} == tracks(other).keys()
-    foretold = overview.next_sync(stocked, second)
+    with PlayerStore(stocked) as players:
+        assert {choice.track for choice in players.holdings(second.id)} == tracks(other).keys()
+    foretold = make_plan(stocked, second)
     report = sync(stocked, other)
     assert [(c.track.id, c.why) for c in report.removed] == [(banned, "banned")]
     assert [c.track.id for c in report.added] == [choice.track for choice in foretold.added]
@@ -281,7 +297,8 @@ def test_a_file_that_cannot_be_encoded_costs_only_itself(stocked, card, monkeypa
     scan(stocked)
     damaged = next(iter(tracks(stocked).values())).path
     damaged.write_bytes(b"fLaC")
-    monkeypatch.setattr("tonewheel.sync.refresh.run.freshen", lambda *_: [])  # after the scan
+    # The file breaks after the scan, so the sync must not scan again.
+    monkeypatch.setattr("tonewheel.sync.refresh.run.update_collection", lambda *_: [])
     report = sync(stocked, card, transcode="mp3", bitrate=32)
     assert counts(report) == (23, 0, 0)
     assert damaged.stem in report.problems[0]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.refresh.helpers import listen
 from tests.support.derived import update_wheel
 from tests.support.wheels import clustered
-from tonewheel.device.delivery.manifest import Held, Inventory
+from tonewheel.device.delivery.manifest import Asked, Inventory, InventoryItem
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Entry, Library
 from tonewheel.device.library.track import Tags, Track
@@ -20,9 +20,8 @@ from tonewheel.device.similarity.duplicates import _FORMAT, Duplicates, duplicat
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import save_space
 from tonewheel.device.storage.arrays import save_arrays
-from tonewheel.sync.refresh.overview import next_sync
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import KnownPlayer, Wishes
+from tonewheel.sync.refresh.players import KnownPlayer
 
 COUNT = 600
 VECTORS, STYLES = clustered(COUNT, styles=5, spread=1.2)
@@ -53,14 +52,14 @@ class Away:
     def __init__(self, made_up, folder, **wishes):
         self.home = Home(shutil.copytree(made_up.path, folder / "home"))
         self.player, self.random = (
-            KnownPlayer("id", "name", Wishes(**wishes)),
+            KnownPlayer("id", "name", Asked(**wishes)),
             np.random.default_rng(0),
         )
         self.plan = make_plan(self.home, self.player, Inventory([], [], 10**10, 10**10))
         self._commit()
 
     def sync(self):
-        self.plan = next_sync(self.home, self.player)
+        self.plan = make_plan(self.home, self.player)
         self._commit()
         return {choice.track: choice.why for choice in self.plan.removed}
 
@@ -170,7 +169,9 @@ def test_what_copies_take_beyond_their_size_moves_no_music(made_up, tmp_path):
     first = make_plan(away.home, away.player, Inventory([], [], 10**9, 10**9))
     commit_plan(away.home, first)
     with Library(away.home) as library:
-        copies = [Held(t.id, "", t.size) for t in library.tracks(c.track for c in first.added)]
+        copies = [
+            InventoryItem(t.id, "", t.size) for t in library.tracks(c.track for c in first.added)
+        ]
     for overhead in (0, 40_000):
         free = 10**9 - sum(copy.size + overhead for copy in copies)
         assert 20_000_000 < free < 50_000_000

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.refresh.helpers import (
+    assert_consistent,
     assert_playable,
-    assert_settled,
     counts,
     events,
     listen,
@@ -22,7 +22,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.scan.run import scan
 from tonewheel.sync.refresh.plan import commit_plan
 
-_WRITERS = ("shelf.py", "receive.py", "extras.py", "ledger.py", "files.py", "players.py")
+_WRITERS = ("copies.py", "receive.py", "extras.py", "files.py", "players.py")
 
 
 def sync_until(line, home, card):
@@ -89,7 +89,7 @@ def test_a_kill_at_any_moment_loses_nothing(stocked, card, tmp_path, monkeypatch
         assert sync(stocked, card).problems == []
         assert tracks(card).keys() == expected
         assert events(stocked) == events(card) == heard
-        assert_settled(card)
+        assert_consistent(card)
 
 
 def test_a_full_card_makes_room_as_it_goes(stocked, card, monkeypatch):
@@ -114,7 +114,7 @@ def test_a_full_card_makes_room_as_it_goes(stocked, card, monkeypatch):
     report = sync(stocked, card)
     assert (len(report.removed), report.problems) == (held, [])
     assert min(seen) > 1_400_000
-    assert_settled(card)
+    assert_consistent(card)
 
 
 @pytest.mark.parametrize("fault", ["full", "gone"])
@@ -140,4 +140,4 @@ def test_a_card_that_fills_or_is_pulled(stocked, card, tmp_path, monkeypatch, fa
     assert_playable(card)
     assert events(stocked) == events(card)
     assert counts(sync(stocked, card)) == (6, 6, 0)
-    assert_settled(card)
+    assert_consistent(card)

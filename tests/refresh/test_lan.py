@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.refresh.helpers import assert_settled, counts, events, listen, sync, tracks
+from tests.refresh.helpers import assert_consistent, counts, events, listen, sync, tracks
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.damage import damage
 from tonewheel.device.delivery.link import Link, RequestRefused, Unreachable, pair, paired_link
@@ -49,7 +49,7 @@ def test_pair_pull_and_revoke_through_the_commands(stocked, card, url):
     options = ["--code", made["code"].lower(), "--tracks", 6, "--name", "Kitchen"]
     (first,) = records("--home", card.path, "pull", url, *options)
     assert (first["added"], first["removed"], first["kept"]) == (6, 0, 0)
-    assert_settled(card)
+    assert_consistent(card)
     for secret in (
         card.kept / "pairing.json",
         stocked.kept / "lan.pem",
@@ -68,7 +68,7 @@ def test_the_lan_and_the_card_are_one_player(stocked, player):
     assert {c.track.id for c in report.added} == {c.track.id for c in foretold.added}
     assert counts(report) == (4, 4, 2)
     assert events(stocked) == events(player)
-    assert_settled(player)
+    assert_consistent(player)
     assert counts(sync(stocked, player)) == counts(pull(player)) == (0, 0, 6)
     assert not list((stocked.derived / "outbox").iterdir())
 
@@ -119,10 +119,10 @@ def test_a_player_reads_only_what_it_is_offered(stocked, player, url, tmp_path):
 def test_a_player_cannot_be_told_to_write_outside(player, tmp_path, monkeypatch):
     names = iter(["../../a.flac", f"{tmp_path}/b.flac", "..\\..\\c.flac"])
     honest = sending.transfer_for
-    monkeypatch.setattr(sending, "parcel_for", lambda *a: replace(honest(*a), name=next(names)))
+    monkeypatch.setattr(sending, "transfer_for", lambda *a: replace(honest(*a), name=next(names)))
     assert counts(pull(player, asked=Asked(tracks=3))) == (3, 0, 0)
     assert len(list(player.music.rglob("*.flac"))) == 3
-    assert_settled(player)
+    assert_consistent(player)
 
 
 def test_a_transfer_resumes_and_is_checked(stocked, player, monkeypatch):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.refresh.helpers import assert_settled, counts, events, listen, snapshot, sync, tracks
+from tests.refresh.helpers import assert_consistent, counts, events, listen, snapshot, sync, tracks
 from tests.support.audio import write_song
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
@@ -76,7 +76,7 @@ def test_a_cloned_card_loses_and_doubles_no_history(stocked, card, tmp_path):
     listen(clone, [third], "skipped")
     for player in (card, clone, card):
         sync(stocked, player)
-        assert_settled(player)
+        assert_consistent(player)
     assert sorted(event[2] for event in events(stocked)) == sorted([first, second, third])
     assert tracks(card).keys() == tracks(clone).keys()
 
@@ -89,7 +89,7 @@ def test_two_homes_leave_each_others_copies_alone(stocked, card, second_home):
     assert "another home" in report.problems[0]
     assert counts(sync(stocked, card, tracks=7)) == (4, 4, 3)
     assert events(stocked) == events(second_home) == events(card)
-    assert_settled(card)
+    assert_consistent(card)
 
 
 def test_a_moved_collection_copies_nothing(stocked, card, tmp_path):

@@ -6,9 +6,9 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.refresh.helpers import assert_settled, counts, listen, sync, tracks
+from tests.refresh.helpers import assert_consistent, counts, listen, sync, tracks
 from tests.support.audio import write_song
-from tonewheel.device.delivery.shelf import PathAllocator
+from tonewheel.device.delivery.copies import PathAllocator
 from tonewheel.device.scan.run import scan
 
 ODD_NAMES = [
@@ -74,7 +74,7 @@ def test_odd_names_and_identical_files_are_synced(home, card):
         copy = tracks(card)[track.id].path
         assert copy.read_bytes() == track.path.read_bytes()
         os.utime(copy, (0, 0))
-    assert_settled(card)
+    assert_consistent(card)
     assert counts(sync(home, card))[:2] == (0, 0)
 
 
@@ -93,7 +93,7 @@ def test_a_cue_album_is_cut_sample_for_sample(home, card):
     assert (joined == soundfile.read(album, dtype="int16", always_2d=True)[0]).all()
     for copy in copies:
         os.utime(copy.path, (0, 0))
-    assert_settled(card)
+    assert_consistent(card)
     assert {i: t.tags for i, t in tracks(card).items()} == {
         i: t.tags for i, t in tracks(home).items()
     }

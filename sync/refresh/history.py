@@ -1,4 +1,4 @@
-"""The home's history gathers every player's. Each player's taste comes from its own part."""
+"""Collect every player's history on the home computer, and read the part that counts for one."""
 
 import math
 import os
@@ -11,26 +11,26 @@ from tonewheel.sync.refresh.players import PlayerStore
 
 _IN_MEMORY = Home.at(os.devnull)
 """A home with no files, whose databases live in memory."""
-_STAND_IN = 1 << 40
-"""Added to a like's sequence number, for the unban that stands for it on other players."""
+_UNBAN_OFFSET = 1 << 40
+"""Added to a like's sequence number to make the unban that other players get in its place."""
 
 
 @dataclass(frozen=True)
 class PlayerHistory:
     events: list[Event]
-    """The player's and the home computer's own, oldest first."""
+    """The player's events and the home computer's own, oldest first."""
     liked: set[int]
     banned: set[int]
-    """Anywhere: a ban holds for every player."""
+    """The tracks banned on any player, since a ban holds for all."""
     verdicts: list[Event]
-    """What the player needs in order to agree on both."""
+    """The events that the player needs in order to agree on `liked` and `banned`."""
 
 
 def collect_history(home: Home, player_id: str, events: Sequence[Event]) -> None:
-    """Idempotent: events already stored are ignored."""
-    events = [event for event in events if event.sequence < _STAND_IN]
+    """Merge a player's events into the history. Idempotent: those already stored are ignored."""
+    events = [event for event in events if event.sequence < _UNBAN_OFFSET]
     with PlayerStore(home, write=True) as players, History(home, write=True) as history:
-        # A player's log also holds the verdicts that home sent it.
+        # A player's log also holds the verdicts that the home computer sent it.
         sent = {event.run for event in history.everything() if event.kind in VERDICTS}
         runs = {event.run for event in events if event.kind in OUTCOMES or event.run not in sent}
         players.claim_runs(player_id, runs)
@@ -42,24 +42,24 @@ def read_player_history(
 ) -> PlayerHistory:
     with History(home) as history:
         merged = {event[:2]: event for event in history.everything()}
-    uncollected = [event for event in uncollected if event.sequence < _STAND_IN]
+    uncollected = [event for event in uncollected if event.sequence < _UNBAN_OFFSET]
     new = {event[:2]: event for event in uncollected if event.undone or event[:2] not in merged}
 
-    def when(event: Event) -> tuple[float, int]:
-        """By time, since a player with no clock ranks its events below all of the home's."""
+    def order(event: Event) -> tuple[float, int]:
+        """Sort by time, since a player with no clock ranks its events below all others."""
         return event.time or (math.inf if event[:2] in new else event.rank / 1000), event.rank
 
-    events = sorted((merged | new).values(), key=when)
+    events = sorted((merged | new).values(), key=order)
     verdicts = list(_verdicts_for_player(events, other_runs))
-    with History(_IN_MEMORY) as judge:
-        judge.merge(verdicts)
-        liked, banned = judge.liked(), judge.banned()
+    with History(_IN_MEMORY) as scratch:
+        scratch.merge(verdicts)
+        liked, banned = scratch.liked(), scratch.banned()
     counted = [event for event in events if not event.undone and event.run not in other_runs]
     return PlayerHistory(counted, liked, banned, verdicts)
 
 
 def _verdicts_for_player(events: Sequence[Event], other_runs: set[int]) -> Iterator[Event]:
-    """Another player's like stays its own. If it may have lifted a ban, it goes as an unban."""
+    """Yield all verdicts but other players' likes. One that may lift a ban becomes an unban."""
     verdicts = (event for event in events if event.kind in VERDICTS)
     once_banned = set()
     for event in sorted(verdicts, key=lambda event: (event.rank, event.run, event.sequence)):
@@ -68,4 +68,4 @@ def _verdicts_for_player(events: Sequence[Event], other_runs: set[int]) -> Itera
         if event.kind != "like" or event.run not in other_runs:
             yield event
         elif event.track in once_banned:
-            yield event._replace(sequence=event.sequence + _STAND_IN, kind="unban")
+            yield event._replace(sequence=event.sequence + _UNBAN_OFFSET, kind="unban")

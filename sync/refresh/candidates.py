@@ -1,4 +1,4 @@
-"""The music as the planner sees it, one row for each track, and filling a budget from it."""
+"""The tracks that the planner can choose from, and how they fill a budget."""
 
 import math
 from collections import defaultdict
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.similarity.artists import artist_settings, load_share
 from tonewheel.device.similarity.duplicates import load_duplicates
@@ -21,39 +22,44 @@ from tonewheel.device.wheel.model import require_wheel
 from tonewheel.device.wheel.tree import arc_numbers
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.sync.refresh.editions import copy_size
-from tonewheel.sync.refresh.players import Wishes
 
 OVERHEAD = 40_000
 """Bytes that a track takes beyond its size: half a cluster, its analysis and part of a cover."""
 _LONGEST_ALBUM = 100
-"""More tracks than this are a folder of loose music."""
-_TRIES = 200
+"""An album with more tracks than this is treated as a folder of loose music."""
+_MOST_MISFITS = 200
 
 
 @dataclass(frozen=True)
 class Candidates:
+    """The tracks that can be sent, by ascending ID. Every array has one row for each."""
+
     ids: Ints
-    """Ascending."""
     sizes: Ints
-    """Of each track's copy."""
+    """The bytes of each track's copy."""
     albums: Ints
-    """Equal within an album that is to stay whole, and otherwise 0."""
+    """A number shared by the tracks of an album that is to stay whole, and otherwise 0."""
     recordings: Ints
-    """Equal for duplicates."""
+    """A number shared by duplicates."""
     positions: Ints
     regions: Ints
-    """With `positions`, its place on the home's wheel."""
+    """Each track's top region on the home computer's wheel."""
     excluded: Mask
     held_back: Mask
-    likeness: SimilarityKernel
+    kernel: SimilarityKernel
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def rows(self, tracks: Iterable[int]) -> Ints:
-        """Of those that are here, in the order given."""
+        """Return the rows of those of `tracks` that are candidates, in the order given."""
         wanted = np.fromiter(tracks, np.int64)
         return self.ids.searchsorted(wanted[np.isin(wanted, self.ids)])
+
+    def row_of(self, tracks: Iterable[int]) -> dict[int, int]:
+        """Map those of `tracks` that are candidates to their rows."""
+        rows = self.rows(tracks)
+        return dict(zip(self.ids[rows].tolist(), rows.tolist(), strict=True))
 
     def mask(self, tracks: Iterable[int]) -> Mask:
         return np.isin(self.ids, np.fromiter(tracks, np.int64))
@@ -62,23 +68,20 @@ class Candidates:
         return np.isin(self.recordings, self.recordings[chosen])
 
 
-def read_candidates(
-    library: Library, wishes: Wishes, absent_roots: Container[int] = ()
-) -> Candidates:
+def read_candidates(library: Library, wishes: Asked, absent: Container[int] = ()) -> Candidates:
+    """Read the tracks on the wheel, except those in the music folders whose IDs are `absent`."""
     home = library.home
     wheel, listing = require_wheel(home), load_listing(home)
-    space = load_space(home) or Space.empty(library.measure)
+    space = load_space(home, library.measure) or Space.empty(library.measure)
     placed = set(space.ids[wheel.positions(space.ids) >= 0].tolist())
     names = ("id", "size", "seconds", "start", "stop", "path", "artist_key", "album_key", "root")
-    rows = [
-        row for row in library.columns(*names) if row[0] in placed and row[8] not in absent_roots
-    ]
+    rows = [row for row in library.columns(*names) if row[0] in placed and row[8] not in absent]
     sizes = [
         copy_size(size, seconds, start > 0 or stop is not None, path, wishes)
         for _, size, seconds, start, stop, path, *_ in rows
     ]
     ids = np.array([row[0] for row in rows], np.int64)
-    positions = wheel.positions(ids)
+    positions, sounds = wheel.positions(ids), space.vectors(space.ids.searchsorted(ids))
     artists, artist_keys = _numbered([row[6] for row in rows])
     reasons = held_back(home, listing)
     duplicates = load_duplicates(home)
@@ -94,76 +97,77 @@ def read_candidates(
         regions=arc_numbers(wheel.cuts, 0)[positions] if len(ids) else positions,
         excluded=np.isin(ids, listing["id"][reasons["excluded"]]),
         held_back=np.isin(ids, listing["id"][np.any(list(reasons.values()), axis=0)]),
-        likeness=SimilarityKernel(
-            space.vectors(space.ids.searchsorted(ids)), artists, _web(library, artist_keys)
-        ),
+        kernel=SimilarityKernel(sounds, artists, _artist_vectors(library, artist_keys)),
     )
 
 
 def _numbered(keys: Sequence[str]) -> tuple[Ints, list[str]]:
-    """A number for each key, 0 for the empty one, and the keys by number."""
+    """Return a number for each key, with 0 for the empty key, and the keys in that order."""
     numbers = {"": 0}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64), [*numbers]
 
 
-def _web(library: Library, artist_keys: Sequence[str]) -> Floats:
+def _artist_vectors(library: Library, artist_keys: Sequence[str]) -> Floats:
     if not (share := load_share(library.home)):
         return np.zeros((len(artist_keys), 0), np.float32)
     rows = share.rows(artist_keys)
-    say = np.sqrt(2 * artist_settings(library.home).web_weight)
-    return floats(say * share.vectors(rows) * (rows >= 0)[:, None])
+    weight = np.sqrt(2 * artist_settings(library.home).web_weight)
+    return floats(weight * share.vectors(rows) * (rows >= 0)[:, None])
 
 
-class Amount(NamedTuple):
+class Footprint(NamedTuple):
+    """A budget or its used part: a number of tracks, their bytes, and their bytes on the card."""
+
     tracks: float = 0
     size: float = 0
     room: float = 0
-    """Bytes of the card."""
 
     @classmethod
-    def of(cls, sizes: Iterable[int]) -> "Amount":
+    def of(cls, sizes: Iterable[int]) -> "Footprint":
         listed = list(sizes)
         return cls(len(listed), sum(listed), sum(listed) + OVERHEAD * len(listed))
 
-    def plus(self, other: "Amount", times: float = 1) -> "Amount":
-        return Amount(*(a + times * b for a, b in zip(self, other, strict=True)))
+    def plus(self, other: "Footprint", times: float = 1) -> "Footprint":
+        return Footprint(*(a + times * b for a, b in zip(self, other, strict=True)))
 
-    def within(self, limit: "Amount") -> bool:
+    def within(self, limit: "Footprint") -> bool:
         return self.tracks <= limit.tracks and self.size <= limit.size and self.room <= limit.room
 
 
-UNLIMITED = Amount(math.inf, math.inf, math.inf)
+UNLIMITED = Footprint(math.inf, math.inf, math.inf)
 
 
-class Packing:
-    def __init__(self, collection: Candidates, budget: Amount, used: Amount, allowed: Mask) -> None:
+class TrackSelection:
+    def __init__(
+        self, candidates: Candidates, budget: Footprint, used: Footprint, allowed: Mask
+    ) -> None:
         self.budget, self.used = budget, used
         self.chosen: dict[int, str] = {}
-        """Rows with their reasons, the most wanted first."""
-        self._sizes, self._allowed = collection.sizes.tolist(), allowed.tolist()
-        self._album_of = collection.albums.tolist()
+        """The chosen rows with their reasons, the most wanted first."""
+        self._sizes, self._allowed = candidates.sizes.tolist(), allowed.tolist()
+        self._album_of = candidates.albums.tolist()
         self._albums: dict[int, list[int]] = defaultdict(list)
-        for row in np.flatnonzero(allowed & (collection.albums > 0)).tolist():
+        for row in np.flatnonzero(allowed & (candidates.albums > 0)).tolist():
             self._albums[self._album_of[row]].append(row)
 
     def rows(self) -> Ints:
         return np.fromiter(self.chosen, np.int64)
 
-    def share(self, part: float) -> Amount:
-        """A limit for `take`: what is used now, and this part of the budget more."""
+    def share(self, part: float) -> Footprint:
+        """Return a limit for `take`: what is used now plus this part of the budget."""
         return self.used.plus(self.budget, part)
 
-    def take(self, offers: Iterable[tuple[int, str]], limit: Amount = UNLIMITED) -> None:
-        """Each offered row that fits, with its album if albums are kept whole."""
+    def take(self, offers: Iterable[tuple[int, str]], limit: Footprint = UNLIMITED) -> None:
+        """Choose each offered row that fits, with its album if albums are kept whole."""
         misfits = 0
         for row, why in offers:
             if row in self.chosen or not self._allowed[row]:
                 continue
             album = self._albums.get(self._album_of[row], [row])
             rows = album if len(album) <= _LONGEST_ALBUM else [row]
-            used = self.used.plus(Amount.of(self._sizes[each] for each in rows))
+            used = self.used.plus(Footprint.of(self._sizes[each] for each in rows))
             if used.within(self.budget) and used.within(limit):
                 self.used, misfits = used, 0
                 self.chosen |= dict.fromkeys(rows, why)
-            elif (misfits := misfits + 1) > _TRIES:
+            elif (misfits := misfits + 1) > _MOST_MISFITS:
                 return
