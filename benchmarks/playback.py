@@ -29,11 +29,11 @@ from tests.playback.crashes import durability_faults, kill_during_play
 from tests.playback.players import Running, played
 from tests.playback.servers import PulseAudio
 from tonewheel import device
+from tonewheel.device.audio.miniaudio import SoundDevice
 from tonewheel.device.audio.stream import open_stream
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.home import Home
 from tonewheel.device.playback.outputs.mixer import SILENCE, Mixer
-from tonewheel.device.playback.outputs.speaker import SoundDevice
 from tonewheel.device.playback.session import play
 from tonewheel.device.playback.state import PlaySettings
 
@@ -128,7 +128,7 @@ def previews(home, full):
             taken.put(time.monotonic())
         return samples
 
-    settle, chance, delays = PlaySettings.settle_ms / 1000, random.Random(0), []
+    rest, chance, delays = PlaySettings.settle_ms / 1000, random.Random(0), []
     with mock.patch.multiple(Mixer, cut_to=watched_cut, pull=watched_pull):
         arguments = {"output": "speaker", "input": "none"}
         player = threading.Thread(target=play, args=[home], kwargs=arguments)
@@ -138,7 +138,7 @@ def previews(home, full):
             time.sleep(chance.uniform(0, 0.02))
             began = time.monotonic()
             send_command(home, f"turn {chance.randrange(1, TRACKS)}")
-            delays.append(1000 * (taken.get(timeout=30) - began - settle))
+            delays.append(1000 * (taken.get(timeout=30) - began - rest))
         send_command(home, "quit")
         player.join()
     report("Knob at rest to first sample, speaker, median", np.median(delays), "ms")

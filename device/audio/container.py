@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from tonewheel.device.errors import UnreadableAudio
 
 Format = Literal["mp3", "flac", "ogg", "wav", "aiff", "mp4"]
+Samples = NDArray[np.float32]
 
-_SAMPLES = 8
+_HASH_SAMPLES = 8
 _SAMPLE_BYTES = 4096
 _MAX_CHUNKS = 20_000  # 20 MB of cover art in Ogg's small pages makes 7,000
 _OGG_PAGE_HEADER = re.compile(rb"OggS.{22}", re.DOTALL)
@@ -26,10 +27,10 @@ class Container:
     format: Format
     start: int
     stop: int
-    """With `start`, the bytes of encoded audio."""
+    """The encoded audio is the bytes from `start` up to `stop`."""
 
     def read(self, offset: int, size: int) -> bytes:
-        """Encoded audio, counted from `start`."""
+        """Read encoded audio at an offset from `start`."""
         with open(self.path, "rb", buffering=0) as file:
             file.seek(self.start + offset)
             return file.read(max(0, min(size, self.size - offset)))
@@ -39,15 +40,15 @@ class Container:
         return self.stop - self.start
 
     def audio_hash(self) -> int:
-        """Survives moving and retagging. Stored for good, so it must never change.
+        """Return a hash that survives moving and retagging. It is stored, so it must never change.
 
         It samples encoded audio, since decoded audio differs with the decoder and the processor.
         """
         import hashlib  # 4 MB that playing doesn't need
 
         digest = hashlib.blake2b(str(self.size).encode(), digest_size=7)
-        for index in range(_SAMPLES):
-            offset = max(0, self.size - _SAMPLE_BYTES) * index // (_SAMPLES - 1)
+        for index in range(_HASH_SAMPLES):
+            offset = max(0, self.size - _SAMPLE_BYTES) * index // (_HASH_SAMPLES - 1)
             sample = self.read(offset, _SAMPLE_BYTES)
             if self.format == "ogg":
                 # A longer tag renumbers the pages. The margins may hold part of a page header.
@@ -71,14 +72,14 @@ def inspect(path: Path) -> Container:
     return Container(path, kind, start, min(stop, size))
 
 
-def _at(file: BinaryIO, offset: int, size: int) -> bytes:
+def _read_at(file: BinaryIO, offset: int, size: int) -> bytes:
     file.seek(max(0, offset))
     return file.read(size)
 
 
 def _find_audio(file: BinaryIO, size: int) -> tuple[Format, int, int]:
     start = _after_id3(file)
-    magic = _at(file, start, 12)
+    magic = _read_at(file, start, 12)
     if magic.startswith(b"fLaC"):
         return "flac", _after_flac_metadata(file, start + 4), _before_end_tags(file, size)
     if magic.startswith(b"OggS"):
@@ -89,23 +90,23 @@ def _find_audio(file: BinaryIO, size: int) -> tuple[Format, int, int]:
         return "aiff", *_chunk(file, start + 12, b"SSND", ">4sI")
     if magic[4:8] == b"ftyp":
         return "mp4", *_media_atom(file, start, size)
-    # MP3 has no signature, so its decoder has the last word.
+    # MP3 has no signature, so only its decoder can tell.
     return "mp3", start, _before_end_tags(file, size)
 
 
 def _after_id3(file: BinaryIO) -> int:
     offset = 0
-    while (header := _at(file, offset, 10)).startswith(b"ID3"):
+    while (header := _read_at(file, offset, 10)).startswith(b"ID3"):
         footer = 10 if header[5] & 0x10 else 0
         offset += 10 + footer + sum(byte << 7 * i for i, byte in enumerate(header[:5:-1]))
     return offset
 
 
 def _before_end_tags(file: BinaryIO, stop: int) -> int:
-    """ID3v1 and APEv2."""
-    if _at(file, stop - 128, 3) == b"TAG":
+    """Return where the audio ends, before any ID3v1 and APEv2 tags."""
+    if _read_at(file, stop - 128, 3) == b"TAG":
         stop -= 128
-    if (footer := _at(file, stop - 32, 32)).startswith(b"APETAGEX"):
+    if (footer := _read_at(file, stop - 32, 32)).startswith(b"APETAGEX"):
         length, _, flags = struct.unpack_from("<III", footer, 12)
         stop -= length + (32 if flags >> 31 else 0)
     return stop
@@ -113,7 +114,7 @@ def _before_end_tags(file: BinaryIO, stop: int) -> int:
 
 def _after_flac_metadata(file: BinaryIO, offset: int) -> int:
     for _ in range(_MAX_CHUNKS):
-        header: int = struct.unpack(">I", _at(file, offset, 4))[0]
+        header: int = struct.unpack(">I", _read_at(file, offset, 4))[0]
         offset += 4 + (header & 0xFFFFFF)
         if header >> 31:
             return offset
@@ -122,7 +123,7 @@ def _after_flac_metadata(file: BinaryIO, offset: int) -> int:
 
 def _after_ogg_headers(file: BinaryIO, offset: int) -> int:
     for _ in range(_MAX_CHUNKS):
-        granule, segments = struct.unpack("<6xq12xB", _at(file, offset, 27))
+        granule, segments = struct.unpack("<6xq12xB", _read_at(file, offset, 27))
         if granule > 0:
             return offset
         offset += 27 + segments + sum(file.read(segments))
@@ -131,7 +132,7 @@ def _after_ogg_headers(file: BinaryIO, offset: int) -> int:
 
 def _chunk(file: BinaryIO, offset: int, wanted: bytes, layout: str) -> tuple[int, int]:
     for _ in range(_MAX_CHUNKS):
-        name, length = struct.unpack(layout, _at(file, offset, 8))
+        name, length = struct.unpack(layout, _read_at(file, offset, 8))
         if name == wanted:
             return offset + 8, offset + 8 + length
         offset += 8 + length + length % 2
@@ -140,7 +141,7 @@ def _chunk(file: BinaryIO, offset: int, wanted: bytes, layout: str) -> tuple[int
 
 def _media_atom(file: BinaryIO, offset: int, size: int) -> tuple[int, int]:
     for _ in range(_MAX_CHUNKS):
-        length, name = struct.unpack(">I4s", _at(file, offset, 8))
+        length, name = struct.unpack(">I4s", _read_at(file, offset, 8))
         if length == 1:
             (length,) = struct.unpack(">Q", file.read(8))
         stop = min(size, offset + max(8, length)) if length else size
@@ -148,6 +149,3 @@ def _media_atom(file: BinaryIO, offset: int, size: int) -> tuple[int, int]:
             return file.tell(), stop
         offset = stop
     raise UnreadableAudio("the MP4 header is damaged")
-
-
-Samples = NDArray[np.float32]

@@ -16,21 +16,21 @@ class Decoder(Protocol):
     """The length that the file claims. Only an empty read shows the real end."""
 
     def seek(self, frame: int) -> None:
-        """Past the end, the next read is empty."""
+        """Move to a frame. Past the end, the next read is empty."""
 
     def read(self, frames: int) -> Samples:
-        """Shape (frames, channels), and shorter only at the end."""
+        """Return samples of shape (frames, channels), fewer only at the end."""
 
     def close(self) -> None: ...
 
 
 def open_decoder(container: Container, *, exact: bool = True) -> Decoder:
-    """Without `exact`, a seek in an MP3 may land a second off, and takes constant time."""
-    return _plausible(_for_format(container, exact))
+    """Open for playing. Unless `exact`, an MP3 seeks in constant time, up to a second off."""
+    return _check_rate(_for_format(container, exact))
 
 
 def open_for_excerpts(container: Container) -> Decoder:
-    """The cheapest way to a few seconds from here and there."""
+    """Open the cheapest decoder for a few short reads at scattered places."""
     if container.format == "mp3":
         from tonewheel.device.audio.mp3 import Mp3Slices
 
@@ -38,20 +38,20 @@ def open_for_excerpts(container: Container) -> Decoder:
     if container.format == "flac":
         from tonewheel.device.audio.flac import FlacSlices
 
-        return _plausible(FlacSlices(container))
+        return _check_rate(FlacSlices(container))
     if container.format == "mp4":
         from tonewheel.device.audio.ffmpeg import FfmpegDecoder
 
         # Trimming the padding to the sample takes a second copy of the index: 9 MB an hour.
-        return _plausible(FfmpegDecoder(container, {"advanced_editlist": "0"}))
+        return _check_rate(FfmpegDecoder(container, {"advanced_editlist": "0"}))
     return open_decoder(container)
 
 
 def _for_format(container: Container, exact: bool) -> Decoder:
     if container.format == "flac":
-        from tonewheel.device.audio.flac import FlacDecoder
+        from tonewheel.device.audio.miniaudio import FlacDecoder
 
-        return FlacDecoder(container)
+        return FlacDecoder(container.path)
     if container.format in ("mp3", "mp4", "ogg"):
         from tonewheel.device.audio.ffmpeg import FfmpegDecoder
 
@@ -66,8 +66,8 @@ def _for_format(container: Container, exact: bool) -> Decoder:
     return SndfileDecoder(container)
 
 
-def _plausible(decoder: Decoder) -> Decoder:
-    """Resampling from a rate that a damaged header claims can take all the memory there is."""
+def _check_rate(decoder: Decoder) -> Decoder:
+    """Refuse a damaged header's rate, since resampling from it can exhaust the memory."""
     if decoder.rate not in _RATES:
         decoder.close()
         raise UnreadableAudio(f"the header is damaged: it states a rate of {decoder.rate} Hz")

@@ -1,4 +1,4 @@
-"""The few seconds of a track that analysis listens to. Nothing else is decoded."""
+"""Decode only the few seconds of a track that analysis needs."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -38,30 +38,30 @@ class Excerpts:
 
 
 def read_excerpts(path: Path, start: float, stop: float | None, plan: ExcerptPlan) -> Excerpts:
-    """Silence is left out, unless there is nothing else."""
+    """Read the plan's windows of a track. Silence is left out, unless there is nothing else."""
     with closing(open_for_excerpts(inspect(path))) as decoder:
         rate = decoder.rate
         first = round(start * rate)
         last = length_in_frames(decoder) if stop is None else round(stop * rate)
         size = round(plan.seconds * rate)
-        places = _spread(first, last, size, plan)
-        windows = {place: _read(decoder, place, min(size, last - place)) for place in places}
-        if not all(map(_sounds, windows.values())):
-            places = _sounding_places(decoder, first, last, size, plan.count)
-            found = {place: _read(decoder, place, min(size, last - place)) for place in places}
-            windows = found or {p: w for p, w in windows.items() if _sounds(w)} or windows
-    windows = {place: _trimmed(window) for place, window in windows.items() if len(window)}
+        offsets = _spread(first, last, size, plan)
+        windows = {offset: _read(decoder, offset, min(size, last - offset)) for offset in offsets}
+        if not all(map(_is_audible, windows.values())):
+            offsets = _audible_offsets(decoder, first, last, size, plan.count)
+            found = {offset: _read(decoder, offset, min(size, last - offset)) for offset in offsets}
+            windows = found or {p: w for p, w in windows.items() if _is_audible(w)} or windows
+    windows = {offset: _trimmed(window) for offset, window in windows.items() if len(window)}
     if not windows:
         raise UnreadableAudio("the file holds no audio that can be decoded")
     return Excerpts(
         [_resampled(window, rate, plan.rate) for window in windows.values()],
-        [(place - first) / rate for place in windows],
+        [(offset - first) / rate for offset in windows],
         (last - first) / rate,
     )
 
 
 def length_in_frames(decoder: Decoder) -> int:
-    """A file that was encoded into a pipe states no length, and must be read through."""
+    """Return the stated length, or count it: a file encoded into a pipe states none."""
     frames = decoder.frames
     if not frames:
         decoder.seek(0)
@@ -81,35 +81,35 @@ def _spread(first: int, last: int, size: int, plan: ExcerptPlan) -> list[int]:
     return [first + margin + gap // 2 + index * (size + gap) for index in range(count)]
 
 
-def _read(decoder: Decoder, place: int, size: int) -> Samples:
-    decoder.seek(place)
+def _read(decoder: Decoder, offset: int, size: int) -> Samples:
+    decoder.seek(offset)
     return mono(decoder.read(max(0, size)))
 
 
-def _sounds(window: Samples) -> bool:
-    """Whether at least half of it does."""
+def _is_audible(window: Samples) -> bool:
+    """Tell whether at least half of the window is above silence."""
     return bool(len(window)) and bool(np.median(np.abs(window[::251])) > _SILENCE / 10)
 
 
-def _sounding_places(decoder: Decoder, first: int, last: int, size: int, count: int) -> list[int]:
-    """Windows that don't overlap, spread over what sounds of a partly silent or cut-off track."""
+def _audible_offsets(decoder: Decoder, first: int, last: int, size: int, count: int) -> list[int]:
+    """Spread windows, without overlap, over the audible part of a partly silent or cut track."""
     probe = round(_PROBE_SECONDS * decoder.rate)
-    places: list[int] = []
-    for place in range(first, last, max(probe, (last - first) // _PROBES)):
-        if places and place < places[-1] + size:
+    offsets: list[int] = []
+    for offset in range(first, last, max(probe, (last - first) // _PROBES)):
+        if offsets and offset < offsets[-1] + size:
             continue
-        if np.abs(_read(decoder, place, min(probe, last - place))).max(initial=0) > _SILENCE:
-            places.append(place)
-    count = min(count, len(places))
-    return [places[(2 * index + 1) * len(places) // (2 * count)] for index in range(count)]
+        if np.abs(_read(decoder, offset, min(probe, last - offset))).max(initial=0) > _SILENCE:
+            offsets.append(offset)
+    count = min(count, len(offsets))
+    return [offsets[(2 * index + 1) * len(offsets) // (2 * count)] for index in range(count)]
 
 
 def _trimmed(window: Samples) -> Samples:
-    """Without digital silence at its ends."""
+    """Cut digital silence from both ends."""
     if window[0] and window[-1]:
         return window
-    sounding = window != 0
-    return window[sounding.argmax() : len(window) - sounding[::-1].argmax()]
+    audible = window != 0
+    return window[audible.argmax() : len(window) - audible[::-1].argmax()]
 
 
 def _resampled(window: Samples, rate: int, wanted: int) -> Samples:

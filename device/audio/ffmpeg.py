@@ -9,7 +9,7 @@ import numpy as np
 from tonewheel.device.audio.container import Container, Samples
 from tonewheel.device.errors import UnreadableAudio
 
-_RUN_UP_SECONDS = 0.25  # a lossy decoder needs the packets before the wanted one
+_PREROLL_SECONDS = 0.25  # a lossy decoder needs the packets before the wanted one
 
 
 class FfmpegDecoder:
@@ -23,7 +23,7 @@ class FfmpegDecoder:
     def seek(self, frame: int) -> None:
         self._wanted = frame
         self._queue = av.AudioFifo()
-        earlier = frame / self.rate - _RUN_UP_SECONDS
+        earlier = frame / self.rate - _PREROLL_SECONDS
         if earlier <= 0:
             # Only a fresh start drops the encoder's lead-in.
             self.close()
@@ -73,7 +73,7 @@ class FfmpegDecoder:
         self._decoded = self._decode(skip=frame)
 
     def _decode(self, skip: int | None) -> Iterator[av.AudioFrame]:
-        """From the wanted frame on: `skip` frames ahead, or else found by its timestamp."""
+        """Decode from the wanted frame, which is `skip` frames ahead or found by its timestamp."""
         for frame in self._frames():
             if skip is None:
                 skip = self._wanted + self._origin - self._in_frames(frame.pts or 0)
@@ -86,7 +86,7 @@ class FfmpegDecoder:
             skip -= frame.samples
 
     def _frames(self) -> Iterator[av.AudioFrame]:
-        """A damaged packet is passed over, and damage to the container ends the audio."""
+        """Decode each packet. A damaged one is skipped, and a damaged container ends the audio."""
         with suppress(av.FFmpegError, IndexError):
             for packet in self._input.demux(self._stream):
                 try:

@@ -8,7 +8,7 @@ import soundfile
 from tonewheel.device.audio.container import Container, Samples
 from tonewheel.device.errors import UnreadableAudio
 
-_LOUDEST = 4.0
+_MAX_AMPLITUDE = 4.0
 
 
 class SndfileDecoder:
@@ -33,7 +33,7 @@ class SndfileDecoder:
             raise UnreadableAudio(error.error_string) from None
         if self._file.subtype in ("FLOAT", "DOUBLE"):
             np.nan_to_num(samples, copy=False, posinf=0, neginf=0)
-            samples.clip(-_LOUDEST, _LOUDEST, out=samples)
+            samples.clip(-_MAX_AMPLITUDE, _MAX_AMPLITUDE, out=samples)
         return samples
 
     def close(self) -> None:

@@ -40,7 +40,7 @@ class Stream:
         self._decoder.close()
 
     def seek(self, seconds: float) -> None:
-        """Counted from the track's start."""
+        """Move to a time that is counted from the track's start."""
         self._position = self._first + round(max(0, seconds) * self._decoder.rate)
         self._decoder.seek(self._position)
         self._ended = False
@@ -48,7 +48,7 @@ class Stream:
             self._resampler.clear()
 
     def read(self) -> Samples:
-        """The next block, of shape (frames, 2). It is empty only at the end."""
+        """Return the next block, of shape (frames, 2). It is empty only at the end."""
         while not self._ended:
             left = _BLOCK_FRAMES if self._last is None else max(0, self._last - self._position)
             block = np.ascontiguousarray(stereo(self._decoder.read(min(_BLOCK_FRAMES, left))))
@@ -64,7 +64,7 @@ class Stream:
 def open_stream(
     path: Path, start: float = 0.0, stop: float | None = None, *, rate: int | None = None
 ) -> Stream:
-    """The span from `start` to `stop` seconds, at `rate` or else at the file's own."""
+    """Open the span from `start` to `stop` seconds, at `rate` or else at the file's own."""
     try:
         # The spans of one file must meet to the sample.
         decoder = open_decoder(inspect(path), exact=bool(start) or stop is not None)
