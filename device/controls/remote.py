@@ -23,15 +23,15 @@ class NoPlayer(TonewheelError):
 
 
 def send_command(home: Home, line: str) -> list[EventRecord]:
-    """Returns the events up to the state after the command: Layout, Playing and Controls.
+    """Send a command, and return the events up to the Layout, Playing and Controls after it.
 
-    Raises BadCommand if the player can't follow it.
+    Raises BadCommand if the player refuses it.
     """
     if "\n" in line:
         raise BadCommand("A command is one line.")
-    last = isinstance(parse_command(line), Quit | Shutdown)
-    # The player follows commands in order, so the answer to `status` marks the end.
-    request = line if last or line.strip().lower() == "status" else f"{line}\nstatus"
+    quitting = isinstance(parse_command(line), Quit | Shutdown)
+    # The player handles commands in order, so the answer to `status` marks the end.
+    request = line if quitting or line.strip().lower() == "status" else f"{line}\nstatus"
     records = []
     answering = False
     with closing(_exchange(home, request, _TIMEOUT_SECONDS)) as replies:
@@ -39,21 +39,21 @@ def send_command(home: Home, line: str) -> list[EventRecord]:
             records.append(record)
             if record["event"] == "refused":
                 raise BadCommand(record["message"])
-            if record["event"] == "controls" and answering and not last:
+            if record["event"] == "controls" and answering and not quitting:
                 return records
             answering |= record["event"] == "layout"
-    if not last:
+    if not quitting:
         raise NoPlayer("The player stopped before it answered.")
     return records
 
 
 def events(home: Home) -> Generator[EventRecord, None, None]:
-    """The player's state, then each event until it ends."""
+    """Yield the player's state, then each event until it ends."""
     return _exchange(home, "status", timeout=None)
 
 
 def is_playing(home: Home) -> bool:
-    """Whether a player of this user runs in the home, paused or not."""
+    """Tell whether a player of this user runs in the home, paused or not."""
     with socket.socket(socket.AF_UNIX) as connection:
         return connection.connect_ex(os.fspath(socket_path(home))) == 0
 

@@ -1,4 +1,4 @@
-"""The one vocabulary that every control speaks, and its spelling as lines of text."""
+"""The commands that every input sends to the player, and how lines of text parse into them."""
 
 import math
 from collections.abc import Callable
@@ -11,16 +11,17 @@ from tonewheel.device.settings import check_known
 if TYPE_CHECKING:
     from tonewheel.device.wheel.track_filter import TrackFilter
 
-LONGEST_LINE = 8192
-LARGEST_NUMBER = 1e9
+MAX_LINE_LENGTH = 8192
+_MAX_NUMBER = 1e9
 
 
 class BadCommand(TonewheelError):
-    """A line that is not in the vocabulary, or a command that can't be followed just now."""
+    """A line that is no command, or a command that can't be carried out just now."""
 
 
+@dataclass(frozen=True)
 class Command:
-    """A request to the player. Every kind is a frozen dataclass."""
+    """A request to the player. Its class name in lower case is its word in a line."""
 
 
 Send = Callable[[Command], None]
@@ -29,14 +30,14 @@ Send = Callable[[Command], None]
 
 @dataclass(frozen=True)
 class Turn(Command):
-    """A track a detent, or a region when zoomed out. Positive is clockwise."""
+    """Move one track per detent, or one region when zoomed out. Positive is clockwise."""
 
     detents: int = 1
 
 
 @dataclass(frozen=True)
 class Sweep(Command):
-    """A fast turn: a region a detent, from the smallest at `pace` 0 to the largest at 1."""
+    """Move one region per detent: the smallest regions at `pace` 0, and the largest at 1."""
 
     detents: int = 1
     pace: float = 1.0
@@ -44,17 +45,15 @@ class Sweep(Command):
 
 @dataclass(frozen=True)
 class Goto(Command):
-    """`place` is a path, words of artist and title, `@POSITION` or `#TRACK_ID`."""
+    """Play the track at `place`: a path, words of artist and title, `@POSITION` or `#TRACK_ID`."""
 
     place: str
 
 
-@dataclass(frozen=True)
 class Next(Command):
     pass
 
 
-@dataclass(frozen=True)
 class Previous(Command):
     pass
 
@@ -62,10 +61,9 @@ class Previous(Command):
 @dataclass(frozen=True)
 class Pause(Command):
     paused: bool | None = None
-    """None switches."""
+    """None toggles."""
 
 
-@dataclass(frozen=True)
 class Album(Command):
     """Play the current track's album, or leave it."""
 
@@ -94,22 +92,20 @@ class Zoom(Command):
 @dataclass(frozen=True)
 class Shuffle(Command):
     region: str | None = None
-    """A region's name, "all" or "off". None switches shuffling in the current region."""
+    """A region's name, "all" or "off". None toggles shuffling in the current region."""
     track_filter: "TrackFilter | None" = None
 
 
 @dataclass(frozen=True)
 class Sleep(Command):
     minutes: float | None = None
-    """0 cancels the timer. None switches the usual one."""
+    """0 cancels the timer. None toggles one of `sleep_minutes`."""
 
 
-@dataclass(frozen=True)
 class Like(Command):
     pass
 
 
-@dataclass(frozen=True)
 class Ban(Command):
     pass
 
@@ -120,14 +116,12 @@ class Unban(Command):
     """As in Goto. None is the current track if it is banned, else the one banned last."""
 
 
-@dataclass(frozen=True)
 class Undo(Command):
     """Take back the last like, ban, skip or move."""
 
 
-@dataclass(frozen=True)
 class Status(Command):
-    """Ask for a Playing and a Controls event."""
+    """Ask for a Layout, a Playing and a Controls event."""
 
 
 @dataclass(frozen=True)
@@ -137,27 +131,25 @@ class Wait(Command):
     seconds: float
 
 
-@dataclass(frozen=True)
 class Quit(Command):
     pass
 
 
-@dataclass(frozen=True)
 class Shutdown(Command):
     """Quit, then switch the machine off."""
 
 
-def _number(text: str, least: float = -LARGEST_NUMBER) -> float:
+def _number(text: str, minimum: float = -_MAX_NUMBER) -> float:
     try:
         value = float(text)
     except ValueError:
         value = math.nan
-    if not least <= value <= LARGEST_NUMBER:
+    if not minimum <= value <= _MAX_NUMBER:
         raise ValueError(text)
     return value
 
 
-def _whole(text: str) -> int:
+def _integer(text: str) -> int:
     return int(_number(str(int(text))))
 
 
@@ -167,19 +159,19 @@ def _signed(text: str) -> bool:
 
 def _sweep(text: str) -> Sweep:
     detents, _, pace = text.partition(" ")
-    return Sweep(_whole(detents), min(_number(pace or "1", least=0), 1))
+    return Sweep(_integer(detents), min(_number(pace or "1", minimum=0), 1))
 
 
 def _seek(text: str) -> Seek:
     seconds = 0.0
     for part in text.removeprefix("+").removeprefix("-").split(":", 2):
-        seconds = 60 * seconds + _number(part, least=0)
+        seconds = 60 * seconds + _number(part, minimum=0)
     return Seek(-seconds if text.startswith("-") else seconds, _signed(text))
 
 
 def _zoom(text: str) -> Zoom:
     level = {"in": "-1", "out": "+1"}.get(text.lower(), text)
-    return Zoom(_whole(level), _signed(level))
+    return Zoom(_integer(level), _signed(level))
 
 
 def _volume(text: str) -> Volume:
@@ -188,7 +180,7 @@ def _volume(text: str) -> Volume:
 
 
 def _sleep(text: str) -> Sleep:
-    return Sleep(0 if text.lower() == "off" else _number(text, least=0))
+    return Sleep(0 if text.lower() == "off" else _number(text, minimum=0))
 
 
 def _shuffle(text: str) -> Shuffle:
@@ -204,31 +196,13 @@ def _pause(text: str) -> Pause:
     return Pause(bool(("off", "on").index(text.lower())))
 
 
-_BARE: dict[str, Command] = {
-    "turn": Turn(),
-    "sweep": Sweep(),
-    "next": Next(),
-    "previous": Previous(),
-    "pause": Pause(),
-    "play": Pause(paused=False),
-    "album": Album(),
-    "volume": Volume(),
-    "seek": Seek(),
-    "zoom": Zoom(),
-    "shuffle": Shuffle(),
-    "sleep": Sleep(),
-    "like": Like(),
-    "ban": Ban(),
-    "unban": Unban(),
-    "undo": Undo(),
-    "status": Status(),
-    "quit": Quit(),
-    "shutdown": Shutdown(),
-}
+_WITHOUT_ARGUMENT: dict[str, Command] = {
+    kind.__name__.lower(): kind() for kind in Command.__subclasses__() if kind not in (Goto, Wait)
+} | {"play": Pause(paused=False)}
 
 _PLACE = "a path, words of artist and title, @POSITION or #ID"
 _WITH_ARGUMENT: dict[str, tuple[Callable[[str], Command], str]] = {
-    "turn": (lambda text: Turn(_whole(text)), "a whole number of detents, such as 3 or -1"),
+    "turn": (lambda text: Turn(_integer(text)), "a whole number of detents, such as 3 or -1"),
     "sweep": (_sweep, "a whole number of regions, and perhaps a pace from 0 to 1"),
     "goto": (Goto, _PLACE),
     "pause": (_pause, "on or off"),
@@ -238,24 +212,24 @@ _WITH_ARGUMENT: dict[str, tuple[Callable[[str], Command], str]] = {
     "shuffle": (_shuffle, "a region, all or off, and perhaps decade:1980s"),
     "sleep": (_sleep, "minutes, or off"),
     "unban": (Unban, _PLACE),
-    "wait": (lambda text: Wait(_number(text, least=0)), "a number of seconds"),
+    "wait": (lambda text: Wait(_number(text, minimum=0)), "a number of seconds"),
 }
 
-WORDS = sorted(_BARE.keys() | _WITH_ARGUMENT.keys())
+WORDS = sorted(_WITHOUT_ARGUMENT.keys() | _WITH_ARGUMENT.keys())
 
 
 def parse_command(line: str) -> Command:
-    """Raises BadCommand, which says what the line should have been."""
-    if len(line) > LONGEST_LINE:
-        raise BadCommand(f"A command has at most {LONGEST_LINE} characters.")
+    """Parse one line, or raise a BadCommand that says what was expected."""
+    if len(line) > MAX_LINE_LENGTH:
+        raise BadCommand(f"A command has at most {MAX_LINE_LENGTH} characters.")
     word, argument, *_ = [*line.strip().split(maxsplit=1), "", ""]
     word = word.lower()
     try:
         check_known(word, WORDS, "command")
     except ValueError as error:
         raise BadCommand(str(error)) from None
-    if not argument and word in _BARE:
-        return _BARE[word]
+    if not argument and word in _WITHOUT_ARGUMENT:
+        return _WITHOUT_ARGUMENT[word]
     if word not in _WITH_ARGUMENT:
         raise BadCommand(f"'{word}' takes nothing after it, but got '{argument}'.")
     build, wanted = _WITH_ARGUMENT[word]

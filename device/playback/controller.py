@@ -13,10 +13,16 @@ from tonewheel.device.playback.commands import BadCommand, Command
 from tonewheel.device.playback.play_order import AlbumMode, ShuffleMode
 from tonewheel.device.playback.player import Player
 from tonewheel.device.playback.scrubbing import Scrubber, region_at, sweep_zoom
-from tonewheel.device.playback.state import Listen, Motion
+from tonewheel.device.playback.state import Listen, Transport
 
-_UNDO_STEPS = 50
-_WHILE_TURNING = (commands.Turn, commands.Sweep, commands.Zoom, commands.Volume, commands.Status)
+_MAX_UNDO_ENTRIES = 50
+_WHILE_TURNING = (
+    commands.Turn,
+    commands.Sweep,
+    commands.Zoom,
+    commands.Volume,
+    commands.Status,
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class UndoEntry:
 class Controller:
     def __init__(self, player: Player) -> None:
         self._player, self._state, self._play_order = player, player.state, player.play_order
-        self._undo_stack: deque[UndoEntry] = deque(maxlen=_UNDO_STEPS)
+        self._undo_stack: deque[UndoEntry] = deque(maxlen=_MAX_UNDO_ENTRIES)
         self.scrubber = Scrubber(player)
         self._actions: dict[type[Command], Callable[[Any], object]] = {
             commands.Turn: lambda turn: self.scrubber.turn(turn.detents, self._state.zoom),
@@ -57,13 +63,12 @@ class Controller:
         }
 
     def handle(self, command: Command) -> None:
-        """Raises TonewheelError if it can't."""
+        """Carry out a command, or raise a TonewheelError that says why not."""
         if not isinstance(command, _WHILE_TURNING):
             self.rest_knob()
         if not (action := self._actions.get(type(command))):
-            raise BadCommand(
-                f"'{type(command).__name__.lower()}' is for scripts on standard input."
-            )
+            word = type(command).__name__.lower()
+            raise BadCommand(f"'{word}' is for scripts on standard input.")
         action(command)
 
     def rest_knob(self) -> None:
@@ -92,18 +97,18 @@ class Controller:
 
     def _next(self, _: commands.Next) -> None:
         left = self._state.listen
-        logged: EventKind | None = "skipped" if self._player.steer_away() else None
-        self._player.go_on("next")
+        logged: EventKind | None = "skipped" if self._player.note_skip() else None
+        self._player.play_next("next")
         self._undo_stack.append(UndoEntry(left.track, logged, left.seconds))
 
     def _previous(self, _: commands.Previous) -> None:
         left, play_order = self._state.listen, self._play_order
-        behind = play_order.around(play_order.position(left.track) - 1, -1)
-        if self._player.start(map(Listen, chain(play_order.retrace(), behind)), "other"):
+        behind = play_order.lap_from(play_order.position(left.track) - 1, -1)
+        if self._player.start(map(Listen, chain(play_order.previous_tracks(), behind)), "other"):
             self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
 
     def _pause(self, pause: commands.Pause) -> None:
-        playing = self._state.motion is Motion.PLAYING
+        playing = self._state.transport is Transport.PLAYING
         self._player.pause(playing if pause.paused is None else pause.paused)
 
     def _seek(self, seek: commands.Seek) -> None:
@@ -113,15 +118,15 @@ class Controller:
             self._player.seek(seconds)
         else:
             listen.seconds = listen.track.seconds
-            self._player.go_on("other")
+            self._player.play_next("other")
 
     def _volume(self, volume: commands.Volume) -> None:
         self._player.set_volume(volume.percent + (self._state.volume if volume.relative else 0))
         self._player.report.controls()
 
     def _sleep(self, sleep: commands.Sleep) -> None:
-        usual = 0 if self._state.sleep else self._player.settings.sleep_minutes
-        minutes = usual if sleep.minutes is None else sleep.minutes
+        default = 0 if self._state.sleep else self._player.settings.sleep_minutes
+        minutes = default if sleep.minutes is None else sleep.minutes
         self._player.set_sleep(60 * minutes or None)
 
     def _album(self, _: commands.Album) -> None:
@@ -132,9 +137,9 @@ class Controller:
             album.reached = 0
             self._player.seek(0)
         else:
-            self._player.go_on("other")
+            self._player.play_next("other")
             self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
-        self._player.replan()
+        self._player.drop_upcoming()
 
     def _shuffle(self, shuffle: commands.Shuffle) -> None:
         play_order, text = self._play_order, shuffle.region
@@ -147,8 +152,8 @@ class Controller:
         else:
             region = None if text.lower() in ("", "all") else play_order.wheel.find_region(text)
             play_order.enter_shuffle(region, shuffle.track_filter)
-            self._player.go_on("other")
-        self._player.replan()
+            self._player.play_next("other")
+        self._player.drop_upcoming()
 
     def _like(self, _: commands.Like) -> None:
         if not self._play_order.is_liked(track := self._state.listen.track):
@@ -159,7 +164,7 @@ class Controller:
         if left.track.id not in self._play_order.banned:
             self._rate(left.track, "ban", left.seconds)
             self._play_order.steering.skipped(left.track.id, self._play_order.wheel)
-        self._player.go_on("other")
+        self._player.play_next("other")
 
     def _unban(self, unban: commands.Unban) -> None:
         play_order = self._play_order
@@ -169,7 +174,7 @@ class Controller:
             track = play_order.last_banned() or track
         if track.id not in play_order.banned:
             raise BadCommand(f"{track.label} is not banned.")
-        play_order.steering.forgive(track.id)
+        play_order.steering.forget_skip(track.id)
         self._rate(track, "unban")
 
     def _rate(self, track: Track, verdict: Verdict, left_at: float | None = None) -> None:
@@ -181,7 +186,7 @@ class Controller:
     def _set_rating(self, track: Track, liked: bool, banned: bool) -> None:
         for tracks, wanted in ((self._play_order.likes, liked), (self._play_order.banned, banned)):
             (tracks.add if wanted else tracks.discard)(track.id)
-        self._player.replan()
+        self._player.drop_upcoming()
         self._player.report.playing()
 
     def _undo(self, _: commands.Undo) -> None:
@@ -189,10 +194,12 @@ class Controller:
             raise BadCommand("There is nothing to undo.")
         entry = self._undo_stack.pop()
         if entry.logged:
-            self._player.writer.take_back(entry.track, entry.logged)
+            self._player.writer.undo(entry.track, entry.logged)
         if entry.logged in ("skipped", "ban"):
-            self._play_order.steering.forgive(entry.track.id)
+            self._play_order.steering.forget_skip(entry.track.id)
         if entry.rating:
             self._set_rating(entry.track, *entry.rating)
         if entry.left_at is not None:
-            self._player.start([Listen(entry.track, entry.left_at, earlier=entry.left_at)], "other")
+            self._player.start(
+                [Listen(entry.track, entry.left_at, resumed_at=entry.left_at)], "other"
+            )

@@ -7,11 +7,12 @@ from typing import Any
 from tonewheel.device.text import minutes_and_seconds, track_label
 
 
+@dataclass(frozen=True)
 class PlayerEvent:
-    """Every kind is a frozen dataclass of values that JSON can hold."""
+    """Something that happened in the player. Its fields are values that JSON can hold."""
 
     def record(self) -> dict[str, object]:
-        """The fields, and the kind's name in lower case under "event"."""
+        """Return the fields, with the class name in lower case under "event"."""
         return {"event": type(self).__name__.lower(), **vars(self)}
 
 
@@ -36,7 +37,6 @@ class TrackEvent(PlayerEvent):
     banned: bool
 
 
-@dataclass(frozen=True)
 class Pointing(TrackEvent):
     """The knob has moved here. The track sounds when the knob rests."""
 
@@ -70,13 +70,13 @@ class Layout(PlayerEvent):
 
 @dataclass(frozen=True)
 class Logged(PlayerEvent):
-    """An entry of the listening log has reached the disk."""
+    """An event of the history has reached the disk."""
 
     kind: str
     track: int
     path: str
     seconds: float
-    """Heard."""
+    """How much was heard."""
 
 
 @dataclass(frozen=True)
@@ -86,19 +86,17 @@ class Notice(PlayerEvent):
     message: str
 
 
-@dataclass(frozen=True)
 class Refused(Notice):
-    """Why a command was not followed."""
+    """Why a command was not carried out."""
 
 
-@dataclass(frozen=True)
 class Ended(PlayerEvent):
     """The last event."""
 
 
-def describe_place(place: TrackEvent) -> str:
-    name = track_label(place.artist, place.title)
-    return name + " ♥" * place.liked + " (banned)" * place.banned
+def describe_track(event: TrackEvent) -> str:
+    name = track_label(event.artist, event.title)
+    return name + " ♥" * event.liked + " (banned)" * event.banned
 
 
 def describe_controls(controls: Controls) -> str:
@@ -113,12 +111,12 @@ def describe_controls(controls: Controls) -> str:
 
 
 def describe(event: PlayerEvent) -> list[str]:
-    """No line for an event that only a display needs."""
+    """Return the lines that `play` prints for an event. Those for displays only have none."""
     match event:
         case Playing():
             region = f"  [{' > '.join(event.regions)}]" if event.regions else ""
             times = f"{minutes_and_seconds(event.seconds)}/{minutes_and_seconds(event.length)}"
-            return [f"{times}  {describe_place(event)}{region}"]
+            return [f"{times}  {describe_track(event)}{region}"]
         case Controls():
             return [describe_controls(event)]
     return []
@@ -131,7 +129,7 @@ def describe_record(record: dict[str, Any]) -> list[str]:
         return []
     match event := kind(*(record[field.name] for field in fields(kind))):
         case Pointing():
-            return [f"Turning to {describe_place(event)}"]
+            return [f"Turning to {describe_track(event)}"]
         case Notice():
             return [event.message]
     return describe(event)

@@ -1,4 +1,4 @@
-"""Everything that the player writes. A thread does it, since a card can take seconds to answer."""
+"""Write the history and the resume point in a thread, since a card can take seconds to answer."""
 
 import threading
 from collections import deque
@@ -12,54 +12,54 @@ from tonewheel.device.library.track import Track
 from tonewheel.device.playback.events import Logged, Notice, PlayerEvent
 from tonewheel.device.playback.state import Resume, save_resume
 
-_UNDO_REACH = 200
-_MOST_UNSAVED = 10_000
+_MAX_UNDOABLE = 200
+_MAX_UNSAVED = 10_000
 
 
 class HistoryWriter:
-    """A write that fails costs a notice, never the music. Its event waits for the next one."""
+    """A failed write gives one notice, and its event is tried again with the next event."""
 
     def __init__(self, home: Home, wake: Callable[[], None]) -> None:
         """`wake` is called when there is something in `reports`."""
         self._home = home
         self._wake = wake
         self._history: History | None = None
-        self._saved: Resume | None = None
+        self._last_resume: Resume | None = None
         self._has_failed = False
-        self._unsaved: deque[tuple[int, Callable[[], None]]] = deque(maxlen=_MOST_UNSAVED)
-        self._recorded: deque[Event] = deque(maxlen=_UNDO_REACH)
+        self._unsaved: deque[tuple[int, Callable[[], None]]] = deque(maxlen=_MAX_UNSAVED)
+        self._recorded: deque[Event] = deque(maxlen=_MAX_UNDOABLE)
         self._jobs: Queue[Callable[[], object] | None] = Queue()
         self._reports: SimpleQueue[PlayerEvent] = SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name="journal", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="history", daemon=True)
         self._thread.start()
 
     def record(self, track: Track, kind: EventKind, heard: float | None = None) -> None:
         seconds = None if heard is None else round(heard, 2)
 
         def write() -> None:
-            self._recorded.appendleft(self._log().record(track.id, kind, seconds))
+            self._recorded.appendleft(self._open_history().record(track.id, kind, seconds))
             self._report(Logged(kind, track.id, str(track.path), seconds or 0.0))
 
         self._queue(track, write)
 
-    def take_back(self, track: Track, kind: EventKind) -> None:
+    def undo(self, track: Track, kind: EventKind) -> None:
         """Undo this run's latest event of this kind for the track."""
 
         def write() -> None:
             events = (e for e in self._recorded if e.track == track.id and e.kind == kind)
             if event := next(events, None):
-                self._log().undo(event)
+                self._open_history().undo(event)
                 self._recorded.remove(event)
 
         self._queue(track, write)
 
-    def remember(self, resume: Resume) -> None:
-        if resume != self._saved:
-            self._saved = resume
+    def save_resume(self, resume: Resume) -> None:
+        if resume != self._last_resume:
+            self._last_resume = resume
             self._jobs.put(lambda: save_resume(self._home, resume))
 
     def unsaved_tracks(self) -> set[int]:
-        """Those with an event that has not reached the history yet."""
+        """Return the IDs of tracks with an event that has not been written yet."""
         return {track for track, _ in self._unsaved.copy()}
 
     def flush(self) -> None:
@@ -83,7 +83,7 @@ class HistoryWriter:
             self._unsaved[0][1]()
             self._unsaved.popleft()
 
-    def _log(self) -> History:
+    def _open_history(self) -> History:
         self._history = self._history or History(self._home, write=True)
         return self._history
 

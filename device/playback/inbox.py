@@ -1,4 +1,4 @@
-"""How commands from every thread reach the one that plays."""
+"""The queue through which commands from any thread reach the player's thread."""
 
 import math
 import threading
@@ -19,25 +19,25 @@ class Message(NamedTuple):
 class Inbox:
     def __init__(self) -> None:
         # Unlike Queue, this may be used from a signal handler.
-        self._letters: SimpleQueue[Message] = SimpleQueue()
+        self._messages: SimpleQueue[Message] = SimpleQueue()
         self.closing = False
         """Set as soon as someone asks to quit, so that long work can give up."""
 
     def send(self, content: Command | Notice) -> None:
         if isinstance(content, Quit | Shutdown):
             self.closing = True
-        self._letters.put(Message(content))
+        self._messages.put(Message(content))
 
     def send_and_wait(self, content: Command | Notice) -> None:
         done = threading.Event()
-        self._letters.put(Message(content, done))
+        self._messages.put(Message(content, done))
         done.wait()
 
     def wake(self) -> None:
-        self._letters.put(Message(None))
+        self._messages.put(Message(None))
 
     def receive(self, timeout: float) -> Message:
         try:
-            return self._letters.get(timeout=None if timeout == math.inf else max(timeout, 0))
+            return self._messages.get(timeout=None if timeout == math.inf else max(timeout, 0))
         except Empty:
             return Message(None)

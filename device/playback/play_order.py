@@ -20,30 +20,29 @@ from tonewheel.device.wheel.model import Region, Wheel, load_wheel, require_whee
 from tonewheel.device.wheel.onward import Order, Rules, ShuffleOrder, WheelOrder
 from tonewheel.device.wheel.track_filter import TrackFilter
 
-_MEMORY = 20
+_SKIP_MEMORY = 20
 """Listens after which a skip is forgotten."""
-_STREAK = 5
-_WIDEST_SHARE = 1 / 3
-_WIDEST_ARC = 1000
-
-_RECENT = 500
-_TRAIL = 100
-_CAREFUL_TRIES = 30
+_STREAK_LISTENS = 5
+_MAX_ARC_SHARE = 1 / 3
+_MAX_ARC = 1000
+_MAX_RECENT = 500
+_MAX_PLAYED = 100
+_MAX_CANDIDATES = 30
 
 
 class Steering:
-    """A skip shuns an arc around its track, and each further skip soon after it twice the arc.
+    """Avoids an arc of the wheel around a skipped track. Each further skip doubles the arc.
 
     The wheel's neighbours steer about as well as the nearest vectors, which would all have to be
     read from the card while the listener waits.
     """
 
     def __init__(self) -> None:
-        self._listens: deque[tuple[int | None, frozenset[int]]] = deque(maxlen=_MEMORY)
-        """For each recent listen, the track if it was skipped, and what it shuns."""
+        self._listens: deque[tuple[int | None, frozenset[int]]] = deque(maxlen=_SKIP_MEMORY)
+        """For each recent listen, the track if it was skipped, and the tracks to avoid."""
 
-    def shuns(self, track_id: int) -> bool:
-        return any(track_id in shunned for _, shunned in self._listens)
+    def avoids(self, track_id: int) -> bool:
+        return any(track_id in avoided for _, avoided in self._listens)
 
     def finished(self) -> None:
         self._listens.append((None, frozenset()))
@@ -51,22 +50,22 @@ class Steering:
     def skipped(self, track_id: int, wheel: Wheel) -> None:
         if track_id not in wheel:
             return
-        streak = sum(skip is not None for skip, _ in list(self._listens)[-_STREAK:])
-        # The root keeps one skip from emptying a small library, or vanishing in a large one.
-        arc = min(math.sqrt(len(wheel)) / 2 * 2**streak, _WIDEST_SHARE * len(wheel), _WIDEST_ARC)
+        streak = sum(skip is not None for skip, _ in list(self._listens)[-_STREAK_LISTENS:])
+        # The square root keeps one skip from emptying a small library, or vanishing in a large one.
+        arc = min(math.sqrt(len(wheel)) / 2 * 2**streak, _MAX_ARC_SHARE * len(wheel), _MAX_ARC)
         positions = wheel.position(track_id) + np.arange(-int(arc / 2), int(arc / 2) + 1)
         self._listens.append((track_id, frozenset(wheel.ids[positions % len(wheel)].tolist())))
 
-    def forgive(self, track_id: int) -> None:
+    def forget_skip(self, track_id: int) -> None:
         kept = [listen for listen in self._listens if listen[0] != track_id]
-        self._listens = deque(kept, maxlen=_MEMORY)
+        self._listens = deque(kept, maxlen=_SKIP_MEMORY)
 
 
 @dataclass
 class AlbumMode:
     tracks: list[Track]
     left_at: Track
-    """Where the wheel is taken up again."""
+    """The track after which play along the wheel resumes."""
     reached: int = -1
 
 
@@ -75,12 +74,13 @@ class ShuffleMode:
     region: str
     """An address, or empty for the whole wheel."""
     track_filter: TrackFilter | None
-    deal: Callable[[], Order]
-    """Starts a new round."""
-    draw: Order
+    new_round: Callable[[], Order]
+    order: Order
 
 
 class PlayOrder:
+    """Chooses tracks from the wheel, given the mode, the verdicts and what was played."""
+
     def __init__(self, home: Home, library: Library) -> None:
         self.home, self._library = home, library
         self.mode: AlbumMode | ShuffleMode | None = None
@@ -93,10 +93,10 @@ class PlayOrder:
         self._rules = Rules(home, self.wheel, library)
         self._share = 0.0
         """How far round the wheel we are, for a track that has since left it."""
-        self._trail: deque[Track] = deque(maxlen=_TRAIL)
-        self._recent: deque[int] = deque(maxlen=_RECENT)
+        self._played: deque[Track] = deque(maxlen=_MAX_PLAYED)
+        self._recent: deque[int] = deque(maxlen=_MAX_RECENT)
         with History(home) as history:
-            self._recent.extend(event.track for event in reversed(history.recent(_RECENT)))
+            self._recent.extend(event.track for event in reversed(history.recent(_MAX_RECENT)))
             self.likes, self.banned = history.likes(), history.banned()
 
     @property
@@ -109,11 +109,11 @@ class PlayOrder:
         return int(self._share * len(self.wheel))
 
     def track_at(self, position: int) -> Track | None:
-        """None if a sync has just taken it away."""
+        """Return the track at a position, or None if a sync has just removed it."""
         return self._by_id(self.wheel.ids[position % len(self.wheel)])
 
     def find(self, place: str) -> Track:
-        """By @POSITION, #ID, path or words."""
+        """Find a track by @POSITION, #ID, path or words."""
         from tonewheel.device.library.lookup import find_track
 
         if not re.fullmatch("[@#][0-9]{1,18}", place):
@@ -126,57 +126,55 @@ class PlayOrder:
 
     def last_banned(self) -> Track | None:
         with History(self.home) as history:
-            bans = (event.track for event in history.recent(_RECENT, ["ban"]))
+            bans = (event.track for event in history.recent(_MAX_RECENT, ["ban"]))
         return next(filter(None, map(self._by_id, filter(self.banned.__contains__, bans))), None)
 
-    def opening(self, position: int) -> Track:
-        """The first track from `position` on that is fit for automatic play, else any."""
-        track = WheelOrder(self._rules).next(position - 1, [], self._barred) or self.track_at(
-            position
-        )
-        if not track:
+    def first_track(self, position: int) -> Track:
+        """Return the first track from `position` on that is fit for automatic play, or else any."""
+        fit = WheelOrder(self._rules).next(position - 1, [], self._is_excluded)
+        if not (track := fit or self.track_at(position)):
             raise TonewheelError("The wheel is out of date. Run 'tonewheel scan'.")
         return track
 
-    def retrace(self) -> Iterator[Track]:
-        """Back through what this run has played. Each is forgotten as it is offered."""
-        if self._trail:
-            self._trail.pop()
-        while self._trail:
-            if (track := self._trail.pop()).id not in self.banned:
+    def previous_tracks(self) -> Iterator[Track]:
+        """Yield what this run has played, latest first, forgetting each track as it goes."""
+        if self._played:
+            self._played.pop()
+        while self._played:
+            if (track := self._played.pop()).id not in self.banned:
                 yield track
 
-    def began(self, track: Track, *, onward: bool) -> None:
-        """`onward` if it came from `following`."""
+    def track_started(self, track: Track, *, in_order: bool) -> None:
+        """Note that a track has started. It is `in_order` if it came from `next_tracks`."""
         self._recent.append(track.id)
-        self._trail.append(track)
+        self._played.append(track)
         self._share = self.position(track) / len(self.wheel)
         if isinstance(album := self.mode, AlbumMode):
-            first = album.reached + 1 if onward else 0
+            first = album.reached + 1 if in_order else 0
             ids = [member.id for member in album.tracks]
             if track.id in ids[first:]:
                 album.reached = ids.index(track.id, first)
             else:
                 self.mode = None
 
-    def following(self, track: Track) -> Iterator[Track]:
-        """The track to play after this one. Add it to `unplayable` to be offered another."""
+    def next_tracks(self, track: Track) -> Iterator[Track]:
+        """Yield the track to play after this one. Add it to `unplayable` to get another."""
         if isinstance(album := self.mode, AlbumMode):
-            yield from (t for t in album.tracks[album.reached + 1 :] if not self._barred(t.id))
+            yield from (t for t in album.tracks[album.reached + 1 :] if not self._is_excluded(t.id))
             track = album.left_at
         elif isinstance(shuffle := self.mode, ShuffleMode):
-            yield from self._offered(shuffle.draw, track)
-            shuffle.draw = shuffle.deal()
-            yield from self._offered(shuffle.draw, track)
-        yield from self._offered(WheelOrder(self._rules), track)
-        # So much is unplayable that a drive must be gone. Choosing with care would take minutes.
-        lap = self.around(self.position(track) + 1, 1, automatic=True)
+            yield from self._candidates(shuffle.order, track)
+            shuffle.order = shuffle.new_round()
+            yield from self._candidates(shuffle.order, track)
+        yield from self._candidates(WheelOrder(self._rules), track)
+        # So much is unplayable that a drive must be gone. Applying every rule would take minutes.
+        lap = self.lap_from(self.position(track) + 1, 1, automatic=True)
         yield from (track for track in lap if track.id not in self.unplayable)
 
-    def around(self, position: int, direction: int, automatic: bool = False) -> Iterator[Track]:
-        """One lap from `position`, without the banned, and if `automatic` the held back."""
-        for place in range(position, position + direction * len(self.wheel), direction):
-            track = None if automatic and self._rules.held_back(place) else self.track_at(place)
+    def lap_from(self, position: int, direction: int, automatic: bool = False) -> Iterator[Track]:
+        """Yield one lap without banned tracks, and if `automatic` without held-back ones."""
+        for each in range(position, position + direction * len(self.wheel), direction):
+            track = None if automatic and self._rules.held_back(each) else self.track_at(each)
             if track and track.id not in self.banned:
                 yield track
 
@@ -186,15 +184,15 @@ class PlayOrder:
         return self.mode
 
     def enter_shuffle(self, region: Region | None, track_filter: TrackFilter | None = None) -> None:
-        """None is the whole wheel."""
-        deal = partial(ShuffleOrder, self._rules, region, track_filter)
-        if (draw := deal()).next(0, [], self._barred) is None:
+        """Start shuffling a region, or with None the whole wheel."""
+        new_round = partial(ShuffleOrder, self._rules, region, track_filter)
+        if (order := new_round()).next(0, [], self._is_excluded) is None:
             raise BadCommand("There is nothing to shuffle that fits.")
         address = self.wheel.address(region) if region else ""
-        self.mode = ShuffleMode(address, track_filter, deal, draw)
+        self.mode = ShuffleMode(address, track_filter, new_round, order)
 
-    def take_newer_wheel(self) -> bool:
-        """If a scan or sync has published one."""
+    def reload_wheel(self) -> bool:
+        """Load the wheel if a scan or sync has published a new one, and tell whether it has."""
         before, self._stamp = self._stamp, self._wheel_stamp()
         if self._stamp == before or not (wheel := load_wheel(self.home)):
             return False
@@ -205,7 +203,7 @@ class PlayOrder:
         return True
 
     def reload_verdicts(self, unsaved: set[int]) -> None:
-        """Take in those that a sync brought. For the `unsaved` tracks, the history is behind us."""
+        """Load the verdicts that a sync brought, but keep ours for the `unsaved` tracks."""
         with History(self.home) as history:
             self.likes = (history.likes() - unsaved) | (self.likes & unsaved)
             self.banned = (history.banned() - unsaved) | (self.banned & unsaved)
@@ -214,7 +212,7 @@ class PlayOrder:
         return track.id in self.likes and track.id not in self.banned
 
     def resume_shuffle(self, address: str, track_filter: TrackFilter | None = None) -> None:
-        """Along the wheel instead, if a rebuild has done away with the region."""
+        """Shuffle the region again, or play along the wheel if it no longer exists."""
         self.mode = None
         with suppress(TonewheelError):
             self.enter_shuffle(self.wheel.find_region(address) if address else None, track_filter)
@@ -229,17 +227,17 @@ class PlayOrder:
     def _by_id(self, track_id: int) -> Track | None:
         return next(self._library.tracks([track_id]), None)
 
-    def _barred(self, track_id: int) -> bool:
+    def _is_excluded(self, track_id: int) -> bool:
         return track_id in self.banned or track_id in self.unplayable
 
-    def _shunned(self, track_id: int) -> bool:
-        return self._barred(track_id) or self.steering.shuns(track_id)
+    def _is_avoided(self, track_id: int) -> bool:
+        return self._is_excluded(track_id) or self.steering.avoids(track_id)
 
-    def _offered(self, onward: Order, after: Track) -> Iterator[Track]:
+    def _candidates(self, order: Order, after: Track) -> Iterator[Track]:
         recent = list(self._recent)
-        for pass_over in (self._shunned, self._barred):
+        for exclude in (self._is_avoided, self._is_excluded):
             track = after
-            for _ in range(_CAREFUL_TRIES):
-                if not (found := onward.next(self.position(track), recent, pass_over)):
+            for _ in range(_MAX_CANDIDATES):
+                if not (found := order.next(self.position(track), recent, exclude)):
                     break
                 yield (track := found)

@@ -17,23 +17,25 @@ from tonewheel.device.playback.state import (
     BROWSING_SECONDS,
     Exit,
     Listen,
-    Motion,
     PlaySettings,
     Resume,
     State,
+    Transport,
 )
 from tonewheel.device.similarity.store import Analyses
 
-MOMENT = 1e-4
+EPSILON_SECONDS = 1e-4
 """Seconds. Less than this may be no frame at all, and counts as no time."""
 _SAVE_SECONDS = 60.0
 _SLEEP_FADE_SECONDS = 10.0
 _SLEEP_FADE_STEP = 0.25
-_NAMED_FAILURES = 10
+_MAX_FAILURE_NOTICES = 10
 _EXITS: dict[End, Exit] = {"finished": "ran out", "skipped": "next", "failed": "other"}
 
 
 class Reporter:
+    """Turns the playback state into events for the listeners."""
+
     def __init__(self, state: State, play_order: PlayOrder, emit: Listener) -> None:
         self.emit = emit
         self._state, self._play_order = state, play_order
@@ -50,15 +52,15 @@ class Reporter:
 
     def playing(self) -> None:
         listen = self._state.listen
-        self.emit(Playing(**self._place(listen.track), seconds=round(listen.seconds, 2)))
+        self.emit(Playing(**self._track_fields(listen.track), seconds=round(listen.seconds, 2)))
 
     def pointing(self, track: Track) -> None:
-        self.emit(Pointing(**self._place(track)))
+        self.emit(Pointing(**self._track_fields(track)))
 
     def controls(self, *, if_changed: bool = False) -> None:
         state = self._state
         controls = Controls(
-            paused=state.motion is not Motion.PLAYING,
+            paused=state.transport is not Transport.PLAYING,
             volume=state.volume,
             zoom=state.zoom,
             mode=self._play_order.mode_name,
@@ -68,7 +70,7 @@ class Reporter:
             self._controls = controls
             self.emit(controls)
 
-    def _place(self, track: Track) -> dict[str, Any]:
+    def _track_fields(self, track: Track) -> dict[str, Any]:
         play_order = self._play_order
         position = play_order.position(track)
         return {
@@ -85,13 +87,13 @@ class Reporter:
         }
 
 
-class NothingPlays(TonewheelError):
-    """A whole lap of the wheel was tried."""
+class NothingPlayable(TonewheelError):
+    """A whole lap of the wheel was tried, and no track could be played."""
 
 
 @dataclass(eq=False)
 class Player:
-    """Only one thread calls it."""
+    """Keeps the deck, the state and the history in step. Only the loop's thread calls it."""
 
     state: State
     play_order: PlayOrder
@@ -106,47 +108,47 @@ class Player:
     @property
     def timeout(self) -> float:
         """The seconds that may pass before `advance` is needed."""
-        if self.state.motion is Motion.STOPPED:
+        if self.state.transport is Transport.STOPPED:
             return math.inf
         return min(self.deck.timeout, self._until_sleep_step())
 
-    def start(self, listens: Iterable[Listen], exit: Exit, *, onward: bool = False) -> bool:
-        """Change to the first that will play. If none will, the music goes on as it was."""
+    def start(self, listens: Iterable[Listen], exit: Exit, *, in_order: bool = False) -> bool:
+        """Change to the first listen that will play, and tell whether there was one."""
         if listen := self._first_playable(listens, self.deck.play):
-            self._change_to(listen, exit, onward)
+            self._change_to(listen, exit, in_order)
         return listen is not None
 
-    def go_on(self, exit: Exit) -> None:
-        """To whatever follows. With nothing to follow, stop."""
+    def play_next(self, exit: Exit) -> None:
+        """Change to the next track in the play order, or stop if there is none."""
         state = self.state
-        following = map(Listen, self.play_order.following(state.listen.track))
-        if self.start(following, exit, onward=True):
+        next_tracks = map(Listen, self.play_order.next_tracks(state.listen.track))
+        if self.start(next_tracks, exit, in_order=True):
             return
         self.deck.pause(True)
-        self.leave(exit)
-        state.listen, state.motion = Listen(state.listen.track), Motion.STOPPED
+        self.log_listen(exit)
+        state.listen, state.transport = Listen(state.listen.track), Transport.STOPPED
         if self.inbox.closing:
             return
         if self.play_order.unplayable:
-            raise NothingPlays("None of the tracks will play. Is the music's drive mounted?")
+            raise NothingPlayable("None of the tracks will play. Is the music's drive mounted?")
         self.report.emit(Notice("Stopped, since every track is banned or held back."))
 
     def seek(self, seconds: float) -> None:
-        """A paused player stays silent."""
+        """Move within the current track. A paused player stays silent."""
         state = self.state
         state.listen.seconds = seconds
-        if state.motion is Motion.PLAYING:
-            self._take_up()
+        if state.transport is Transport.PLAYING:
+            self._load_current()
         else:
-            state.motion = Motion.STOPPED
+            state.transport = Transport.STOPPED
             self.report.playing()
 
     def pause(self, paused: bool) -> None:
-        if self.state.motion is not Motion.STOPPED:
+        if self.state.transport is not Transport.STOPPED:
             self.deck.pause(paused)
-            self._now_paused(paused)
+            self._set_paused(paused)
         elif not paused:
-            self._take_up()
+            self._load_current()
 
     def set_volume(self, percent: float) -> None:
         self.state.volume = min(max(percent, 0), 100)
@@ -158,18 +160,17 @@ class Player:
         self.state.sleep = seconds
         self.set_volume(self.state.volume)
 
-    def replan(self) -> None:
-        """Whatever was to come next must be chosen again."""
+    def drop_upcoming(self) -> None:
         self.state.upcoming = None
-        if self.state.motion is not Motion.STOPPED:
+        if self.state.transport is not Transport.STOPPED:
             self.deck.follow(None)
 
     def advance(self, seconds: float) -> float:
         """Let up to `seconds` pass, or on a live deck catch up. Returns the seconds heard."""
         state = self.state
-        if state.motion is Motion.STOPPED:
+        if state.transport is Transport.STOPPED:
             return 0.0
-        playing = state.motion is Motion.PLAYING
+        playing = state.transport is Transport.PLAYING
         step = self.deck.advance(min(seconds, self._until_sleep_step()) if playing else 0)
         state.listen.heard += step.heard
         self._save_in -= step.heard
@@ -178,30 +179,30 @@ class Player:
         else:
             state.listen.seconds = self.deck.seconds
         if step.paused is not None:
-            self._now_paused(step.paused)
+            self._set_paused(step.paused)
         if self._save_in <= 0:
             self.save()
-        self._count_down(step.heard)
+        self._count_down_sleep(step.heard)
         if self.deck.wants_next and state.upcoming is None:
             self._cue_next()
         return step.heard
 
-    def leave(self, exit: Exit) -> None:
+    def log_listen(self, exit: Exit) -> None:
         listen = self.state.listen
         if outcome := listen.outcome(exit):
             self.writer.record(listen.track, outcome, listen.heard)
         if outcome == "finished":
             self.play_order.steering.finished()
 
-    def steer_away(self) -> bool:
-        """If `next` would be a skip now, which is what it returns."""
+    def note_skip(self) -> bool:
+        """Avoid similar tracks if leaving by `next` counts as a skip, and tell whether it does."""
         listen = self.state.listen
         if is_skip := listen.outcome("next") == "skipped":
             self.play_order.steering.skipped(listen.track.id, self.play_order.wheel)
         return is_skip
 
     def lose_output(self, error: TonewheelError) -> None:
-        self.state.motion, self.state.upcoming = Motion.STOPPED, None
+        self.state.transport, self.state.upcoming = Transport.STOPPED, None
         self.report.emit(Notice(f"{error} Paused until you play again."))
         self.report.playing()
         self.save()
@@ -209,21 +210,20 @@ class Player:
     def save(self) -> None:
         listen, play_order = self.state.listen, self.play_order
         region = play_order.mode.region if isinstance(play_order.mode, ShuffleMode) else ""
-        place = (listen.track.id, round(listen.seconds, 2))
-        self.writer.remember(Resume(*place, self.state.volume, play_order.mode_name, region))
+        point = (listen.track.id, round(listen.seconds, 2))
+        self.writer.save_resume(Resume(*point, self.state.volume, play_order.mode_name, region))
         self._save_in = _SAVE_SECONDS
 
     def cue(self, listen: Listen) -> Cue:
         return Cue(listen.track, listen.seconds, self._gain(listen.track))
 
-    def _take_up(self) -> None:
-        """Load the current track at the current second."""
+    def _load_current(self) -> None:
         state = self.state
         if self._first_playable([state.listen], self.deck.play):
-            state.motion, state.upcoming = Motion.PLAYING, None
+            state.transport, state.upcoming = Transport.PLAYING, None
             self.report.playing()
         else:
-            self.go_on("other")
+            self.play_next("other")
 
     def _first_playable(
         self, listens: Iterable[Listen], load: Callable[[Cue], None]
@@ -232,7 +232,7 @@ class Player:
             try:
                 load(self.cue(listen))
             except UnreadableAudio as error:
-                self._pass_over(listen.track, str(error))
+                self._mark_unplayable(listen.track, str(error))
                 if self.inbox.closing:
                     return None
             else:
@@ -247,57 +247,57 @@ class Player:
             return even_gain(album.tracks, self.analyses)
         return even_gain([track], self.analyses)
 
-    def _pass_over(self, track: Track, reason: str) -> None:
+    def _mark_unplayable(self, track: Track, reason: str) -> None:
         self.play_order.unplayable.add(track.id)
-        if len(self.play_order.unplayable) <= _NAMED_FAILURES:
+        if len(self.play_order.unplayable) <= _MAX_FAILURE_NOTICES:
             self.report.emit(Notice(f"Passing over {track.path}: {reason}"))
 
     def _cue_next(self) -> None:
-        following = map(Listen, self.play_order.following(self.state.listen.track))
-        listen = self._first_playable(following, self.deck.follow)
+        next_tracks = map(Listen, self.play_order.next_tracks(self.state.listen.track))
+        listen = self._first_playable(next_tracks, self.deck.follow)
         self.state.upcoming = [listen.track] if listen else []
 
     def _track_ended(self, end: End, problem: str) -> None:
         state = self.state
         if end == "failed":
-            self._pass_over(state.listen.track, problem)
+            self._mark_unplayable(state.listen.track, problem)
         elif end == "skipped":
-            self.steer_away()
+            self.note_skip()
         elif state.upcoming:
             self.play_order.unplayable.clear()  # they get another chance when their turn comes
         if state.upcoming:
-            self._change_to(Listen(state.upcoming[0]), _EXITS[end], onward=True)
+            self._change_to(Listen(state.upcoming[0]), _EXITS[end], in_order=True)
         else:
-            self.go_on(_EXITS[end])
+            self.play_next(_EXITS[end])
 
-    def _change_to(self, listen: Listen, exit: Exit, onward: bool) -> None:
-        self.leave(exit)
+    def _change_to(self, listen: Listen, exit: Exit, in_order: bool) -> None:
+        self.log_listen(exit)
         state = self.state
-        state.listen, state.motion, state.upcoming = listen, Motion.PLAYING, None
-        self.play_order.began(listen.track, onward=onward)
+        state.listen, state.transport, state.upcoming = listen, Transport.PLAYING, None
+        self.play_order.track_started(listen.track, in_order=in_order)
         self.report.playing()
-        # Browsing writes nothing.
+        # A preview is saved only once it has been heard for a while, so browsing writes nothing.
         self._save_in = BROWSING_SECONDS if listen.previewed else 0
 
-    def _now_paused(self, paused: bool) -> None:
-        self.state.motion = Motion.PAUSED if paused else Motion.PLAYING
+    def _set_paused(self, paused: bool) -> None:
+        self.state.transport = Transport.PAUSED if paused else Transport.PLAYING
         self.report.playing()
         if paused:
             self.save()
 
     def _until_sleep_step(self) -> float:
         sleep = self.state.sleep
-        if sleep is None or self.state.motion is not Motion.PLAYING:
+        if sleep is None or self.state.transport is not Transport.PLAYING:
             return math.inf
         return min(max(sleep - _SLEEP_FADE_SECONDS, _SLEEP_FADE_STEP), sleep)
 
-    def _count_down(self, heard: float) -> None:
+    def _count_down_sleep(self, heard: float) -> None:
         sleep = self.state.sleep
         left = math.inf if sleep is None else sleep - heard
         if left >= _SLEEP_FADE_SECONDS:
             self.state.sleep = sleep and left
             self.state.volume = self.deck.volume  # another of MPD's clients may have changed it
-        elif left > MOMENT:
+        elif left > EPSILON_SECONDS:
             self.set_sleep(left)
         else:
             self.pause(True)

@@ -1,4 +1,4 @@
-"""Put a player together, run it, and leave everything in order."""
+"""One run of `play`: scan if needed, put a player together, run it and shut it down."""
 
 import os
 import signal
@@ -24,7 +24,7 @@ from tonewheel.device.playback.events import Ended, Listener, Notice, PlayerEven
 from tonewheel.device.playback.history_writer import HistoryWriter
 from tonewheel.device.playback.inbox import Inbox
 from tonewheel.device.playback.inputs.socket import serving
-from tonewheel.device.playback.inputs.stdin import start_script
+from tonewheel.device.playback.inputs.stdin import STDIN, keys_input, start_script
 from tonewheel.device.playback.loop import Loop
 from tonewheel.device.playback.outputs.deck import Deck, OutputLost
 from tonewheel.device.playback.outputs.local import LocalDeck
@@ -38,149 +38,15 @@ from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
-_OTHERS = "null, a .wav file or mpd://HOST:PORT"
-
 ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
 
-_LOOK_SECONDS = 0.05
-_SAMPLE = 2000
-
-_STDIN = 0
-
-
-@contextmanager
-def open_deck(
-    output: str, settings: PlaySettings, home: Home, folder: Path | None
-) -> Iterator[Deck]:
-    """A recording appears only if the block succeeds. `folder` is about to join the library."""
-    if output.startswith("mpd://") or not output.lower().endswith(".wav"):
-        with closing(_deck(output, settings, home)) as deck:
-            yield deck
-        return
-    path = Path(output).expanduser()
-    if path.is_symlink() and (path.is_file() or not path.exists()):
-        path = path.resolve()  # the link may lead to a disk with more room
-    full = None
-    with (
-        output_file(path, home, folder) as file,
-        closing(LocalDeck(WavFile(file, settings.rate))) as deck,
-    ):
-        try:
-            yield deck
-        except RecordingFull as error:
-            full = error  # hours of recording are worth keeping
-    if full:
-        raise full
-
-
-def _deck(output: str, settings: PlaySettings, home: Home) -> Deck:
-    if output.startswith("mpd://"):
-        from tonewheel.device.playback.outputs.mpd import MpdDeck
-
-        return MpdDeck(output, home)
-    if output == "speaker":
-        from tonewheel.device.playback.outputs.speaker import Speaker
-
-        try:
-            return LocalDeck(Speaker(settings.rate, settings.device))
-        except OutputLost as error:
-            raise TonewheelError(f"{error} Connect one, or give --output {_OTHERS}.") from None
-    if output == "null":
-        return LocalDeck(Sink(settings.rate))
-    raise TonewheelError(f"The output is speaker, {_OTHERS}, not '{output}'.")
-
-
-def needs_scan(home: Home, folder: Path | None) -> bool:
-    """Given a folder, always. Else only if there is music, and no wheel to play it from."""
-    with Library(home) as library:
-        has_music = bool(library.folders.roots) or home.music.is_dir()
-    return bool(folder) or (has_music and not _can_play(home, None))
-
-
-def scan_first(home: Home, folder: Path | None, display: ProgressDisplay, tell: Listener) -> None:
-    from tonewheel.device.scan.run import scan
-
-    with display() as progress:
-        report = scan(home, folder, progress=progress)
-    for line in report.problems():
-        tell(Notice(line))
-
-
-@contextmanager
-def scanning_behind(
-    home: Home, folder: Path | None, display: ProgressDisplay, inbox: Inbox
-) -> Iterator[None]:
-    """Enters once there is something to play. A scan cut short goes on next time."""
-    from tonewheel.device.scan.background import scan_in_background
-
-    scan = scan_in_background(home, folder)
-    reason = ""
-
-    def watch() -> None:
-        nonlocal reason
-        complaints = scan.communicate()[1].decode(errors="replace").splitlines()
-        if scan.returncode:
-            reason = complaints[-1] if complaints else "It was killed."
-            inbox.send(Notice(f"The scan has stopped. {reason}"))
-            return
-        with Library(home) as library:
-            if count := len(library.files.failures()):
-                inbox.send(Notice(f"Files with problems: {count}. 'tonewheel status' names them."))
-
-    watcher = threading.Thread(target=watch, name="scan", daemon=True)
-    watcher.start()
-    try:
-        if not _can_play(home, folder):
-            with display() as progress:
-                progress("Listening to the first tracks", 0, 0)
-                while watcher.is_alive() and not inbox.closing and not _can_play(home, folder):
-                    watcher.join(_LOOK_SECONDS)
-            if reason and not inbox.closing:
-                raise TonewheelError(reason)
-        yield
-    finally:
-        scan.terminate()
-        watcher.join()
-
-
-def first_listen(play_order: PlayOrder, resume: Resume | None, folder: Path | None) -> Listen:
-    """Where the last run stopped, unless that lies outside the folder that was asked for."""
-    track = None
-    if resume and resume.track in play_order.wheel and resume.track not in play_order.banned:
-        track = play_order.track_at(play_order.wheel.position(resume.track))
-    if resume and track and (not folder or track.path.is_relative_to(folder.resolve())):
-        if resume.mode == "album":
-            play_order.enter_album(track)
-        elif resume.mode == "shuffle":
-            play_order.resume_shuffle(resume.region)
-        seconds = resume.seconds if 0 <= resume.seconds < track.seconds else 0.0
-        return Listen(track, seconds, earlier=seconds)
-    first = _first_in(play_order.home, folder) if folder else None
-    return Listen(play_order.opening(play_order.position(first) if first else 0))
-
-
-def _can_play(home: Home, folder: Path | None) -> bool:
-    with Analyses(home) as analyses:
-        if analyses.is_empty():  # as after damage
-            return False
-    if not load_wheel(home) or not len(load_listing(home)["id"]):
-        return False
-    return not folder or bool(_first_in(home, folder))
-
-
-def _first_in(home: Home, folder: Path) -> Track | None:
-    """The folder's earliest track on the wheel, among the first few by name."""
-    if not (wheel := load_wheel(home)):
-        return None
-    with Library(home) as library:
-        positions = wheel.positions(library.ids_under(folder.resolve(), _SAMPLE))
-        ids = wheel.ids[sorted(positions[positions >= 0])].tolist()
-        tracks = map(library.track, ids)
-        return next((track for track in tracks if track.path.exists()), None)
+_FALLBACKS = "null, a .wav file or mpd://HOST:PORT"
+_SCAN_POLL_SECONDS = 0.05
+_FOLDER_SAMPLE = 2000
 
 
 class _QuitBeforePlaying(Exception):
-    """Leaves as a failure would, so that no empty recording replaces an earlier one."""
+    """Unwinds like an error, so that an empty recording doesn't replace an earlier one."""
 
 
 def play(
@@ -202,46 +68,163 @@ def play(
     if folder and not folder.is_dir():
         raise TonewheelError(f"{folder} is not a folder.")
     writable = not home.path.exists() or os.access(home.path, os.W_OK)
-    scanning = needs_scan(home, folder) and writable
+    scanning = _needs_scan(home, folder) and writable
     inbox = Inbox()
-    last_command = None
+    switch_off = False
     with suppress(_QuitBeforePlaying), ExitStack() as stack:
         if writable:
             stack.enter_context(home.lock("player"))
         # Before any scan, so that a missing sound device is reported at once.
-        deck = stack.enter_context(open_deck(output, settings, home, folder))
+        deck = stack.enter_context(_open_deck(output, settings, home, folder))
         if scanning and input == "stdin":
-            scan_first(home, folder, progress, listener)
+            _scan_before_playing(home, folder, progress, listener)
         stack.enter_context(_quitting_on_signals(inbox.send))
         if scanning and input != "stdin":
-            stack.enter_context(scanning_behind(home, folder, progress, inbox))
+            stack.enter_context(_scan_while_playing(home, folder, progress, inbox))
         if inbox.closing:
             raise _QuitBeforePlaying
-        listeners = [listener, stack.enter_context(serving(home, inbox.send))]
+        publish = stack.enter_context(serving(home, inbox.send))
 
         def emit(event: PlayerEvent) -> None:
-            for each in listeners:
-                each(event)
+            listener(event)
+            publish(event)
 
-        player = stack.enter_context(_assembled(home, folder, deck, settings, inbox, emit))
+        player = stack.enter_context(_open_player(home, folder, deck, settings, inbox, emit))
         if not writable:
             emit(Notice(f"{home.path} is read-only, so nothing is scanned or saved."))
         loop = Loop(player, inbox, scripted=input == "stdin")
         later_commands = loop.begin(first_commands)
         start_script(inbox, later_commands, then_stdin=input == "stdin")
-        _attach_controls(input, home, inbox, stack, emit)
-        last_command = loop.run()
-        if isinstance(last_command, Shutdown) and not settings.shutdown_command:
+        _attach_input(input, home, inbox, stack, emit)
+        switch_off = isinstance(loop.run(), Shutdown)
+        if switch_off and not settings.shutdown_command:
             emit(Notice("Only quitting. To switch off too, set shutdown_command under [play]."))
-    if isinstance(last_command, Shutdown) and settings.shutdown_command:
+    if switch_off and settings.shutdown_command:
         import subprocess
 
         if subprocess.run(settings.shutdown_command, check=False).returncode:
             raise TonewheelError(f"'{' '.join(settings.shutdown_command)}' failed.")
 
 
+def _needs_scan(home: Home, folder: Path | None) -> bool:
+    """Tell whether a folder was given, or there is music and no wheel to play it from."""
+    with Library(home) as library:
+        has_music = bool(library.folders.roots) or home.music.is_dir()
+    return bool(folder) or (has_music and not _can_play(home, None))
+
+
+def _scan_before_playing(
+    home: Home, folder: Path | None, display: ProgressDisplay, emit: Listener
+) -> None:
+    from tonewheel.device.scan.run import scan
+
+    with display() as progress:
+        report = scan(home, folder, progress=progress)
+    for line in report.problems():
+        emit(Notice(line))
+
+
 @contextmanager
-def _assembled(
+def _scan_while_playing(
+    home: Home, folder: Path | None, display: ProgressDisplay, inbox: Inbox
+) -> Iterator[None]:
+    """Scan in the background, and enter once a track can play. The next run finishes the scan."""
+    from tonewheel.device.scan.background import scan_in_background
+
+    scan = scan_in_background(home, folder)
+    reason = ""
+
+    def watch() -> None:
+        nonlocal reason
+        errors = scan.communicate()[1].decode(errors="replace").splitlines()
+        if scan.returncode:
+            reason = errors[-1] if errors else "It was killed."
+            inbox.send(Notice(f"The scan has stopped. {reason}"))
+            return
+        with Library(home) as library:
+            if count := len(library.files.failures()):
+                inbox.send(Notice(f"Files with problems: {count}. 'tonewheel status' names them."))
+
+    watcher = threading.Thread(target=watch, name="scan", daemon=True)
+    watcher.start()
+    try:
+        if not _can_play(home, folder):
+            with display() as progress:
+                progress("Listening to the first tracks", 0, 0)
+                while watcher.is_alive() and not inbox.closing and not _can_play(home, folder):
+                    watcher.join(_SCAN_POLL_SECONDS)
+            if reason and not inbox.closing:
+                raise TonewheelError(reason)
+        yield
+    finally:
+        scan.terminate()
+        watcher.join()
+
+
+def _can_play(home: Home, folder: Path | None) -> bool:
+    with Analyses(home) as analyses:
+        if analyses.is_empty():  # as after damage
+            return False
+    if not load_wheel(home) or not len(load_listing(home)["id"]):
+        return False
+    return not folder or bool(_first_track_in(home, folder))
+
+
+def _first_track_in(home: Home, folder: Path) -> Track | None:
+    """Return the folder's earliest track on the wheel, among the first few by name."""
+    if not (wheel := load_wheel(home)):
+        return None
+    with Library(home) as library:
+        positions = wheel.positions(library.ids_under(folder.resolve(), _FOLDER_SAMPLE))
+        ids = wheel.ids[sorted(positions[positions >= 0])].tolist()
+        tracks = map(library.track, ids)
+        return next((track for track in tracks if track.path.exists()), None)
+
+
+@contextmanager
+def _open_deck(
+    output: str, settings: PlaySettings, home: Home, folder: Path | None
+) -> Iterator[Deck]:
+    """Open the output. A recording appears only on success, and never replaces `folder`'s music."""
+    if output.startswith("mpd://") or not output.lower().endswith(".wav"):
+        with closing(_deck_for(output, settings, home)) as deck:
+            yield deck
+        return
+    path = Path(output).expanduser()
+    if path.is_symlink() and (path.is_file() or not path.exists()):
+        path = path.resolve()  # the link may lead to a disk with more room
+    full = None
+    with (
+        output_file(path, home, folder) as file,
+        closing(LocalDeck(WavFile(file, settings.rate))) as deck,
+    ):
+        try:
+            yield deck
+        except RecordingFull as error:
+            full = error  # hours of recording are worth keeping
+    if full:
+        raise full
+
+
+def _deck_for(output: str, settings: PlaySettings, home: Home) -> Deck:
+    if output.startswith("mpd://"):
+        from tonewheel.device.playback.outputs.mpd import MpdDeck
+
+        return MpdDeck(output, home)
+    if output == "speaker":
+        from tonewheel.device.playback.outputs.speaker import Speaker
+
+        try:
+            return LocalDeck(Speaker(settings.rate, settings.device))
+        except OutputLost as error:
+            raise TonewheelError(f"{error} Connect one, or give --output {_FALLBACKS}.") from None
+    if output == "null":
+        return LocalDeck(Sink(settings.rate))
+    raise TonewheelError(f"The output is speaker, {_FALLBACKS}, not '{output}'.")
+
+
+@contextmanager
+def _open_player(
     home: Home,
     folder: Path | None,
     deck: Deck,
@@ -255,28 +238,42 @@ def _assembled(
         play_order = PlayOrder(home, library)
         resume = load_resume(home)
         volume = min(settings.start_volume, deck.volume, resume.volume if resume else 100)
-        state = State(first_listen(play_order, resume, folder), volume)
+        state = State(_first_listen(play_order, resume, folder), volume)
         report = Reporter(state, play_order, emit)
         writer = HistoryWriter(home, inbox.wake)
         player = Player(state, play_order, deck, writer, report, analyses, settings, inbox)
         try:
             yield player
         finally:
-            player.leave("other")
+            player.log_listen("other")
             player.save()
             writer.close()
             for event in (*writer.reports(), Ended()):
                 emit(event)
 
 
-def _attach_controls(name: str, home: Home, inbox: Inbox, stack: ExitStack, emit: Listener) -> None:
+def _first_listen(play_order: PlayOrder, resume: Resume | None, folder: Path | None) -> Listen:
+    """Return where the last run stopped, unless that lies outside `folder`."""
+    track = None
+    if resume and resume.track in play_order.wheel and resume.track not in play_order.banned:
+        track = play_order.track_at(play_order.wheel.position(resume.track))
+    if resume and track and (not folder or track.path.is_relative_to(folder.resolve())):
+        if resume.mode == "album":
+            play_order.enter_album(track)
+        elif resume.mode == "shuffle":
+            play_order.resume_shuffle(resume.region)
+        seconds = resume.seconds if 0 <= resume.seconds < track.seconds else 0.0
+        return Listen(track, seconds, resumed_at=seconds)
+    first = _first_track_in(play_order.home, folder) if folder else None
+    return Listen(play_order.first_track(play_order.position(first) if first else 0))
+
+
+def _attach_input(name: str, home: Home, inbox: Inbox, stack: ExitStack, emit: Listener) -> None:
     if name == "encoder":
         from tonewheel.device.playback.inputs.encoder import encoder_input
 
         stack.enter_context(encoder_input(home, inbox.send))
-    elif name == "keys" and os.isatty(_STDIN):
-        from tonewheel.device.playback.inputs.stdin import keys_input
-
+    elif name == "keys" and os.isatty(STDIN):
         stack.enter_context(keys_input(inbox.send))
     elif name == "keys":
         emit(Notice("No terminal, so no keys. Use 'tonewheel control', or --input stdin."))

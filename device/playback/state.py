@@ -1,4 +1,4 @@
-"""The playback state and settings, what a restart resumes, and when a listen enters the log."""
+"""The playback state and settings, what a restart resumes, and when a listen enters the history."""
 
 import json
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from tonewheel.device.library.track import Track
 from tonewheel.device.settings import Range, check_known
 from tonewheel.device.storage.files import read_versioned, write_atomically
 
-_FORMAT = 1
-
 Exit = Literal["ran out", "next", "other"]
+"""How a track was left."""
 
+_RESUME_FORMAT = 1
 _LAST_SECONDS = 15.0
 _LAST_SHARE = 0.2
 _EARLY_SECONDS = 240.0
@@ -49,12 +49,12 @@ class Resume(NamedTuple):
     volume: float
     mode: str = "wheel"
     region: str = ""
-    """The one being shuffled."""
+    """The address of the region being shuffled."""
 
 
 def load_resume(home: Home) -> Resume | None:
-    """None before the first play, or if the file is damaged."""
-    stored = read_versioned(_file(home), _FORMAT)
+    """Return where play stopped, or None before the first play or if the file is damaged."""
+    stored = read_versioned(_resume_file(home), _RESUME_FORMAT)
     try:
         kinds = Resume.__annotations__
         return Resume(*(kind(stored[name]) for name, kind in kinds.items()))
@@ -63,43 +63,45 @@ def load_resume(home: Home) -> Resume | None:
 
 
 def save_resume(home: Home, resume: Resume) -> None:
-    write_atomically(_file(home), json.dumps({"version": _FORMAT, **resume._asdict()}).encode())
+    write_atomically(
+        _resume_file(home), json.dumps({"version": _RESUME_FORMAT, **resume._asdict()}).encode()
+    )
 
 
-def _file(home: Home) -> Path:
+def _resume_file(home: Home) -> Path:
     return home.kept / "resume.json"
 
 
 @dataclass
 class Listen:
-    """One hearing of a track."""
+    """One play of a track, from when it starts until it is left."""
 
     track: Track
     seconds: float = 0.0
     """How far into the track the sound is."""
     previewed: bool = False
-    """Whether the knob brought it up."""
-    earlier: float = 0.0
-    """Where an interrupted listen was taken up again."""
+    """Whether it began as the preview after a turn."""
+    resumed_at: float = 0.0
+    """The second at which an interrupted listen was resumed."""
     heard: float = 0.0
 
     def outcome(self, exit: Exit) -> Outcome | None:
-        """What leaving now says about the listener's taste, if anything."""
+        """Return what to log if the track is left now, or None for nothing."""
         length = self.track.seconds
         ending = length - min(_LAST_SECONDS, _LAST_SHARE * length)
-        if self.earlier > ending and self.seconds >= self.earlier:
+        if self.resumed_at > ending and self.seconds >= self.resumed_at:
             return None  # it counted as finished when it was interrupted
         if exit == "other" and self.previewed and self.heard < BROWSING_SECONDS:
             return None
         if exit == "ran out" or self.seconds >= ending:
             return "finished"
-        early = self.earlier + self.heard < min(_EARLY_SECONDS, _EARLY_SHARE * length)
+        early = self.resumed_at + self.heard < min(_EARLY_SECONDS, _EARLY_SHARE * length)
         if exit == "next" and early:
             return "skipped"
         return "stopped" if self.heard else None
 
 
-class Motion(Enum):
+class Transport(Enum):
     PLAYING = auto()
     PAUSED = auto()
     STOPPED = auto()
@@ -107,7 +109,7 @@ class Motion(Enum):
 
 
 @dataclass(frozen=True)
-class Aim:
+class KnobTarget:
     """Where a knob that has not yet come to rest points."""
 
     position: int
@@ -122,10 +124,10 @@ class Aim:
 class State:
     listen: Listen
     volume: float
-    motion: Motion = Motion.STOPPED
+    transport: Transport = Transport.STOPPED
     upcoming: list[Track] | None = None
     """The track that the deck will go on to. Empty if there is none, and None until chosen."""
-    aim: Aim | None = None
+    target: KnobTarget | None = None
     zoom: int = 0
     sleep: float | None = None
     """Seconds of play left."""

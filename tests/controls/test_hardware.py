@@ -6,14 +6,13 @@ import queue
 import random
 import select
 import struct
-import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from gpiozero.pins.mock import MockFactory
 
-from tests.support.commands import run
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Like, Next, Pause, Turn, Volume
 from tonewheel.device.playback.inputs.bindings import KnobSettings
@@ -133,7 +132,7 @@ class Machine:
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    monkeypatch.setattr(input_devices, "_LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(input_devices, "_DISCOVERY_SECONDS", 0.02)
     with ExitStack() as stack:
         machine = Machine(tmp_path, stack)
         yield machine
@@ -205,12 +204,10 @@ def test_doctor_tells_what_the_knob_lacks(machine):
     assert diagnose() == "Found Fake dial. "
 
 
-def test_the_encoder_input_starts_with_no_knob_and_without_asyncio(home):
-    script = (
-        "import sys\n"
-        "from tonewheel.device.controls.encoder import encoder_input\n"
-        "from tonewheel.device.home import Home\n"
-        "with encoder_input(Home.at(), print):\n"
-        "    print('evdev' in sys.modules, 'asyncio' in sys.modules)"
-    )
-    assert run("-c", script, program=[sys.executable]).stdout == "True False\n"
+def test_the_encoder_input_starts_with_no_knob(home, monkeypatch, tmp_path, caplog):
+    from tonewheel.device.playback.inputs import encoder
+
+    no_devices = partial(input_devices.InputDevices, folder=tmp_path)
+    monkeypatch.setattr(encoder, "InputDevices", no_devices)
+    with encoder.encoder_input(home, print):
+        assert "No knob found yet" in caplog.text

@@ -81,7 +81,7 @@ def test_a_slow_client_misses_nothing_and_a_stuck_one_is_dropped(player):
 
 
 def test_clients_are_limited_and_those_that_leave_make_room(player, monkeypatch):
-    monkeypatch.setattr(server, "MOST_CLIENTS", 3)
+    monkeypatch.setattr(server, "MAX_CLIENTS", 3)
     staying = [player.attach(), player.attach()]
     for _ in range(10):
         for end in player.attach():

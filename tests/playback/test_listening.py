@@ -30,8 +30,8 @@ from tonewheel.device.wheel.model import load_wheel
         ({"seconds": 150, "heard": 3, "previewed": True}, "other", None),
         ({"seconds": 150, "heard": 3, "previewed": True}, "next", "skipped"),
         ({"seconds": 150, "heard": 30, "previewed": True}, "other", "stopped"),
-        ({"seconds": 153, "heard": 3, "earlier": 150}, "next", "stopped"),
-        ({"seconds": 240, "heard": 5, "earlier": 235}, "ran out", None),
+        ({"seconds": 153, "heard": 3, "resumed_at": 150}, "next", "stopped"),
+        ({"seconds": 240, "heard": 5, "resumed_at": 235}, "ran out", None),
     ],
 )
 def test_the_rules_of_the_log_on_a_four_minute_track(tmp_path, listen, exit, outcome):

@@ -2,6 +2,7 @@ import os
 import pty
 import select
 import subprocess
+import sys
 import termios
 
 import click
@@ -9,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.playback.players import TRACKS
-from tests.support.commands import TONEWHEEL
+from tests.playback.players import TRACKS, played
+from tests.support.commands import TONEWHEEL, run
+from tonewheel.device.controls.remote import send_command
 from tonewheel.device.playback import commands as c
 from tonewheel.device.playback.events import Controls, Layout, Playing
 from tonewheel.device.playback.inputs.stdin import read_keys
@@ -28,9 +30,9 @@ def test_keys_are_read_wherever_the_bytes_are_split(cut):
 
 def view(position, title="Song"):
     shown = View()
-    shown.take(Layout(400, (("calm", 350, 500), ("\x1b[2Jfast", 100, 350))))
-    shown.take(Playing(1, "", "Artist", title, "", 200, position, ("calm",), False, False, 61))
-    shown.take(Controls(paused=True, volume=70, zoom=0, mode="wheel", sleep=None))
+    shown.update(Layout(400, (("calm", 350, 500), ("\x1b[2Jfast", 100, 350))))
+    shown.update(Playing(1, "", "Artist", title, "", 200, position, ("calm",), False, False, 61))
+    shown.update(Controls(paused=True, volume=70, zoom=0, mode="wheel", sleep=None))
     return shown
 
 
@@ -74,3 +76,26 @@ def test_a_terminal_is_used_and_given_back(card):
     finally:
         player.kill()
     assert termios.tcgetattr(theirs) == before
+
+
+def test_a_blocked_terminal_does_not_stop_the_player(card):
+    ours, theirs = pty.openpty()
+    command = [*TONEWHEEL, "play", "--output", "null"]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": theirs, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes) as player:
+        try:
+            assert select.select([ours], [], [], 60)[0]
+            termios.tcflow(theirs, termios.TCOOFF)  # as Ctrl-S does
+            assert played(send_command(card, "goto @5"), "position")[-1] == 5
+            send_command(card, "quit")
+            assert player.wait(60) == 0
+        finally:
+            player.kill()
+        assert b"Error" not in player.stderr.read()
+
+
+def test_playing_without_a_terminal_does_not_import_rich(card):
+    python = [sys.executable, "-X", "importtime", "-m", "tonewheel.device"]
+    imports = run("play", "--output", "null", "--input", "stdin", stdin="wait 1", program=python)
+    assert " numpy\n" in imports.stderr
+    assert " rich\n" not in imports.stderr

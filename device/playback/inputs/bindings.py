@@ -79,22 +79,22 @@ class KnobSettings:
 
     def gesture_commands(self) -> dict[str, Command]:
         lines = GESTURES | self.gestures
-        return {name: _parsed(name, line) for name, line in lines.items() if line}
+        return {name: _parse_binding(name, line) for name, line in lines.items() if line}
 
     def key_actions(self) -> dict[str, Command | str]:
-        """By evdev key name: a command, or one of KNOB_ROLES."""
+        """Map each evdev key name to a command, or to one of KNOB_ROLES."""
         lines = KEYS | {name.upper(): line for name, line in self.keys.items()}
         return {
-            name: line if line in KNOB_ROLES else _parsed(name, line)
+            name: line if line in KNOB_ROLES else _parse_binding(name, line)
             for name, line in lines.items()
             if line
         }
 
     def button_commands(self) -> dict[int, Command]:
-        return {int(pin): _parsed(pin, line) for pin, line in self.buttons.items()}
+        return {int(pin): _parse_binding(pin, line) for pin, line in self.buttons.items()}
 
     def overlays(self) -> list[str]:
-        """The lines of a Pi's config.txt that make these pins an evdev knob."""
+        """Return the lines of a Pi's config.txt that make these pins an evdev knob."""
         return [
             f"dtoverlay=rotary-encoder,pin_a={self.pin_a},pin_b={self.pin_b},relative_axis=1",
             f"dtoverlay=gpio-key,gpio={self.pin_button},keycode=256",
@@ -110,7 +110,7 @@ class KnobSettings:
 
 
 def repeated(step: Command, times: int) -> Command | None:
-    """`step` taken so many times, backwards if negative. None for a command that is no step."""
+    """Return `step` multiplied by `times`, or None if the command is not a relative step."""
     match step:
         case Turn() | Sweep():
             return replace(step, detents=step.detents * times)
@@ -123,7 +123,7 @@ def repeated(step: Command, times: int) -> Command | None:
     return None
 
 
-def _parsed(name: str, line: str) -> Command:
+def _parse_binding(name: str, line: str) -> Command:
     try:
         return parse_command(line)
     except BadCommand as error:

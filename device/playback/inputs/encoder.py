@@ -2,7 +2,6 @@
 
 import logging
 import queue
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -12,16 +11,13 @@ from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import Send
 from tonewheel.device.playback.inputs.bindings import KnobSettings
 from tonewheel.device.playback.inputs.gestures import Gestures, Signal, SignalHandler
+from tonewheel.device.playback.inputs.input_devices import InputDevices
 from tonewheel.device.settings import read_settings
 
 
 @contextmanager
 def encoder_input(home: Home, send: Send) -> Iterator[None]:
-    """A knob that isn't there is no failure: it may be plugged in later."""
-    # evdev does without this module if it can't import it, which spares us asyncio's megabytes.
-    sys.modules.setdefault("evdev.eventio_async", None)  # type: ignore[arg-type]
-    from tonewheel.device.playback.inputs.input_devices import InputDevices
-
+    """Send the knob's commands. A missing knob is no error, since it may be plugged in later."""
     settings = read_settings(home, "knob", KnobSettings)
     devices = InputDevices(settings)
     with ExitStack() as stack:

@@ -46,14 +46,14 @@ Signal = Rotation | Button | Lost
 SignalHandler = Callable[[Signal], None]
 
 
-class Accelerator:
+class _Accelerator:
     def __init__(self, fast: float) -> None:
         self._fast = fast
         self._times: deque[float] = deque(maxlen=_TIMED_DETENTS)
         self._direction = 0
 
     def step(self, direction: int, time: float) -> Turn | Sweep:
-        """The command for one detent. After a rest or a reversal it is always a plain turn."""
+        """Return the command for one detent: a sweep if the last few came fast, else a turn."""
         if not self._fast:
             return Turn(direction)
         if direction != self._direction or time - self._times[-1] > 1 / self._fast:
@@ -69,7 +69,7 @@ class Accelerator:
 class _Phase(Enum):
     IDLE = auto()
     PRESSED = auto()
-    SPENT = auto()
+    CONSUMED = auto()
     """Still pressed, but the release will mean nothing."""
     BETWEEN = auto()
     """Released, and another press may follow."""
@@ -79,19 +79,19 @@ class Gestures:
     def __init__(self, settings: KnobSettings, send: Send) -> None:
         self._send = send
         self._commands = settings.gesture_commands()
-        self._accelerator = Accelerator(settings.fast)
+        self._accelerator = _Accelerator(settings.fast)
         self._clockwise = -1 if settings.reverse else 1
         self._phase = _Phase.IDLE
         self._since = 0.0
         self._presses = 0
-        self._opened: float | None = None
+        self._released_at: float | None = None
         """When the button's contact opened, while that may still prove to be a bounce."""
 
     @property
     def deadline(self) -> float | None:
         """When `tick` is next needed, if no signal comes."""
-        if self._opened is not None:
-            return self._opened + BOUNCE_SECONDS
+        if self._released_at is not None:
+            return self._released_at + BOUNCE_SECONDS
         if self._phase is _Phase.PRESSED:
             return self._since + HOLD_SECONDS
         if self._phase is _Phase.BETWEEN:
@@ -100,10 +100,10 @@ class Gestures:
 
     def tick(self, now: float) -> None:
         while (deadline := self.deadline) is not None and deadline <= now:
-            if self._opened is not None:
-                self._release(self._opened)
+            if self._released_at is not None:
+                self._release(self._released_at)
             elif self._phase is _Phase.PRESSED:
-                self._phase = _Phase.SPENT
+                self._phase = _Phase.CONSUMED
                 if command := self._commands.get("hold"):
                     self._send(command)
             else:
@@ -115,21 +115,21 @@ class Gestures:
             case Rotation(detents, time):
                 self._rotate(detents * self._clockwise, time)
             case Button(True, time):
-                self._opened = None
+                self._released_at = None
                 if not self._held():
                     self._phase, self._since = _Phase.PRESSED, time
                     self._presses += 1
             case Button(False, time) if self._held():
-                self._opened = time
+                self._released_at = time
             case Lost():
                 self._finish(None)
 
     def _held(self) -> bool:
-        return self._phase in (_Phase.PRESSED, _Phase.SPENT)
+        return self._phase in (_Phase.PRESSED, _Phase.CONSUMED)
 
     def _rotate(self, detents: int, time: float) -> None:
         if self._held():
-            self._phase = _Phase.SPENT
+            self._phase = _Phase.CONSUMED
             step = self._commands.get(self._name("press-turn"))
             if step and (command := repeated(step, detents)):
                 self._send(command)
@@ -140,9 +140,9 @@ class Gestures:
             self._send(self._accelerator.step(1 if detents > 0 else -1, time))
 
     def _release(self, time: float) -> None:
-        self._opened = None
+        self._released_at = None
         longer = _PREFIXES[self._presses :]
-        if self._phase is _Phase.SPENT:
+        if self._phase is _Phase.CONSUMED:
             self._finish(None)
         elif time - self._since >= LONG_SECONDS:
             self._finish("long-press")
@@ -154,7 +154,7 @@ class Gestures:
     def _finish(self, ending: str | None) -> None:
         if ending and (command := self._commands.get(self._name(ending))):
             self._send(command)
-        self._phase, self._presses, self._opened = _Phase.IDLE, 0, None
+        self._phase, self._presses, self._released_at = _Phase.IDLE, 0, None
 
     def _name(self, ending: str) -> str:
         return _PREFIXES[self._presses - 1] + ending

@@ -1,12 +1,10 @@
 """Knobs, dials and media keys as Linux presents them in /dev/input, through evdev."""
 
 import math
-import os
 import select
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +13,12 @@ from evdev import ecodes
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Command, Send
+from tonewheel.device.playback.inputs import reader_thread
 from tonewheel.device.playback.inputs.bindings import KnobSettings, repeated
 from tonewheel.device.playback.inputs.gestures import Button, Lost, Rotation, SignalHandler
 from tonewheel.device.settings import check_known
 
-_LOOK_SECONDS = 2.0
+_DISCOVERY_SECONDS = 2.0
 _UP, _DOWN, _REPEAT = 0, 1, 2
 
 
@@ -27,10 +26,10 @@ class InputDevice:
     """One device, and what its events mean to us."""
 
     def __init__(self, device: Any, keys: dict[int, Command | str], steps_per_detent: int) -> None:
-        abilities = device.capabilities(absinfo=False)
+        codes = device.capabilities(absinfo=False)
         self.device = device
-        self.axis = _dial_axis(abilities.get(ecodes.EV_REL, []))
-        self.keys = {code: keys[code] for code in abilities.get(ecodes.EV_KEY, []) if code in keys}
+        self.axis = _dial_axis(codes.get(ecodes.EV_REL, []))
+        self.keys = {code: keys[code] for code in codes.get(ecodes.EV_KEY, []) if code in keys}
         self._steps_per_detent = steps_per_detent
         self._steps = 0
 
@@ -44,7 +43,7 @@ class InputDevice:
         return "knob" in self.keys.values()
 
     def read(self, report: SignalHandler, send: Send) -> None:
-        """Raises OSError once the device is unplugged."""
+        """Pass on the waiting events. Raises OSError once the device is unplugged."""
         for event in self.device.read():
             when = _monotonic(event.timestamp())
             if event.type == ecodes.EV_REL and event.code == self.axis:
@@ -53,13 +52,13 @@ class InputDevice:
                     self._steps -= detents * self._steps_per_detent
                     report(Rotation(detents, when))
             elif event.type == ecodes.EV_KEY and event.code in self.keys:
-                _use_key(self.keys[event.code], event.value, when, report, send)
+                _handle_key(self.keys[event.code], event.value, when, report, send)
             elif (event.type, event.code) == (ecodes.EV_SYN, ecodes.SYN_DROPPED):
                 report(Lost(when))
 
 
 class InputDevices:
-    """Every device that is of use, as they come and go. None is taken from other programs."""
+    """Follows the usable devices as they come and go, without taking them from other programs."""
 
     def __init__(
         self,
@@ -76,7 +75,7 @@ class InputDevices:
         self._examined: dict[Path, int] = {}
 
     def look(self) -> None:
-        """Opens only what is new, since opening can wake a sleeping device."""
+        """Find new devices. Only those are opened, since opening can wake a sleeping device."""
         self.forbidden = []
         for path in sorted(self._folder.glob("event*")):
             try:
@@ -97,16 +96,8 @@ class InputDevices:
 
     @contextmanager
     def listening(self, report: SignalHandler, send: Send) -> Iterator[None]:
-        stopped, stop = os.pipe()
-        thread = threading.Thread(target=self._run, args=(stopped, report, send), daemon=True)
-        thread.start()
-        try:
+        with closing(self), reader_thread(self._run, report, send):
             yield
-        finally:
-            os.close(stop)
-            thread.join()
-            os.close(stopped)
-            self.close()
 
     def _examine(self, path: Path) -> None:
         device = InputDevice(self._open_device(str(path)), self._keys, self._steps_per_detent)
@@ -115,17 +106,16 @@ class InputDevices:
         else:
             device.device.close()
 
-    def _run(self, stopped: int, report: SignalHandler, send: Send) -> None:
-        next_look = 0.0
+    def _run(self, stopped: Any, report: SignalHandler, send: Send) -> None:
+        next_discovery = 0.0
         while True:
-            if time.monotonic() >= next_look:
+            if time.monotonic() >= next_discovery:
                 self.look()
-                next_look = time.monotonic() + _LOOK_SECONDS
-            numbers = [stopped, *(device.fileno() for device in self.found)]
-            ready, _, _ = select.select(numbers, [], [], _LOOK_SECONDS)
+                next_discovery = time.monotonic() + _DISCOVERY_SECONDS
+            ready, _, _ = select.select([stopped, *self.found], [], [], _DISCOVERY_SECONDS)
             if stopped in ready:
                 return
-            for device in [device for device in self.found if device.fileno() in ready]:
+            for device in ready:
                 try:
                     with suppress(BlockingIOError):
                         device.read(report, send)
@@ -137,7 +127,7 @@ class InputDevices:
 
 
 def _dial_axis(axes: list[int]) -> int | None:
-    """A dial says that it is one, or has one axis alone. A mouse's wheel doesn't count."""
+    """Return the axis that is marked as a dial or is the only one. A mouse has none."""
     if ecodes.REL_X in axes and ecodes.REL_Y in axes:
         return None
     if ecodes.REL_DIAL in axes:
@@ -157,7 +147,7 @@ def _key_codes(settings: KnobSettings) -> dict[int, Command | str]:
     return {codes[name]: action for name, action in settings.key_actions().items()}
 
 
-def _use_key(
+def _handle_key(
     action: Command | str, state: int, when: float, report: SignalHandler, send: Send
 ) -> None:
     if isinstance(action, Command):
@@ -171,6 +161,6 @@ def _use_key(
 
 
 def _monotonic(timestamp: float) -> float:
-    """The kernel's stamps keep a turn's speed when we read late, but follow the wall clock."""
+    """Convert the kernel's wall-clock time, which keeps a turn's speed even if we read late."""
     age = time.time() - timestamp
     return time.monotonic() - (age if 0 <= age < 1 else 0)

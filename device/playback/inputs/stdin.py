@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from tonewheel.device.playback.commands import (
-    LONGEST_LINE,
+    MAX_LINE_LENGTH,
     BadCommand,
     Command,
     Quit,
@@ -20,9 +20,10 @@ from tonewheel.device.playback.commands import (
 )
 from tonewheel.device.playback.events import Refused
 from tonewheel.device.playback.inbox import Inbox
+from tonewheel.device.playback.inputs import reader_thread
 
-_STDIN = 0
-KEYS = {
+STDIN = 0
+_KEYS = {
     "\x1b[C": "turn 1",
     "\x1b[D": "turn -1",
     "\x1b[A": "zoom out",
@@ -55,44 +56,39 @@ _ESCAPE_SECONDS = 0.2
 
 
 def read_keys(typed: str) -> tuple[list[Command], str]:
-    """The commands in `typed`, and the start of a sequence whose rest is still to come."""
+    """Return the commands in `typed`, and the start of a sequence whose rest is still to come."""
     unfinished = match[0] if (match := _UNFINISHED.search(typed)) else ""
     keys = _KEY.findall(typed.removesuffix(unfinished).replace("\x1bO", "\x1b["))
-    lines = (KEYS.get(key) or _MOUSE_WHEEL.get(key.partition(";")[0]) for key in keys)
+    lines = (_KEYS.get(key) or _MOUSE_WHEEL.get(key.partition(";")[0]) for key in keys)
     return [parse_command(line) for line in lines if line], unfinished
 
 
 @contextmanager
 def keys_input(send: Send) -> Iterator[None]:
-    """Standard input must be a terminal."""
-    before = termios.tcgetattr(_STDIN)
-    tty.setcbreak(_STDIN, termios.TCSANOW)
-    mode = termios.tcgetattr(_STDIN)
+    """Send a command for each key. Standard input must be a terminal."""
+    before = termios.tcgetattr(STDIN)
+    tty.setcbreak(STDIN, termios.TCSANOW)
+    mode = termios.tcgetattr(STDIN)
     mode[tty.CC][termios.VSUSP] = b"\0"  # Ctrl-Z would leave the shell in our screen
-    termios.tcsetattr(_STDIN, termios.TCSANOW, mode)
-    closed, close = os.pipe()
-    reader = threading.Thread(target=_listen, args=[send, closed], name="keys", daemon=True)
-    reader.start()
+    termios.tcsetattr(STDIN, termios.TCSANOW, mode)
     try:
-        yield
+        with reader_thread(_read_terminal, send):
+            yield
     finally:
-        os.close(close)
-        reader.join()
-        os.close(closed)
         with suppress(termios.error):  # it has hung up
-            termios.tcsetattr(_STDIN, termios.TCSAFLUSH, before)
+            termios.tcsetattr(STDIN, termios.TCSAFLUSH, before)
 
 
-def _listen(send: Send, closed: int) -> None:
+def _read_terminal(stopped: int, send: Send) -> None:
     unfinished = ""
     with suppress(OSError):
         while True:
             timeout = _ESCAPE_SECONDS if unfinished else None
-            ready, _, _ = select.select([_STDIN, closed], [], [], timeout)
+            ready, _, _ = select.select([STDIN, stopped], [], [], timeout)
             if not ready:
                 unfinished = ""  # it was the Escape key
                 continue
-            if closed in ready or not (typed := os.read(_STDIN, 1024)):
+            if stopped in ready or not (typed := os.read(STDIN, 1024)):
                 return
             commands, unfinished = read_keys(unfinished + typed.decode("latin-1"))
             for command in commands:
@@ -100,23 +96,23 @@ def _listen(send: Send, closed: int) -> None:
 
 
 def start_script(inbox: Inbox, commands: Sequence[Command], *, then_stdin: bool) -> None:
-    """Each command waits for the one before it."""
+    """Send the commands from a thread, each once the one before it is over."""
 
-    def follow() -> None:
+    def run() -> None:
         for command in commands:
             if isinstance(command, Quit | Shutdown):
                 inbox.send(command)
                 return
             inbox.send_and_wait(command)
         if then_stdin:
-            _follow_stdin(inbox)
+            _run_stdin(inbox)
 
     if commands or then_stdin:
-        threading.Thread(target=follow, name="script", daemon=True).start()
+        threading.Thread(target=run, name="script", daemon=True).start()
 
 
-def _follow_stdin(inbox: Inbox) -> None:
-    """A bad line is reported, and the end of input quits."""
+def _run_stdin(inbox: Inbox) -> None:
+    """Send each line's command. A bad line is reported, and the end of input quits."""
     with suppress(OSError):
         for number, line in enumerate(_lines(), start=1):
             if line.strip() and not line.lstrip().startswith("#"):
@@ -129,8 +125,8 @@ def _follow_stdin(inbox: Inbox) -> None:
 
 def _lines() -> Iterator[str]:
     # Not sys.stdin, which Python can't close at exit while a thread is reading it.
-    with open(0, encoding="utf-8-sig", errors="surrogateescape", closefd=False) as file:
-        while line := file.readline(LONGEST_LINE + 1):
+    with open(STDIN, encoding="utf-8-sig", errors="surrogateescape", closefd=False) as file:
+        while line := file.readline(MAX_LINE_LENGTH + 1):
             yield line
             while line and not line.endswith("\n"):  # the rest of one that is too long
-                line = file.readline(LONGEST_LINE)
+                line = file.readline(MAX_LINE_LENGTH)

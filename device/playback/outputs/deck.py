@@ -28,7 +28,7 @@ class Step(NamedTuple):
     end: End | None = None
     """Set once the track is over, and the one that follows it, if any, has begun."""
     problem: str = ""
-    """Why it failed."""
+    """Why the track failed."""
     paused: bool | None = None
     """Set when somebody else has paused or resumed the output."""
 
@@ -58,7 +58,7 @@ class Deck(Protocol):
         """The seconds that may pass before `advance` is needed. Infinite if it never is."""
 
     def prepare(self, cue: Cue) -> None:
-        """A hint that this is about to be played. It never fails."""
+        """Open a cue that is likely to be played next. This never fails."""
 
     def play(self, cue: Cue) -> None:
         """Fade over to the cue at once, ending any pause and dropping what was to follow."""
@@ -67,7 +67,7 @@ class Deck(Protocol):
         """Say what comes next, or with None take that back."""
 
     def advance(self, seconds: float) -> Step:
-        """Never goes past the end of a track."""
+        """Let time pass, but never beyond the end of a track."""
 
     def pause(self, paused: bool) -> None: ...
 

@@ -20,7 +20,7 @@ _HEAD_START_SECONDS = 0.03
 """For the device to take a track's first block, before decoding competes with it."""
 
 
-class _Reading:
+class _OpenTrack:
     """An open track, and the frames of the mixer that it fills."""
 
     def __init__(self, cue: Cue) -> None:
@@ -42,7 +42,7 @@ class _Reading:
 
 @dataclass
 class _Resampler:
-    """Runs on from one track into the next, since a fresh filter would click at the join."""
+    """Keeps its filter from one track to the next, since a new one would click at the join."""
 
     rate: int
     _source_rate: int = 0
@@ -70,9 +70,9 @@ class LocalDeck:
         self.live = sink.live
         self.volume = 100.0
         self._sink, self._mixer, self._rate = sink, sink.mixer, sink.rate
-        self._current: _Reading | None = None
-        self._next: _Reading | None = None
-        self._ready: _Reading | None = None
+        self._current: _OpenTrack | None = None
+        self._next: _OpenTrack | None = None
+        self._prepared: _OpenTrack | None = None
         self._counted = 0
         """The frames that `advance` has reported as heard."""
         self._resampler = _Resampler(self._rate)
@@ -102,29 +102,29 @@ class LocalDeck:
 
     def prepare(self, cue: Cue) -> None:
         with suppress(UnreadableAudio):
-            self._ready = self._open(cue)
+            self._prepared = self._open(cue)
 
     def play(self, cue: Cue) -> None:
-        reading = self._open(cue)
+        opened = self._open(cue)
         self._close_tracks()
-        self._current = reading
+        self._current = opened
         self._resampler = _Resampler(self._rate)
         self._limiter = Limiter(self._rate)
-        block = self._processed(reading.first_block, reading)
-        reading.first_frame = self._counted = self._mixer.cut_to(block, fade_in=cue.seconds > 0)
+        block = self._process(opened.first_block, opened)
+        opened.first_frame = self._counted = self._mixer.cut_to(block, fade_in=cue.seconds > 0)
         self._sink.start()
 
     def follow(self, cue: Cue | None) -> None:
-        reading = _Reading(cue) if cue else None
+        opened = _OpenTrack(cue) if cue else None
         if self._next:
             self._mixer.drop_from(self._next.first_frame)
             self._resampler = _Resampler(self._rate)
             self._next.close()
-        self._next = reading
-        if reading and self._current:
+        self._next = opened
+        if opened and self._current:
             join = self._mixer.written + self._resampler.held
-            self._mixer.add(self._processed(reading.first_block, reading))
-            reading.first_frame = self._current.end_frame = min(join, self._mixer.written)
+            self._mixer.add(self._process(opened.first_block, opened))
+            opened.first_frame = self._current.end_frame = min(join, self._mixer.written)
 
     def advance(self, seconds: float) -> Step:
         current = self._current
@@ -163,32 +163,32 @@ class LocalDeck:
         self._close_tracks()
         self._sink.close()
 
-    def _open(self, cue: Cue) -> _Reading:
-        ready, self._ready = self._ready, None
-        if ready and ready.cue == cue:
-            return ready
-        if ready:
-            ready.close()
-        return _Reading(cue)
+    def _open(self, cue: Cue) -> _OpenTrack:
+        prepared, self._prepared = self._prepared, None
+        if prepared and prepared.cue == cue:
+            return prepared
+        if prepared:
+            prepared.close()
+        return _OpenTrack(cue)
 
     def _decode_ahead(self) -> None:
-        reading = self._next or self._current
+        opened = self._next or self._current
         enough = self._mixer.played + _AHEAD_SECONDS * self._rate
-        while reading and reading.end_frame is None and self._mixer.written < enough:
+        while opened and opened.end_frame is None and self._mixer.written < enough:
             try:
-                block = reading.stream.read()
+                block = opened.stream.read()
             except UnreadableAudio as error:
-                block, reading.problem = SILENCE, str(error)
+                block, opened.problem = SILENCE, str(error)
             if len(block):
-                self._mixer.add(self._processed(block, reading))
+                self._mixer.add(self._process(block, opened))
             else:
-                reading.end_frame = self._mixer.written
+                opened.end_frame = self._mixer.written
 
-    def _processed(self, block: Samples, reading: _Reading) -> Samples:
-        block = self._resampler.convert(block, reading.stream.rate)
-        return self._limiter.apply(block, reading.cue.gain) if len(block) else block
+    def _process(self, block: Samples, opened: _OpenTrack) -> Samples:
+        block = self._resampler.convert(block, opened.stream.rate)
+        return self._limiter.apply(block, opened.cue.gain) if len(block) else block
 
     def _close_tracks(self) -> None:
-        for reading in filter(None, (self._current, self._next, self._ready)):
-            reading.close()
-        self._current = self._next = self._ready = None
+        for opened in filter(None, (self._current, self._next, self._prepared)):
+            opened.close()
+        self._current = self._next = self._prepared = None

@@ -14,17 +14,17 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.track import Track
 from tonewheel.device.similarity.store import Analyses
 
-TARGET_LUFS = -18.0
+_TARGET_LUFS = -18.0
 """ReplayGain's reference, so that tagged and measured tracks agree."""
 CEILING = 0.98
-_MOST_BOOST_DB = 20.0
-_MOST_CUT_DB = 40.0
+_MAX_BOOST_DB = 20.0
+_MAX_CUT_DB = 40.0
 _GLIDE_SECONDS = 0.01
-_RECOVERY_DB_A_SECOND = 0.5
+_RECOVERY_DB_PER_SECOND = 0.5
 
 SILENCE: Samples = np.zeros((0, 2), np.float32)
-FADE_SECONDS = 0.03
-DUCKED = 0.4
+_FADE_SECONDS = 0.03
+_DUCKED = 0.4
 """The music's share under an announcement. An announcement's peak must fit in the rest."""
 
 _WAV_HEADER = struct.Struct("<4sI8sIHHIIHH4sI")
@@ -32,7 +32,7 @@ _LARGEST_WAV_FRAMES = (2**32 - _WAV_HEADER.size) // 4
 
 
 def even_gain(tracks: Sequence[Track], analyses: Analyses) -> float:
-    """The one factor that brings these tracks, heard in a row, to the target loudness."""
+    """Return the one gain that brings these tracks, heard in a row, to the target loudness."""
     known = [
         (excess, max(track.seconds, 1))
         for track in tracks
@@ -51,10 +51,10 @@ def _excess_db(track: Track, analyses: Analyses) -> float | None:
     if track.tags.gain_db is not None:
         excess = -track.tags.gain_db
     elif (traits := analyses.traits(track.id)) and not traits.silent:
-        excess = traits.loudness - TARGET_LUFS
+        excess = traits.loudness - _TARGET_LUFS
     else:
         return None
-    return min(max(excess, -_MOST_BOOST_DB), _MOST_CUT_DB)
+    return min(max(excess, -_MAX_BOOST_DB), _MAX_CUT_DB)
 
 
 class Limiter:
@@ -70,7 +70,7 @@ class Limiter:
 
     def apply(self, block: Samples, wanted: float) -> Samples:
         peak = max(float(block.max()), -float(block.min()), 1e-9)
-        recovery = 10 ** (_RECOVERY_DB_A_SECOND * len(block) / self._rate / 20)
+        recovery = 10 ** (_RECOVERY_DB_PER_SECOND * len(block) / self._rate / 20)
         # One corrupt sample must not silence the minutes after it.
         recovered = max(self._allowed * recovery, CEILING / 2)
         self._allowed = min(recovered, CEILING / peak)
@@ -81,18 +81,18 @@ class Limiter:
             head = block[: round(_GLIDE_SECONDS * self._rate)]
             if (over := np.abs(head).max(axis=1) > CEILING / before).any():
                 head = head[: over.argmax()]
-            scaled[: len(head)] = head * ramp(before, gain, len(head))
+            scaled[: len(head)] = head * _ramp(before, gain, len(head))
         return scaled
 
 
-def ramp(start: float, stop: float, frames: int) -> Samples:
-    """A column of gains that ends on `stop`."""
+def _ramp(start: float, stop: float, frames: int) -> Samples:
+    """Return a column of gains that ends on `stop`."""
     steps = np.arange(1, frames + 1, dtype=np.float32)[:, None]
     return np.float32(start) + steps * np.float32((stop - start) / max(frames, 1))
 
 
 class Mixer:
-    """The player's thread adds to it, and a sound device's thread may pull from it.
+    """A queue of samples that the player's thread fills, and a sound device's thread may pull.
 
     Volume, pause and announcements act in `pull`, so a long queue doesn't delay them.
     """
@@ -100,10 +100,10 @@ class Mixer:
     def __init__(self, rate: int) -> None:
         self.written = 0
         self.played = 0
-        """Frames of music, like `written`."""
+        """Both count frames of music since the start."""
         self.volume = 1.0
         self.paused = False
-        self._fade = round(FADE_SECONDS * rate)
+        self._fade = round(_FADE_SECONDS * rate)
         self._blocks: deque[Samples] = deque()
         self._announcement = SILENCE
         self._gain: float | None = None
@@ -116,7 +116,7 @@ class Mixer:
 
     def cut_to(self, block: Samples, fade_in: bool) -> int:
         """Cross-fade from what is playing to `block`. Returns the frame at which that starts."""
-        rising = ramp(0, 1, min(self._fade, len(block)))
+        rising = _ramp(0, 1, min(self._fade, len(block)))
         with self._lock:
             old = self._take(len(rising)) if self._gain else SILENCE
             if fade_in or len(old):
@@ -139,7 +139,7 @@ class Mixer:
             self._announcement = np.concatenate([lead_in, sound])
 
     def pull(self, frames: int) -> Samples:
-        """Fewer than `frames` if the music has run out or is paused."""
+        """Return the next `frames`, or fewer if the music has run out or is paused."""
         with self._lock:
             if self.paused and not self._gain:
                 return SILENCE
@@ -154,13 +154,13 @@ class Mixer:
         music = self._take(frames)
         self.played += len(music)
         before = self._gain
-        gain = 0.0 if self.paused else self.volume * (DUCKED if len(self._announcement) else 1)
+        gain = 0.0 if self.paused else self.volume * (_DUCKED if len(self._announcement) else 1)
         mixed = music * np.float32(gain)
         if len(music):
             self._gain = gain
         if before is not None and before != gain:
             head = music[: self._fade]
-            mixed[: len(head)] = head * ramp(before, gain, len(head))
+            mixed[: len(head)] = head * _ramp(before, gain, len(head))
         return mixed
 
     def _take(self, frames: int) -> Samples:
@@ -175,7 +175,7 @@ class Mixer:
 
 
 class RecordingFull(TonewheelError):
-    """The recording is whole, and can't grow."""
+    """The recording has reached its size limit. What it holds is intact."""
 
 
 class Sink:
@@ -203,7 +203,7 @@ class Sink:
 
 
 class WavFile(Sink):
-    """16-bit stereo. The `wave` module would refuse a pipe, where the length can't be put right."""
+    """Writes 16-bit stereo. The `wave` module would refuse a pipe, since it must seek back."""
 
     def __init__(self, file: BinaryIO, rate: int) -> None:
         super().__init__(rate)

@@ -21,14 +21,13 @@ _TIMEOUT_SECONDS = 5
 _POLL_SECONDS = 0.5
 _PAUSED_POLL_SECONDS = 2.0
 """To see another client resume."""
-_STALE_SECONDS = 20
+_RECONNECT_SECONDS = 20
 """MPD drops a client that is silent for a minute."""
 _END_SLACK_SECONDS = 1.0
 
 
 class MpdDeck:
     live = True
-    timeout = _POLL_SECONDS
 
     def __init__(self, address: str, home: Home) -> None:
         """`address` is mpd://[PASSWORD@]HOST[:PORT]."""
@@ -42,7 +41,7 @@ class MpdDeck:
         self._home = home
         self._client = mpd.MPDClient()
         self._client.timeout = _TIMEOUT_SECONDS
-        self._last_talk = -math.inf
+        self._last_used = -math.inf
         self._songs: list[tuple[str, Cue]] = []
         """MPD's IDs for the track that is heard and the one to follow."""
         self._prefix = ""
@@ -50,22 +49,26 @@ class MpdDeck:
         self._paused = False
         self._polled = time.monotonic()
         self.seconds = 0.0
-        with self._talking():
+        with self._connected():
             status = self._client.status()
         self._modes = {mode: status[mode] for mode in _MODES}
         self.volume = 100.0
-        self._note_volume(status)
+        self._read_volume(status)
 
     @property
     def wants_next(self) -> bool:
         # Always queued, so that the next button of any other MPD client works too.
         return len(self._songs) == 1
 
+    @property
+    def timeout(self) -> float:
+        return _PAUSED_POLL_SECONDS if self._paused else _POLL_SECONDS
+
     def prepare(self, cue: Cue) -> None:
         """MPD opens a song only when it plays it."""
 
     def play(self, cue: Cue) -> None:
-        with self._talking():
+        with self._connected():
             song = self._add(cue)
             for mode in _MODES:
                 getattr(self._client, mode)(0)
@@ -81,10 +84,10 @@ class MpdDeck:
             self._delete(self._songs)
             self._songs = [(song, cue)]
             self.seconds, self._polled = cue.seconds, time.monotonic()
-            self._set_paused(False)
+            self._paused = False
 
     def follow(self, cue: Cue | None) -> None:
-        with self._talking():
+        with self._connected():
             added = [(self._add(cue), cue)] if cue else []
             self._delete(self._songs[1:])
             self._songs[1:] = added
@@ -92,24 +95,24 @@ class MpdDeck:
     def advance(self, seconds: float) -> Step:
         if not self._songs:
             return Step(0.0)
-        with self._talking():
+        with self._connected():
             status = self._client.status()
             passed, self._polled = time.monotonic() - self._polled, time.monotonic()
-            self._note_volume(status)
+            self._read_volume(status)
             song = status.get("songid") if status["state"] != "stop" else None
             if song == self._songs[0][0]:
-                return self._went_on(status, passed)
-            return self._left(status, song, 0.0 if self._paused else passed)
+                return self._same_song_step(status, passed)
+            return self._song_ended_step(status, song, 0.0 if self._paused else passed)
 
     def pause(self, paused: bool) -> None:
-        with self._talking():
+        with self._connected():
             if self._songs and self._client.status().get("songid") == self._songs[0][0]:
                 self._client.pause(int(paused))
-            self._set_paused(paused)
+            self._paused = paused
 
     def set_volume(self, percent: float) -> None:
         # An output without a mixer refuses. Its volume is then set elsewhere, at the amplifier.
-        with self._talking(), suppress(mpd.CommandError):
+        with self._connected(), suppress(mpd.CommandError):
             self._client.setvol(round(percent))
         self.volume = percent
 
@@ -117,7 +120,7 @@ class MpdDeck:
         """MPD can't play one sound over another."""
 
     def close(self) -> None:
-        with suppress(OutputLost), self._talking():
+        with suppress(OutputLost), self._connected():
             self._delete(self._songs[::-1])
             for mode, value in self._modes.items():
                 getattr(self._client, mode)(value)
@@ -128,21 +131,21 @@ class MpdDeck:
         self._client.seekid(song, seconds)
         self._client.pause(int(paused))
 
-    def _went_on(self, status: dict[str, str], passed: float) -> Step:
+    def _same_song_step(self, status: dict[str, str], passed: float) -> Step:
         elapsed = float(status.get("elapsed", self.seconds))
         # A jump far beyond the time that passed is another client's seek.
         heard = min(max(elapsed - self.seconds, 0), passed + _END_SLACK_SECONDS)
         self.seconds = elapsed
         if (paused := status["state"] == "pause") == self._paused:
             return Step(heard)
-        self._set_paused(paused)
+        self._paused = paused
         if "error" in status:
             self._client.clearerror()
             raise OutputLost(f"{self._name}: {status['error']}.")
         return Step(heard, paused=paused)
 
-    def _left(self, status: dict[str, str], song: str | None, passed: float) -> Step:
-        """MPD doesn't say why a song ended, so we judge by how much of it was left."""
+    def _song_ended_step(self, status: dict[str, str], song: str | None, passed: float) -> Step:
+        """Judge why a song ended from how much of it was left, since MPD doesn't say."""
         (_, cue), *following = self._songs
         remaining = max(cue.track.seconds - self.seconds, 0)
         went_on = bool(following) and song == following[0][0]
@@ -166,17 +169,13 @@ class MpdDeck:
         self._songs, self.seconds = following, 0.0
         return step
 
-    def _note_volume(self, status: dict[str, str]) -> None:
+    def _read_volume(self, status: dict[str, str]) -> None:
         if (volume := float(status.get("volume", -1))) >= 0:
             self.volume = volume
 
-    def _set_paused(self, paused: bool) -> None:
-        self._paused = paused
-        self.timeout = _PAUSED_POLL_SECONDS if paused else _POLL_SECONDS
-
     def _add(self, cue: Cue) -> str:
         track = cue.track
-        for uri in self._names_for(track.path):
+        for uri in self._uris_for(track.path):
             with suppress(mpd.CommandError):
                 song = str(self._client.addid(uri))
                 break
@@ -187,8 +186,8 @@ class MpdDeck:
             self._client.rangeid(song, f"{track.start:.3f}:{stop}")
         return song
 
-    def _names_for(self, path: Path) -> Iterator[str]:
-        """Over TCP, MPD takes only paths within its music folder, and won't say where that is."""
+    def _uris_for(self, path: Path) -> Iterator[str]:
+        """Yield guesses at the path within MPD's music folder, which MPD hides from TCP clients."""
         if not _sendable(path):
             raise UnreadableAudio("MPD's protocol can't carry its name")
         with Library(self._home) as library:
@@ -198,9 +197,9 @@ class MpdDeck:
             yield self._prefix + within
         yield from ("/".join(path.parts[first:]) for first in range(1, len(path.parts)))
         # By folder or stem, since a search doesn't show a file that lies behind a CUE sheet.
-        clue = "/" + (os.path.dirname(within) or path.stem)
-        for found in self._client.search("file", clue, "window", "0:100"):
-            above, matched, _ = found["file"].rpartition(clue)
+        search_text = "/" + (os.path.dirname(within) or path.stem)
+        for found in self._client.search("file", search_text, "window", "0:100"):
+            above, matched, _ = found["file"].rpartition(search_text)
             if matched:
                 self._prefix = above + "/"
                 yield self._prefix + within
@@ -211,18 +210,18 @@ class MpdDeck:
                 self._client.deleteid(song)
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _connected(self) -> Iterator[None]:
         try:
-            if time.monotonic() - self._last_talk > _STALE_SECONDS:
+            if time.monotonic() - self._last_used > _RECONNECT_SECONDS:
                 self._client.disconnect()
                 self._client.connect(*self._server)
                 if self._password:
                     self._client.password(self._password)
-            self._last_talk = time.monotonic()
+            self._last_used = time.monotonic()
             yield
         except (OSError, UnicodeError, mpd.MPDError) as error:
             self._client.disconnect()
-            self._last_talk = -math.inf
+            self._last_used = -math.inf
             # A restarted MPD gives our IDs to other songs.
             self._songs = []
             reason = getattr(error, "strerror", None) or getattr(error, "msg", None) or error
@@ -230,5 +229,5 @@ class MpdDeck:
 
 
 def _sendable(path: Path) -> bool:
-    """A command is one line of UTF-8."""
-    return not any(letter in "\r\n" or "\ud800" <= letter <= "\udfff" for letter in str(path))
+    """Tell whether the path fits in a command, which is one line of UTF-8."""
+    return not any(char in "\r\n" or "\ud800" <= char <= "\udfff" for char in str(path))
