@@ -1,6 +1,6 @@
 """The only module that calls miniaudio: its FLAC and MP3 decoders, and its sound devices.
 
-It uses the private cffi module, so pyproject.toml pins the versions. The public wrapper copies
+It uses the private cffi module, so pyproject.toml pins the version. The public wrapper copies
 samples, and loads an HTTP client and OpenSSL, which would cost the player a tenth of its memory
 and of its time to start.
 """
