@@ -18,9 +18,8 @@ from tests.fetch.network import FakeClock, Fence, Server
 from tests.fetch.world import World
 from tests.support.audio import write_song
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.labelling import make_tags
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
+from tonewheel.device.library.tags import make_tags
 from tonewheel.sync.covers.lookup import cover_for
 
 ALBUMS, TRACKS = 4, 12
@@ -35,7 +34,7 @@ def fill(world, artists):
                 path = PurePath(act.name, album, f"{song}.mp3")
                 tags = make_tags({"artist": act.name, "album": album}, path)
                 track = Track(len(entries) + 1, root / path, 0, None, 200, 1, False, tags)
-                entries.append(Entry(track, 0, track.id))
+                entries.append(LibraryEntry(track, 0, track.id))
     with Library(world.home, write=True) as library:
         library.folders.add(root)
         library.put(entries)

@@ -29,8 +29,8 @@ from tests.playback.crashes import durability_faults, kill_during_play
 from tests.playback.players import Running, played
 from tests.playback.servers import PulseAudio
 from tonewheel import device
+from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.audio.miniaudio import SoundDevice
-from tonewheel.device.audio.stream import open_stream
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.home import Home
 from tonewheel.device.playback.outputs.mixer import SILENCE, Mixer

@@ -17,7 +17,7 @@ from benchmarks.support.musly import musly_distances, musly_track
 from benchmarks.support.timing import cpu_seconds, report
 from tests.support.needs import SHARED
 from tonewheel.device.home import Home
-from tonewheel.device.similarity.measures import MEASURES, analyse, measure_named
+from tonewheel.device.similarity.space import MEASURES, analyse, measure_named
 from tonewheel.device.tools.evaluate import evaluate, read_labels
 from tonewheel.device.tools.scoring import friedman
 

@@ -21,11 +21,12 @@ from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import report
 from tests.support.audio import write_song
 from tests.web.serving import chromium, served
+from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore, Wishes
+from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 
 TRACKS, LISTENS, HELD = 100_000, 20_000, 2000
 SCRUB = """async (notch) => {
@@ -53,7 +54,7 @@ def build(folder, artists):
         heard = enumerate(random.choice(ids, LISTENS).tolist())
         history.merge(Event(1, i, i + 1, t, kinds[i % 3], 9, now - 2000 * i) for i, t in heard)
         players.claim_runs("pi", [1])
-    commit_plan(home, make_plan(home, KnownPlayer("pi", "pi", Wishes(tracks=HELD), room=10**11)))
+    commit_plan(home, make_plan(home, KnownPlayer("pi", "pi", Asked(tracks=HELD), room=10**11)))
 
 
 def add_artists(home, path, count, names):

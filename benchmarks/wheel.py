@@ -25,9 +25,9 @@ from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.space import load_space, save_space
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.wheel.held_back import held_back_counts
+from tonewheel.device.wheel.filters import held_back_counts
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.device.wheel.onward import Rules, WheelOrder
+from tonewheel.device.wheel.onward import PlayRules, WheelOrder
 
 TRIALS = 20
 
@@ -141,7 +141,7 @@ def cost_in_a_home(folder):
     with Library(home) as library:
 
         def first_track():
-            return WheelOrder(Rules(home, load_wheel(home), library)).next(
+            return WheelOrder(PlayRules(home, load_wheel(home), library)).next(
                 0, [], lambda track: False
             )
 

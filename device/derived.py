@@ -17,9 +17,13 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.duplicates import Duplicates, load_duplicates, save_duplicates
 from tonewheel.device.similarity.matching import find_duplicates
-from tonewheel.device.similarity.measures import measure_named, scanned_measures
 from tonewheel.device.similarity.model import Space
-from tonewheel.device.similarity.space import load_space, save_space
+from tonewheel.device.similarity.space import (
+    load_space,
+    measure_named,
+    save_space,
+    scanned_measures,
+)
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.device.wheel.build import build_wheel

@@ -82,10 +82,10 @@ def diagnose(error: Exception) -> tuple[str, bool]:
     # Decoders and tag readers raise nearly anything on a damaged file.
     if _origin(error)[1] in _PARSERS and not isinstance(error, _BUGS):
         return f"the file is damaged ({type(error).__name__}: {error})", True
-    return own_fault(error), False
+    return describe_bug(error), False
 
 
-def own_fault(error: Exception) -> str:
+def describe_bug(error: Exception) -> str:
     """Describe an unexpected exception in one line, with what a bug report needs."""
     if isinstance(error, MemoryError):
         return "out of memory"
@@ -108,7 +108,7 @@ def _origin(error: Exception) -> tuple[str, str]:
 
 
 @cache
-def code_stamp(*folders: str) -> int:
+def code_checksum(*folders: str) -> int:
     """Return a checksum of the source under these folders of the package, such as "sync/fetch".
 
     It changes with every upgrade, even in a checkout whose version number stays the same.

@@ -100,7 +100,10 @@ class Home:
             import platformdirs
 
             chosen = platformdirs.user_data_dir("tonewheel")
-        return cls(Path(chosen).expanduser().resolve())
+        try:
+            return cls(Path(chosen).expanduser().resolve())
+        except RuntimeError as error:  # a loop of links, or a ~user who doesn't exist
+            raise TonewheelError(str(error)) from None
 
     @property
     def kept(self) -> Path:

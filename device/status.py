@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.folders import Failure
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.library.folders import ProblemFile
 from tonewheel.device.playback.state import load_resume
-from tonewheel.device.wheel.held_back import held_back_counts
+from tonewheel.device.wheel.filters import held_back_counts
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class HomeStatus:
     measure: str
     tracks: int
     missing: int
-    failures: list[Failure]
+    failures: list[ProblemFile]
     held_back: dict[str, int]
     """Tracks kept out of automatic play, by reason."""
     track: Track | None

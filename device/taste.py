@@ -37,7 +37,7 @@ class TrackHistory:
     total: int
     """The number of finishes and skips, including those of tracks that are gone."""
     rows: Ints
-    pleased: NDArray[np.bool_]
+    is_positive: NDArray[np.bool_]
     is_listen: NDArray[np.bool_]
     weights: Reals
     ages: Ints
@@ -66,7 +66,7 @@ class TrackHistory:
             size=len(ids),
             total=int(is_listen.sum()),
             rows=ids.searchsorted(tracks[known]),
-            pleased=np.isin(kinds, ("finished", "like"))[known],
+            is_positive=np.isin(kinds, ("finished", "like"))[known],
             is_listen=is_listen[known],
             weights=(weights * 0.5 ** (seconds / _HALF_LIFE_SECONDS))[known],
             ages=(is_listen.sum() - is_listen.cumsum())[known],
@@ -82,8 +82,10 @@ class TrackHistory:
 
     def finish_rate(self, newest: float, oldest: float) -> float:
         """The share finished among listens of these ages, after adding a finish and a skip."""
-        pleased = self.pleased[self.is_listen & (self.ages >= newest) & (self.ages < oldest)]
-        return float(pleased.sum() + 1) / (len(pleased) + 2)
+        is_positive = self.is_positive[
+            self.is_listen & (self.ages >= newest) & (self.ages < oldest)
+        ]
+        return float(is_positive.sum() + 1) / (len(is_positive) + 2)
 
     def steadiness(self, lap: int) -> float:
         """The last `lap` listens' finish rate over the earlier one, up to 1: low if taste moved."""
@@ -99,8 +101,8 @@ class TrackHistory:
 
     def skips_in_a_row(self) -> Reals:
         """Count each track's skips since it was last finished or liked."""
-        latest = self.ages < self.since(self.pleased)[self.rows]
-        return self.sums(latest & self.is_listen & ~self.pleased)
+        latest = self.ages < self.since(self.is_positive)[self.rows]
+        return self.sums(latest & self.is_listen & ~self.is_positive)
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ def estimate_taste(history: TrackHistory, similarity: SimilarityKernel, half_lif
     event_weights = history.recent_weights(half_life)
     weights = history.sums(event_weights)
     rows = np.argsort(-weights, kind="stable")[: min(_MOST_EXAMPLES, np.count_nonzero(weights))]
-    shares = history.sums(event_weights * history.pleased)[rows] / weights[rows]
+    shares = history.sums(event_weights * history.is_positive)[rows] / weights[rows]
     weights = np.minimum(weights[rows], _MOST_WEIGHT)
     # Never 0 or 1, so that finishes alone, or skips alone, still tell tracks apart.
     prior = min(_HIGHEST_PRIOR, float((weights @ shares + 1) / (weights.sum() + 2)))

@@ -48,7 +48,7 @@ def test_an_unknown_user_s_folder_is_refused(home, program, arguments):
     [
         (["control", "--socket"], "numpy"),
         (["history", "-n", 5], "numpy"),
-        (["status"], "tonewheel.device.similarity.measures"),
+        (["status"], "tonewheel.device.similarity.space"),
     ],
 )
 def test_quick_commands_load_only_what_they_use(home, arguments, unused):

@@ -8,11 +8,10 @@ import numpy as np
 from benchmarks.support.music import debian_music
 from benchmarks.support.timing import run_cost
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.track import Tags, Track
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Tags, Track
 from tonewheel.device.similarity.compact.descriptor import BLOCKS, STARTS, fingerprint, pack, unpack
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.measures import analyse
+from tonewheel.device.similarity.space import analyse
 from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
 
 
@@ -25,7 +24,9 @@ def described_home(path, tracks):
     levels = random.standard_normal((40, 6, 128), np.float32)
     with Library(home, write=True) as library:
         library.folders.add(Path("/music"))
-        library.put(Entry(_track(number, lengths[number]), 0, number) for number in range(tracks))
+        library.put(
+            LibraryEntry(_track(number, lengths[number]), 0, number) for number in range(tracks)
+        )
     with Analyses(home, write=True) as analyses, analyses.transaction():
         for number, seconds in enumerate(lengths):
             blend = random.dirichlet(np.ones(3)) @ real[

@@ -7,9 +7,8 @@ import numpy as np
 
 from tests.support.derived import update_wheel
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.labelling import make_tags
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
+from tonewheel.device.library.tags import make_tags
 from tonewheel.device.library.walk import stamp_of
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import save_space
@@ -62,4 +61,4 @@ def _entries(home, ids, styles, audio, random):
         path.symlink_to(source) if source else path.touch()
         raw = {"artist": artist, "year": year, "genre": GENRES[styles[index] % len(GENRES)]}
         track = Track(track_id, path, 0.0, None, 240.0, 6_000_000, False, make_tags(raw, relative))
-        yield Entry(track, stamp_of(os.stat(path)), track_id)
+        yield LibraryEntry(track, stamp_of(os.stat(path)), track_id)

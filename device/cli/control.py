@@ -8,14 +8,15 @@ import click
 from tonewheel.device.cli.frame import Output, in_home
 from tonewheel.device.controls.remote import events, send_command
 from tonewheel.device.home import Home
-from tonewheel.device.playback.commands import WORDS, BadCommand, parse_command
+from tonewheel.device.playback.commands import COMMAND_WORDS, BadCommand, parse_command
 from tonewheel.device.playback.events import describe_record
 from tonewheel.device.playback.inputs.socket import socket_path
 
 
 # Unknown options pass, so that `turn -3` needs no quotes.
 @click.command(
-    context_settings={"ignore_unknown_options": True}, epilog=f"Commands: {', '.join(WORDS)}."
+    context_settings={"ignore_unknown_options": True},
+    epilog=f"Commands: {', '.join(COMMAND_WORDS)}.",
 )
 @click.argument("words", nargs=-1, metavar="COMMAND")
 @click.option("--follow", is_flag=True, help="Print the player's events until it ends.")

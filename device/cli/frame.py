@@ -126,8 +126,7 @@ def in_home(function: Callable[..., None]) -> Any:
         if context.invoked_subcommand:  # a group's own function runs only without one
             return
         output = Output(json=context.meta.get("tonewheel.json", False))
-        with checking_path():
-            home = Home.at(context.meta.get("tonewheel.home"))
+        home = Home.at(context.meta.get("tonewheel.home"))
         try:
             function(home, output, **arguments)
         except (LookupError, ValueError, ArithmeticError):
@@ -148,21 +147,11 @@ def shared_options(command: Any) -> Any:
     return option("--home", type=click.Path(file_okay=False), help=home_help)(command)
 
 
-@contextmanager
-def checking_path() -> Iterator[None]:
-    """Wrap one pathlib call, which raises RuntimeError for a loop of links or an unknown ~user."""
-    try:
-        yield
-    except RuntimeError as error:
-        raise TonewheelError(str(error)) from None
-
-
 class ResolvablePath(click.Path):
     """A path that need not exist, but is not a loop of links."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        with checking_path():
-            Path(value).resolve()
+        Path(value).resolve()  # `Program.main` reports a loop
         return super().convert(value, param, ctx)
 
 
@@ -174,7 +163,7 @@ class MeasureName(click.Choice[str]):
 
     @functools.cached_property
     def choices(self) -> Sequence[str]:  # type: ignore[override]
-        from tonewheel.device.similarity.measures import MEASURES
+        from tonewheel.device.similarity.space import MEASURES
 
         return MEASURES
 

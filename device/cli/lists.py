@@ -11,7 +11,7 @@ from tonewheel.device.cli.frame import Output, ResolvablePath, file_option, in_h
 from tonewheel.device.home import Home
 
 if TYPE_CHECKING:
-    from tonewheel.device.library.track import Track
+    from tonewheel.device.library.catalogue import Track
     from tonewheel.device.similarity.similar import Neighbour
     from tonewheel.device.wheel.model import Wheel
 
@@ -171,7 +171,7 @@ def list_tracks(
     output: Output, wheel: "Wheel", tracks: Iterable["Track"], *, headings: bool
 ) -> None:
     """Print one line per track. `headings` adds region names to tracks in wheel order."""
-    from tonewheel.device.wheel.tree import arc_numbers
+    from tonewheel.device.wheel.model import arc_numbers
 
     leaves = wheel.regions(wheel.depth)
     names = [[region.name for region in wheel.regions_at(leaf.start)] for leaf in leaves]

@@ -9,16 +9,15 @@ from typing import Any
 
 import click
 
-from tonewheel.device.cli.frame import Output, ResolvablePath, checking_path, in_home, m3u_option
+from tonewheel.device.cli.frame import Output, ResolvablePath, in_home, m3u_option
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.playback.commands import Command, Shuffle
+from tonewheel.device.wheel.filters import TrackFilter, parse_decade, parse_tempo
 from tonewheel.device.wheel.model import require_wheel
-from tonewheel.device.wheel.onward import Rules, ShuffleOrder
-from tonewheel.device.wheel.track_filter import TrackFilter, parse_decade, parse_tempo
+from tonewheel.device.wheel.onward import PlayRules, ShuffleOrder
 
 
 def _check_output(context: click.Context, option: click.Parameter, value: str) -> str:
@@ -26,8 +25,7 @@ def _check_output(context: click.Context, option: click.Parameter, value: str) -
         return value
     if not value.lower().endswith(".wav"):
         raise click.BadParameter(f"'{value}' is not speaker, null, a .wav file or mpd://HOST:PORT.")
-    with checking_path():
-        Path(value).expanduser().resolve()
+    Home.at(value)  # refuses a loop of links, and a ~user who doesn't exist
     return value
 
 
@@ -115,7 +113,7 @@ def shuffle_command(
     if playing and listing:
         raise click.UsageError("--list, --m3u, -n and --seed list: leave out --output and --input.")
     with Library(home) as library:
-        shuffle = ShuffleOrder(Rules(home, wheel, library), branch, track_filter, seed)
+        shuffle = ShuffleOrder(PlayRules(home, wheel, library), branch, track_filter, seed)
         if not shuffle.size:
             raise TonewheelError("There is nothing to shuffle that fits.")
         if listing or (output.json and not playing):

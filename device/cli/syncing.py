@@ -9,7 +9,7 @@ import click
 from tonewheel.device.cli.frame import Output, in_home
 from tonewheel.device.delivery.manifest import REASONS, Asked
 from tonewheel.device.home import Home
-from tonewheel.device.storage.recovery import warn
+from tonewheel.device.storage.files import warn
 
 if TYPE_CHECKING:
     from tonewheel.device.delivery.receive import SyncReport
@@ -69,8 +69,7 @@ def pull_command(
 
     The budget, format, --albums and name are remembered. At first the budget is the free space.
     """
-    from tonewheel.device.delivery.link import pair
-    from tonewheel.device.delivery.pull import pull
+    from tonewheel.device.delivery.pull import pair, pull
 
     chosen = parse_sync_options(options)
     if code is not None:

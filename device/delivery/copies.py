@@ -18,8 +18,7 @@ from tonewheel.device.audio.container import inspect
 from tonewheel.device.delivery.manifest import TrackTransfer
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.home import Home, check_card, make_folder
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
 from tonewheel.device.library.walk import RETRY, stamp_of
 from tonewheel.device.storage.database import Database
 from tonewheel.device.storage.files import flush_to_disk
@@ -195,14 +194,14 @@ class CopyManager:
             del self.copies[track]
         self.ledger.remove(paths)
 
-    def _entry(self, transfer: TrackTransfer, staged: Path, audio_hash: int) -> Entry:
+    def _entry(self, transfer: TrackTransfer, staged: Path, audio_hash: int) -> LibraryEntry:
         if (old := self.copies.get(transfer.track)) and self.is_ours(old):
             self._names.release(self.path(old))
         path, size = self._names.claim(transfer.name), staged.stat().st_size
         track = Track(transfer.track, path, 0.0, None, transfer.seconds, size, True, transfer.tags)
-        return Entry(track, RETRY, audio_hash)
+        return LibraryEntry(track, RETRY, audio_hash)
 
-    def _copy(self, entry: Entry, transfer: TrackTransfer) -> Copy:
+    def _copy(self, entry: LibraryEntry, transfer: TrackTransfer) -> Copy:
         path = os.fsencode(entry.track.path.relative_to(self.music))
         return Copy(transfer.track, path, entry.audio_hash, transfer.edition, entry.track.size)
 
@@ -215,9 +214,9 @@ class CopyManager:
         return list(path.parents[: max(0, len(path.parents) - len(self.music.parents))])
 
 
-def _in_place(entry: Entry) -> Entry:
+def _in_place(entry: LibraryEntry) -> LibraryEntry:
     track = replace(entry.track, missing=False)
-    return Entry(track, stamp_of(track.path.stat()), entry.audio_hash)
+    return LibraryEntry(track, stamp_of(track.path.stat()), entry.audio_hash)
 
 
 def _has_size(path: Path, size: int) -> bool:

@@ -1,14 +1,13 @@
-"""Get a player ready for a sync, and list what it holds."""
+"""Get a player ready for a sync: check its formats, list its music, and give it its analysis."""
 
 import errno
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tonewheel.device.delivery.copies import CopyManager, Ledger
-from tonewheel.device.delivery.knowledge import unanalysed
 from tonewheel.device.delivery.manifest import Inventory, InventoryItem
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.clock import last_sync
@@ -17,15 +16,57 @@ from tonewheel.device.home import CardGone, Home, check_card, holding
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.walk import Walk
 from tonewheel.device.progress import Progress
-from tonewheel.device.similarity.artists import load_share
-from tonewheel.device.similarity.space import load_space
-from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.similarity import space
+from tonewheel.device.similarity.artists import load_share, save_share, share_file
+from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
 STAGING = ".tonewheel-incoming"
 """The folder for incoming files. It is in the music folder, so a rename installs a file."""
 _FULL_BELOW_BYTES = 1_000_000
+
+
+def unanalysed(player: Home, measure: str, tracks: Iterable[int]) -> list[int]:
+    """Return those of `tracks` that a scan would have to analyse."""
+    with Analyses(player) as analyses:
+        return sorted(set(tracks) - space.analysed_tracks(analyses, measure))
+
+
+def copy_analysis(origin: Home, destination: Home, measure: str, tracks: Sequence[int]) -> None:
+    """Copy the tracks' descriptors, except a network's: for those a player needs only the space."""
+    measures = space.scanned_measures(measure)
+    with Analyses(origin) as source, Analyses(destination, write=True) as copy, copy.transaction():
+        for track in tracks:
+            descriptors = {
+                each.name: Descriptor(each.version, data)
+                for each in measures
+                if (data := next(source.descriptors(each.name, each.version, [track])))
+            }
+            copy.put(track, Analysis(descriptors, source.traits(track)))
+
+
+def copy_artists(origin: Home, destination: Home, artist_keys: Iterable[str]) -> None:
+    share, old = load_share(origin), load_share(destination)
+    if not (part := share and share.subset(artist_keys)):
+        check_card(destination.path)
+        share_file(destination).unlink(missing_ok=True)
+    elif not old or (old.revision, list(old.keys)) != (part.revision, list(part.keys)):
+        save_share(destination, part)
+
+
+def formats() -> dict[str, int]:
+    """Return the format versions that both ends must share to exchange more than history."""
+    compact = space.measure_named("compact").version
+    return {"messages": 2, "analysis": len(Analyses.MIGRATIONS), "compact": compact}
+
+
+def knowledge_files(home: Home, measure: str) -> dict[str, Path]:
+    return {
+        "space": space.space_file(home, space.measure_named(measure).name),
+        "artists": share_file(home),
+        "analysis": home.path / Analyses.FILE,
+    }
 
 
 @contextmanager
@@ -94,7 +135,7 @@ def rescuing_history(
 def check_formats(player: Home) -> None:
     """Raise NewerFormat before a sync writes. Every newer release raises the library's format."""
     with Library(player) as library, Ledger(player), History(player), Analyses(player):
-        load_space(player, library.measure)
+        space.load_space(player, library.measure)
     for load in (last_sync, load_wheel, load_listing, load_share):
         load(player)
 

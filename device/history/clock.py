@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tonewheel.device.home import Home
-from tonewheel.device.storage.files import read_versioned
-from tonewheel.device.storage.recovery import read_kept, write_kept
+from tonewheel.device.storage.files import read_kept, read_versioned, write_kept
 
 SLACK = 24 * 3600
 """Seconds by which two sound clocks may differ: one may have been set in the wrong time zone."""

@@ -17,9 +17,8 @@ from tonewheel.device.history.clock import EARLIEST, LEAP, SLACK, last_sync, tru
 from tonewheel.device.history.formats import BadRow, Reference, Row, read_log
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.names import artist_key, title_key
-from tonewheel.device.library.track import Track
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.text import fold
 

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from tonewheel.device.home import Home
 from tonewheel.device.library.folders import MusicFolders, ScannedFiles
-from tonewheel.device.library.track import Tags, Track
 from tonewheel.device.storage.database import Database
-from tonewheel.device.text import fold, printable
+from tonewheel.device.text import fold, printable, track_label
 
 if TYPE_CHECKING:
     from tonewheel.device.storage.arrays import Ints
@@ -44,6 +43,55 @@ _MIGRATIONS = (
     # This changes no table. Other stores have new formats, so 0.1.0 must refuse the whole home.
     "",
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Tags:
+    """Unknown text is empty and an unknown number is 0."""
+
+    title: str = ""
+    artist: str = ""
+    """As credited, guests included."""
+    main_artist: str = ""
+    """The first name in the credit."""
+    artist_key: str = ""
+    """Equal for every spelling of `main_artist`."""
+    album: str = ""
+    album_artist: str = ""
+    album_key: str = ""
+    """Equal for the tracks of one album, over all its discs."""
+    disc: int = 0
+    number: int = 0
+    year: int = 0
+    genre: str = ""
+    artist_mbid: str = ""
+    album_mbid: str = ""
+    gain_db: float | None = None
+    """ReplayGain's track gain, towards -18 LUFS."""
+    peak: float | None = None
+    tagged: bool = False
+    """Whether the artist comes from a tag, and is no guess from a folder or file name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    id: int
+    """Below 2**53, so that JSON carries it exactly."""
+    path: Path
+    start: float
+    stop: float | None
+    """With `start`, the span in seconds. None is the file's real end."""
+    seconds: float
+    size: int
+    """Of the whole file, in bytes."""
+    missing: bool
+    tags: Tags
+
+    @property
+    def label(self) -> str:
+        return track_label(self.tags.artist, self.tags.title)
+
+
 _TAG_COLUMNS = [field.name for field in fields(Tags)]
 _PLAIN_COLUMNS = ("id", "start", "stop", "seconds", "size", "missing")
 """The fields of a track that are stored as they are."""
@@ -52,7 +100,7 @@ _COLUMNS = {*_TRACK_COLUMNS, "audio_hash"}
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LibraryEntry:
     """A track, with the values by which a scan recognises its file."""
 
     track: Track
@@ -208,7 +256,7 @@ class Library(Database):
                 self.execute("UPDATE tracks SET id = ? WHERE id = ?", [new, old])
             self._new_revision()
 
-    def put(self, entries: Iterable[Entry]) -> None:
+    def put(self, entries: Iterable[LibraryEntry]) -> None:
         """Add tracks, or replace those with the same ID. Their paths must lie under a root."""
         with self.transaction():
             self.tables.table("tracks").insert_all(map(self._row, entries), replace=True)
@@ -261,7 +309,7 @@ class Library(Database):
         path = self.folders.absolute(root, path)
         return Track(track_id, path, start, stop, seconds, size, bool(missing), tags)
 
-    def _row(self, entry: Entry) -> dict[str, Any]:
+    def _row(self, entry: LibraryEntry) -> dict[str, Any]:
         track = entry.track
         root, path = self.folders.relative(track.path)
         return {

@@ -11,7 +11,7 @@ from tonewheel.device.text import printable
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class ProblemFile:
     path: Path
     reason: str
 
@@ -92,9 +92,11 @@ class ScannedFiles:
         sql = "UPDATE tracks SET stamp = 0 WHERE root = ? AND path = ?"
         self._database.execute_many(sql, files)
 
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[ProblemFile]:
         rows = self._database.rows("SELECT root, path, reason FROM failures ORDER BY root, path")
-        return [Failure(self._folders.absolute(root, path), reason) for root, path, reason in rows]
+        return [
+            ProblemFile(self._folders.absolute(root, path), reason) for root, path, reason in rows
+        ]
 
     def failed(self) -> set[tuple[int, bytes, int]]:
         """Return the root, path and stamp of each problem file."""

@@ -5,8 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.text import fold
 
 _MAX_EXAMPLES = 5

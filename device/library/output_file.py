@@ -14,7 +14,7 @@ from typing import BinaryIO
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.storage.database import _connect_read_only, is_sound
+from tonewheel.device.storage.database import connect_read_only, is_sound
 from tonewheel.device.storage.files import replacing
 
 _DOCUMENTS = (".m3u", ".m3u8", ".svg")
@@ -87,7 +87,7 @@ def _pinned_playlists(home: Home) -> list[Path]:
     for store in (home.kept / "players.db", home.backups / "players.db"):
         # SQLite would delete the log of an emptied file on opening it.
         if store.exists() and store.stat().st_size and is_sound(store):
-            with closing(_connect_read_only(store)) as connection:
+            with closing(connect_read_only(store)) as connection:
                 rows = connection.execute("SELECT key FROM pins WHERE kind = 'playlist'")
                 return [Path(os.fsdecode(key)) for (key,) in rows]
     return []

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Track
 from tonewheel.device.library.output_file import output_file
-from tonewheel.device.library.track import Track
 from tonewheel.device.text import printable, read_text
 
 

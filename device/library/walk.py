@@ -9,7 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from tonewheel.device.errors import code_stamp
+from tonewheel.device.errors import code_checksum
 
 FileVersion = tuple[int, bytes, int]
 """A root, a path within it, and a stamp that changes whenever the file does."""
@@ -53,7 +53,7 @@ def stamp_of(status: os.stat_result) -> int:
 def problem_version(version: FileVersion) -> FileVersion:
     """Return the version under which a problem file is stored. An upgrade changes it too."""
     root, path, stamp = version
-    return root, path, (stamp + code_stamp("device", "native")) % 2**62 + 1
+    return root, path, (stamp + code_checksum("device", "native")) % 2**62 + 1
 
 
 def files_read_for(found: FoundFile) -> list[tuple[int, bytes]]:

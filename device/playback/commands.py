@@ -1,15 +1,18 @@
-"""The commands that every input sends to the player, and how lines of text parse into them."""
+"""The commands that inputs send to the player, their spelling as lines, and the player's inbox."""
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, NamedTuple
 
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.playback.events import Notice
 from tonewheel.device.settings import check_known
 
 if TYPE_CHECKING:
-    from tonewheel.device.wheel.track_filter import TrackFilter
+    from tonewheel.device.wheel.filters import TrackFilter
 
 MAX_LINE_LENGTH = 8192
 _MAX_NUMBER = 1e9
@@ -187,7 +190,7 @@ def _shuffle(text: str) -> Shuffle:
     region, marked, decade = text.rpartition("decade:")
     if not marked:
         return Shuffle(text)
-    from tonewheel.device.wheel.track_filter import TrackFilter, parse_decade
+    from tonewheel.device.wheel.filters import TrackFilter, parse_decade
 
     return Shuffle(region.strip(), TrackFilter(decades=(parse_decade(decade),)))
 
@@ -215,7 +218,7 @@ _WITH_ARGUMENT: dict[str, tuple[Callable[[str], Command], str]] = {
     "wait": (lambda text: Wait(_number(text, minimum=0)), "a number of seconds"),
 }
 
-WORDS = sorted(_WITHOUT_ARGUMENT.keys() | _WITH_ARGUMENT.keys())
+COMMAND_WORDS = sorted(_WITHOUT_ARGUMENT.keys() | _WITH_ARGUMENT.keys())
 
 
 def parse_command(line: str) -> Command:
@@ -225,7 +228,7 @@ def parse_command(line: str) -> Command:
     word, argument, *_ = [*line.strip().split(maxsplit=1), "", ""]
     word = word.lower()
     try:
-        check_known(word, WORDS, "command")
+        check_known(word, COMMAND_WORDS, "command")
     except ValueError as error:
         raise BadCommand(str(error)) from None
     if not argument and word in _WITHOUT_ARGUMENT:
@@ -239,3 +242,37 @@ def parse_command(line: str) -> Command:
         return build(argument)
     except (ValueError, OverflowError):
         raise BadCommand(f"'{word}' takes {wanted}, not '{argument}'.") from None
+
+
+class Message(NamedTuple):
+    content: Command | Notice | None
+    """A notice is passed on to the listeners. None only wakes the player."""
+    done: threading.Event | None = None
+    """A script waits for this before it goes on."""
+
+
+class Inbox:
+    def __init__(self) -> None:
+        # Unlike Queue, this may be used from a signal handler.
+        self._messages: SimpleQueue[Message] = SimpleQueue()
+        self.closing = False
+        """Set as soon as someone asks to quit, so that long work can give up."""
+
+    def send(self, content: Command | Notice) -> None:
+        if isinstance(content, Quit | Shutdown):
+            self.closing = True
+        self._messages.put(Message(content))
+
+    def send_and_wait(self, content: Command | Notice) -> None:
+        done = threading.Event()
+        self._messages.put(Message(content, done))
+        done.wait()
+
+    def wake(self) -> None:
+        self._messages.put(Message(None))
+
+    def receive(self, timeout: float) -> Message:
+        try:
+            return self._messages.get(timeout=None if timeout == math.inf else max(timeout, 0))
+        except Empty:
+            return Message(None)

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from tonewheel.device.history.log import EventKind, Verdict
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback import commands
 from tonewheel.device.playback.commands import BadCommand, Command
 from tonewheel.device.playback.play_order import AlbumMode, ShuffleMode

@@ -8,7 +8,7 @@ from queue import Queue, SimpleQueue
 from tonewheel.device.errors import TonewheelError, explain
 from tonewheel.device.history.log import Event, EventKind, History
 from tonewheel.device.home import Home
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback.events import Logged, Notice, PlayerEvent
 from tonewheel.device.playback.state import Resume, save_resume
 

@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from itertools import takewhile
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.playback.commands import Command, Quit, Shutdown, Wait
+from tonewheel.device.playback.commands import Command, Inbox, Message, Quit, Shutdown, Wait
 from tonewheel.device.playback.controller import Controller
 from tonewheel.device.playback.events import Notice, Refused
-from tonewheel.device.playback.inbox import Inbox, Message
 from tonewheel.device.playback.outputs.deck import OutputLost
 from tonewheel.device.playback.player import EPSILON_SECONDS, NothingPlayable, Player
 from tonewheel.device.playback.state import Transport

@@ -13,12 +13,11 @@ import numpy as np
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.playback.commands import BadCommand
+from tonewheel.device.wheel.filters import TrackFilter
 from tonewheel.device.wheel.model import Region, Wheel, load_wheel, require_wheel, wheel_file
-from tonewheel.device.wheel.onward import Order, Rules, ShuffleOrder, WheelOrder
-from tonewheel.device.wheel.track_filter import TrackFilter
+from tonewheel.device.wheel.onward import PlayRules, ShuffleOrder, TrackOrder, WheelOrder
 
 _SKIP_MEMORY = 20
 """Listens after which a skip is forgotten."""
@@ -74,8 +73,8 @@ class ShuffleMode:
     region: str
     """An address, or empty for the whole wheel."""
     track_filter: TrackFilter | None
-    new_round: Callable[[], Order]
-    order: Order
+    new_round: Callable[[], TrackOrder]
+    order: TrackOrder
 
 
 class PlayOrder:
@@ -90,7 +89,7 @@ class PlayOrder:
         self.wheel = require_wheel(home)
         if not self.wheel:
             raise TonewheelError("There is no music to play. 'tonewheel status' lists bad files.")
-        self._rules = Rules(home, self.wheel, library)
+        self._rules = PlayRules(home, self.wheel, library)
         self._share = 0.0
         """How far round the wheel we are, for a track that has since left it."""
         self._played: deque[Track] = deque(maxlen=_MAX_PLAYED)
@@ -196,7 +195,7 @@ class PlayOrder:
         before, self._stamp = self._stamp, self._wheel_stamp()
         if self._stamp == before or not (wheel := load_wheel(self.home)):
             return False
-        self.wheel, self._rules = wheel, Rules(self.home, wheel, self._library)
+        self.wheel, self._rules = wheel, PlayRules(self.home, wheel, self._library)
         self.unplayable.clear()
         if isinstance(shuffle := self.mode, ShuffleMode):
             self.resume_shuffle(shuffle.region, shuffle.track_filter)
@@ -233,7 +232,7 @@ class PlayOrder:
     def _is_avoided(self, track_id: int) -> bool:
         return self._is_excluded(track_id) or self.steering.avoids(track_id)
 
-    def _candidates(self, order: Order, after: Track) -> Iterator[Track]:
+    def _candidates(self, order: TrackOrder, after: Track) -> Iterator[Track]:
         recent = list(self._recent)
         for exclude in (self._is_avoided, self._is_excluded):
             track = after

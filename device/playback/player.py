@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
+from tonewheel.device.playback.commands import Inbox
 from tonewheel.device.playback.events import Controls, Layout, Listener, Notice, Playing, Pointing
 from tonewheel.device.playback.history_writer import HistoryWriter
-from tonewheel.device.playback.inbox import Inbox
 from tonewheel.device.playback.outputs.deck import Cue, Deck, End
 from tonewheel.device.playback.outputs.mixer import even_gain
 from tonewheel.device.playback.play_order import AlbumMode, PlayOrder, ShuffleMode

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.audio.container import Samples
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback.player import Player
 from tonewheel.device.playback.state import KnobTarget, Listen, PlaySettings
 from tonewheel.device.wheel.model import Region, Wheel

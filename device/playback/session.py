@@ -16,13 +16,11 @@ from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.output_file import output_file
-from tonewheel.device.library.track import Track
-from tonewheel.device.playback.commands import Command, Quit, Send, Shutdown
+from tonewheel.device.playback.commands import Command, Inbox, Quit, Send, Shutdown
 from tonewheel.device.playback.events import Ended, Listener, Notice, PlayerEvent
 from tonewheel.device.playback.history_writer import HistoryWriter
-from tonewheel.device.playback.inbox import Inbox
 from tonewheel.device.playback.inputs.socket import serving
 from tonewheel.device.playback.inputs.stdin import STDIN, keys_input, start_script
 from tonewheel.device.playback.loop import Loop

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from tonewheel.device.history.log import Outcome
 from tonewheel.device.home import Home
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
 from tonewheel.device.settings import Range, check_known
 from tonewheel.device.storage.files import read_versioned, write_atomically
 

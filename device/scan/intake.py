@@ -5,33 +5,97 @@ import itertools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 
+from tonewheel.device.audio.container import inspect
+from tonewheel.device.audio.decoders import open_for_excerpts
+from tonewheel.device.audio.excerpts import length_in_frames
+from tonewheel.device.errors import TonewheelError, UnreadableAudio, UnusableFile, diagnose
 from tonewheel.device.history.log import History
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.track import Track
-from tonewheel.device.library.walk import (
-    RETRY,
-    UNREADABLE_SHEET,
-    FileVersion,
-    FoundFile,
-    files_read_for,
-    problem_version,
-)
+from tonewheel.device.library import cue, walk
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
+from tonewheel.device.library.tags import make_tags, read_tags
 from tonewheel.device.progress import Progress
-from tonewheel.device.scan.reading import read_contents
 from tonewheel.device.scan.workers import JobFailure, Workers
-from tonewheel.device.similarity.measures import (
-    analyse,
-    analysed_tracks,
-    measure_named,
-    scanned_measures,
-)
+from tonewheel.device.similarity import space
 from tonewheel.device.similarity.store import Analyses
+
+_WHOLE_FILE = [cue.Span(0.0, None, {})]
+_PER_TRACK_TAGS = ("title", "number", "artist_mbid")
 
 FIRST_BATCH = 4
 _LARGEST_BATCH = 128
 _ID_BITS = 52
+
+
+@dataclass(frozen=True)
+class FileContents:
+    audio_hash: int
+    tracks: list[Track]
+    """Their IDs are not assigned yet."""
+    problem: str
+    """Why the CUE sheet that names this file doesn't fit it."""
+    unreadable: dict[bytes, JobFailure]
+    """The sheets that could not be read, whichever files they name."""
+
+
+def read_contents(root: Path, relative: bytes, sheets: tuple[bytes, ...]) -> FileContents:
+    """Read one file. Its path and those of the CUE sheets beside it are relative to `root`."""
+    name = PurePath(os.fsdecode(relative))
+    container = inspect(root / name)
+    raw = read_tags(container)
+    with closing(open_for_excerpts(container)) as decoder:
+        seconds = length_in_frames(decoder) / decoder.rate
+    if not seconds:
+        raise UnreadableAudio("the file holds no audio")
+    listings, unreadable = _listings(root, sheets, container.path)
+    spans, problem = _split([*listings, cue.parse_cue(raw.pop("cuesheet", ""))], seconds)
+    if len(spans) > 1:
+        raw = {key: text for key, text in raw.items() if key not in _PER_TRACK_TAGS}
+    size = container.path.stat().st_size
+    tracks = [
+        Track(
+            id=0,
+            path=container.path,
+            start=span.start,
+            stop=span.stop,
+            seconds=(span.stop or seconds) - span.start,
+            size=size,
+            missing=False,
+            tags=make_tags(raw | span.tags, name),
+        )
+        for span in spans
+    ]
+    return FileContents(container.audio_hash(), tracks, problem, unreadable)
+
+
+def _listings(
+    root: Path, sheets: tuple[bytes, ...], audio: Path
+) -> tuple[list[list[cue.CueTrack]], dict[bytes, JobFailure]]:
+    """Return what each sheet lists for `audio`, and the sheets that can't be read."""
+    listings, unreadable = [], {}
+    for path in sheets:
+        sheet = root / os.fsdecode(path)
+        try:
+            listings.append(cue.tracks_in(cue.read_cue(sheet), sheet, audio))
+        except UnusableFile as error:
+            unreadable[path] = JobFailure(f"it {error.problem}", permanent=True)
+        except OSError as error:
+            unreadable[path] = JobFailure(*diagnose(error))
+    return listings, unreadable
+
+
+def _split(listings: list[list[cue.CueTrack]], seconds: float) -> tuple[list[cue.Span], str]:
+    """Split a file by the first listing that fits, or else keep it whole and say what was wrong."""
+    problem = ""
+    for listed in (listed for listed in listings if len(listed) > 1):
+        try:
+            return cue.spans(listed, seconds), ""
+        except TonewheelError as error:
+            problem = problem or f"kept as one track, because of its CUE sheet: {error}"
+    return _WHOLE_FILE, problem
 
 
 class Intake:
@@ -40,20 +104,22 @@ class Intake:
     ) -> None:
         self.library, self.analyses, self.workers = library, analyses, workers
         if measure != library.measure:
-            measure_named(measure).check_installed()  # now, and not after hours of analysis
-        self.measures = [scanned.name for scanned in scanned_measures(measure)]
-        self.analysed = analysed_tracks(analyses, measure)
+            space.measure_named(measure).check_installed()  # now, and not after hours of analysis
+        self.measures = [scanned.name for scanned in space.scanned_measures(measure)]
+        self.analysed = space.analysed_tracks(analyses, measure)
         """Tracks whose analysis is current."""
         self.accounted: set[int] = set()
         """Tracks whose file has been found."""
         self.newly_analysed = 0
-        self._failures: dict[FileVersion, str] = {}
+        self._failures: dict[walk.FileVersion, str] = {}
         self._reported: set[tuple[int, bytes]] = set()
         """Problem files of this scan. A sheet's problem outlasts the batch that found it."""
-        self._stamps: dict[FileVersion, int] = {}
+        self._stamps: dict[walk.FileVersion, int] = {}
         """The stamp that a problem file's tracks are stored with, in version of the file's own."""
 
-    def take_in_batches(self, pending: Sequence[FoundFile], progress: Progress) -> Iterator[None]:
+    def take_in_batches(
+        self, pending: Sequence[walk.FoundFile], progress: Progress
+    ) -> Iterator[None]:
         """Take in the files and yield after each batch. Batches start small, for early results."""
         done = 0
 
@@ -67,7 +133,7 @@ class Intake:
             yield
 
     def take(
-        self, batch: Sequence[FoundFile], report: Callable[[int], None] = lambda _: None
+        self, batch: Sequence[walk.FoundFile], report: Callable[[int], None] = lambda _: None
     ) -> None:
         """Read, analyse and store one batch. A track is stored only once it has been analysed."""
         entries = self._read(batch)
@@ -76,7 +142,9 @@ class Intake:
             for version, entry in entries
             if entry.track.id not in self.analysed
         }
-        for count, ((version, entry), result) in enumerate(self.workers.run(analyse, jobs), 1):
+        for count, ((version, entry), result) in enumerate(
+            self.workers.run(space.analyse, jobs), 1
+        ):
             if isinstance(result, JobFailure):
                 self._fail(version, result)
                 self.accounted.remove(entry.track.id)
@@ -85,7 +153,7 @@ class Intake:
                 self.analysed.add(entry.track.id)
                 self.newly_analysed += 1
             report(count * len(batch) // len(jobs))
-        read = {file for found in batch for file in files_read_for(found)} - self._reported
+        read = {file for found in batch for file in walk.files_read_for(found)} - self._reported
         self._reported.update(version[:2] for version in self._failures)
         with self.library.transaction():
             self.library.files.forget_stamps(version[:2] for version, _ in batch)
@@ -99,7 +167,7 @@ class Intake:
         self._failures.clear()
         self._stamps.clear()
 
-    def _read(self, batch: Sequence[FoundFile]) -> list[tuple[FileVersion, Entry]]:
+    def _read(self, batch: Sequence[walk.FoundFile]) -> list[tuple[walk.FileVersion, LibraryEntry]]:
         roots = self.library.folders.roots
         jobs = {version: (roots[version[0]], version[1], sheets.paths) for version, sheets in batch}
         read = dict(self.workers.run(read_contents, jobs))
@@ -111,7 +179,9 @@ class Intake:
             if contents.problem:
                 self._fail(version, JobFailure(contents.problem, permanent=True))
             for sheet, failure in contents.unreadable.items():
-                self._failures[version[0], sheet, RETRY] = UNREADABLE_SHEET.format(failure.reason)
+                self._failures[version[0], sheet, walk.RETRY] = walk.UNREADABLE_SHEET.format(
+                    failure.reason
+                )
                 self._restamp(version, failure.permanent)
             tracks = contents.tracks
             if len(tracks) == 1 and (contents.unreadable or not sheets.complete):
@@ -121,20 +191,20 @@ class Intake:
             for track in tracks:
                 track_id = _assign_id(self.library, track, contents.audio_hash, self.accounted)
                 self.accounted.add(track_id)
-                entry = Entry(replace(track, id=track_id), version[2], contents.audio_hash)
+                entry = LibraryEntry(replace(track, id=track_id), version[2], contents.audio_hash)
                 entries.append((version, entry))
         return entries
 
-    def _fail(self, version: FileVersion, failure: JobFailure) -> None:
+    def _fail(self, version: walk.FileVersion, failure: JobFailure) -> None:
         root, path, _ = version
         # A drive that was pulled makes a sound file look damaged.
         permanent = failure.permanent and os.path.exists(self.library.folders.absolute(root, path))
         self._failures[root, path, self._restamp(version, permanent)] = failure.reason
 
-    def _restamp(self, version: FileVersion, permanent: bool) -> int:
+    def _restamp(self, version: walk.FileVersion, permanent: bool) -> int:
         """Set a problem file's stamp. After any transient problem, the next scan reads it again."""
-        permanent = permanent and self._stamps.get(version) != RETRY
-        self._stamps[version] = problem_version(version)[2] if permanent else RETRY
+        permanent = permanent and self._stamps.get(version) != walk.RETRY
+        self._stamps[version] = walk.problem_version(version)[2] if permanent else walk.RETRY
         return self._stamps[version]
 
 

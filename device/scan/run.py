@@ -9,7 +9,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.folders import Failure
+from tonewheel.device.library.folders import ProblemFile
 from tonewheel.device.library.walk import (
     FileVersion,
     FoundFile,
@@ -21,8 +21,7 @@ from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.intake import FIRST_BATCH, Intake, mark_gone
 from tonewheel.device.scan.workers import Workers, affordable_workers
 from tonewheel.device.similarity.learned import NOT_EMBEDDED
-from tonewheel.device.similarity.measures import measure_named
-from tonewheel.device.similarity.space import load_space
+from tonewheel.device.similarity.space import load_space, measure_named
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import discard_damaged
 from tonewheel.device.storage.database import retry_after_damage
@@ -36,7 +35,7 @@ class ScanReport:
     analysed: int
     """By this scan."""
     missing: int
-    failures: list[Failure]
+    failures: list[ProblemFile]
     absent_folders: list[Path]
 
     def problems(self) -> list[str]:

@@ -7,12 +7,7 @@ from numpy.typing import NDArray
 
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress
-from tonewheel.device.similarity.compact.descriptor import (
-    SKETCH_BYTES,
-    fingerprint_of,
-    same_recording,
-    sketch,
-)
+from tonewheel.device.similarity.compact import descriptor
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.duplicates import Duplicates
 from tonewheel.device.similarity.model import Space, changed
@@ -38,21 +33,23 @@ def find_duplicates(
     old, rows_then = np.flatnonzero(~new), known.ids.searchsorted(ids[~new])
     groups = _Groups(len(ids))
     groups.join_equal(old, known.recordings[rows_then])
-    sketches = np.zeros((len(ids), SKETCH_BYTES), np.int8)
+    sketches = np.zeros((len(ids), descriptor.SKETCH_BYTES), np.int8)
     sketches[old] = known.sketches[rows_then]
 
     def fingerprint(row: int) -> bytes:
-        return fingerprint_of(*analyses.descriptors(COMPACT.name, COMPACT.version, [ids[row]]))
+        return descriptor.fingerprint_of(
+            *analyses.descriptors(COMPACT.name, COMPACT.version, [ids[row]])
+        )
 
     current = ~changed(ids, checksums, *analyses.checksums(COMPACT.name, COMPACT.version))
     for row in np.flatnonzero(new & current).tolist():
-        sketches[row] = sketch(fingerprint(row))
+        sketches[row] = descriptor.sketch(fingerprint(row))
     distinct = groups.join_equal(np.flatnonzero(current), checksums[current])
     lengths = dict(library.columns("id", "seconds"))
     seconds = np.array([lengths.get(track, 0.0) for track in ids.tolist()])
     for one, other in _suspects(sketches, distinct, seconds, new, progress):
         apart = groups.root(one) != groups.root(other)
-        if apart and same_recording(fingerprint(one), fingerprint(other)):
+        if apart and descriptor.same_recording(fingerprint(one), fingerprint(other)):
             groups.join(one, other)
     roots = np.array([groups.root(row) for row in range(len(ids))], np.int64)
     return Duplicates(ids, checksums, ids[roots], sketches)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
 from tonewheel.device.similarity.similar import Neighbour, Search, searching
 from tonewheel.device.similarity.variety import SONGS_REMEMBERED, Variety
 

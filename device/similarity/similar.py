@@ -9,8 +9,7 @@ import numpy as np
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.similarity.duplicates import load_duplicates
 from tonewheel.device.similarity.related import WebBlend
 from tonewheel.device.similarity.space import require_space

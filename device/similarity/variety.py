@@ -4,8 +4,8 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable
 
+from tonewheel.device.library.catalogue import Track
 from tonewheel.device.library.names import song_name
-from tonewheel.device.library.track import Track
 
 Recording = Callable[[int], int]
 """Maps a track's ID to a number that its duplicates share."""

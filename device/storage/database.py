@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeVar
 
 from tonewheel.device.errors import NewerFormat, TonewheelError, explain
 from tonewheel.device.home import Home, check_card
-from tonewheel.device.storage import recovery
-from tonewheel.device.storage.files import replacing
+from tonewheel.device.storage import files
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -154,7 +153,7 @@ class Database:
         """Replace the backup if it is behind. A damaged store never replaces it."""
         with self._explained():
             try:
-                with recovery.locked(self.home.backups):
+                with files.locked(self.home.backups):
                     ahead = _pragma(self.connection, _COMMITS) - _saved_commits(self._backup)
                     if ahead > 0 or (ahead < 0 and not is_sound(self._backup)):
                         with self._copy_to(self._backup) as copy:
@@ -162,7 +161,7 @@ class Database:
                                 raise sqlite3.DatabaseError
             except (OSError, sqlite3.OperationalError) as error:
                 cause = explain(error) if isinstance(error, OSError) else error
-                recovery.warn(f"{self.path} is saved, but could not be backed up: {cause}")
+                files.warn(f"{self.path} is saved, but could not be backed up: {cause}")
 
     def _before_writing_new_format(self) -> None:
         """A hook to upgrade the library first, so that an older release refuses the home."""
@@ -179,15 +178,15 @@ class Database:
     def _open_file(self) -> str:
         """Connect to the file. Returns what is wrong with it, or nothing if it is now open."""
         if not _size(self.path):
-            return recovery.fault_of(self.path)
+            return files.fault_of(self.path)
         writable = not self.home.read_only and os.access(self.path.parent, os.W_OK)
         if self._write and not writable:
             raise TonewheelError(f"{self.path.parent} is read-only. Choose another with --home.")
-        self.connection = _connect(self.path) if writable else _connect_read_only(self.path)
+        self.connection = _connect(self.path) if writable else connect_read_only(self.path)
         try:
             if not self._write and not _has_room(self.connection):
                 self.connection.close()
-                self.connection, writable = _connect_read_only(self.path), False
+                self.connection, writable = connect_read_only(self.path), False
             if fault := self._fault():
                 return fault
             self._configure()
@@ -251,7 +250,7 @@ class Database:
     def _replace(self, fault: str) -> None:
         """Go on with the backup, or else an empty store, and put it in the file's place."""
         has_backup = self._is_kept and is_sound(self._backup)
-        self.connection = _connect_read_only(self._backup) if has_backup else _connect(None)
+        self.connection = connect_read_only(self._backup) if has_backup else _connect(None)
         self._upgrade(writable=False, path=self._backup)
         is_lost = self._is_kept and (fault != "missing" or self._backup.exists())
         try:
@@ -262,19 +261,19 @@ class Database:
             if self._write:
                 raise
         if is_lost or fault == "damaged":
-            recovery.warn_unrestored(self.path, fault, has_backup=has_backup)
+            files.warn_unrestored(self.path, fault, has_backup=has_backup)
 
     def _install(self, fault: str, has_backup: bool) -> None:
         """Save the open database as the store. It appears whole, so an empty file means a loss."""
         self._before_writing_new_format()
-        with recovery.locked(self.path.parent):
+        with files.locked(self.path.parent):
             if _inode(self.path) == self._inode:  # or another process got here first
                 with self._copy_to(self.path):
                     if fault:
-                        recovery.leave_notice(self.home, self.path, fault, has_backup=has_backup)
+                        files.leave_notice(self.home, self.path, fault, has_backup=has_backup)
                     if fault and not has_backup:
-                        recovery.set_aside(self.home, self._backup)
-                    recovery.set_aside(self.home, self.path)
+                        files.set_aside(self.home, self._backup)
+                    files.set_aside(self.home, self.path)
         self.connection.close()
         self._inode = _inode(self.path)
         if fault := self._open_file():
@@ -283,7 +282,7 @@ class Database:
     @contextmanager
     def _copy_to(self, path: Path) -> Iterator[Path]:
         """Yield a copy of the open database, which becomes `path` if the block succeeds."""
-        with replacing(path) as copy:
+        with files.replacing(path) as copy:
             copy.touch(self.MODE)
             self.connection.execute("VACUUM INTO CAST(? AS TEXT)", [os.fsencode(copy)])
             yield copy
@@ -315,7 +314,7 @@ def is_sound(path: Path) -> bool:
     if not path.exists() or _is_torn(path):
         return False
     try:
-        with closing(_connect_read_only(path)) as connection:
+        with closing(connect_read_only(path)) as connection:
             is_store = _pragma(connection, "user_version") > 0
             return bool(is_store and _pragma(connection, "quick_check(1)") == "ok")
     except sqlite3.DatabaseError as error:
@@ -338,7 +337,7 @@ def _connect(path: Path | None, options: str = "") -> sqlite3.Connection:
     return connection
 
 
-def _connect_read_only(path: Path) -> sqlite3.Connection:
+def connect_read_only(path: Path) -> sqlite3.Connection:
     # A read-only or full disk has no room for a log's index, and with no log nobody is writing.
     if not _has_log(path):
         return _connect(path, _UNCHANGING)

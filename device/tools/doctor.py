@@ -19,7 +19,7 @@ from tonewheel.device.settings import SECTIONS, read_settings
 from tonewheel.device.similarity.artists import ArtistSettings
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.database import file_system, is_sound
-from tonewheel.device.storage.recovery import fault_of, notices
+from tonewheel.device.storage.files import fault_of, notices
 from tonewheel.device.sync_settings import FetchSettings, SyncSettings
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def examine(home: Home, subjects: Iterable[str] = ()) -> Iterator[tuple[str, Fin
 
 
 def _check_settings(home: Home) -> Iterator[Finding]:
-    from tonewheel.device.wheel.held_back import WheelSettings
+    from tonewheel.device.wheel.filters import WheelSettings
 
     declared: dict[str, type] = {
         "wheel": WheelSettings,

@@ -15,16 +15,15 @@ from tonewheel.device.audio.container import inspect
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.folders import Failure
+from tonewheel.device.library.folders import ProblemFile
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.library.tags import read_tags
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED, NOT_EMBEDDED
-from tonewheel.device.similarity.measures import analyse, measure_named
 from tonewheel.device.similarity.model import Measure
-from tonewheel.device.similarity.space import load_space
+from tonewheel.device.similarity.space import analyse, load_space, measure_named
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.text import fold, read_text
 from tonewheel.device.tools.scoring import Friedman, Query, Score, Truth, friedman
@@ -58,7 +57,7 @@ class Evaluation:
     truth: Truth
     scores: dict[str, Score]
     friedman: Friedman | None
-    passed_over: list[Failure]
+    passed_over: list[ProblemFile]
 
 
 def evaluate(
@@ -95,7 +94,7 @@ def evaluate(
     return Evaluation([label.path for label in labels], truth, scores, test, passed_over)
 
 
-def read_labels(file: Path) -> tuple[list[Label], list[Failure]]:
+def read_labels(file: Path) -> tuple[list[Label], list[ProblemFile]]:
     """Return one label for each file, sorted by path, and the rows that were passed over."""
     labels: dict[Path, Label] = {}
     passed_over = []
@@ -103,9 +102,9 @@ def read_labels(file: Path) -> tuple[list[Label], list[Failure]]:
         path = _find_file(row["path"], file.parent)
         if not path:
             reason = "no such file" if row["path"] else f"a row of '{row['genre']}' has no path"
-            passed_over.append(Failure(file.parent / (row["path"] or file.name), reason))
+            passed_over.append(ProblemFile(file.parent / (row["path"] or file.name), reason))
         elif not row["genre"]:
-            passed_over.append(Failure(path, "its row has no genre"))
+            passed_over.append(ProblemFile(path, "its row has no genre"))
         else:
             label = Label(path, fold(row["genre"]), artist_key(row["artist"]))
             if labels.setdefault(path, label) != label:
@@ -146,13 +145,13 @@ def _find_file(name: str, folder: Path) -> Path | None:
 
 def _describe(
     home: Home, paths: Sequence[Path], measures: Sequence[str], jobs: int | None, progress: Progress
-) -> tuple[dict[Path, _DescribedTrack], list[Failure]]:
+) -> tuple[dict[Path, _DescribedTrack], list[ProblemFile]]:
     """Take each file's descriptors from the library if it has them, or else analyse the file."""
     embedded, failures = {}, []
     if LEARNED.name in measures:
         # Only `sync` can run the network, so only the files that it has embedded are scored.
         embedded = _learned_descriptors(home, paths)
-        failures = [Failure(path, _NO_EMBEDDING) for path in paths if path not in embedded]
+        failures = [ProblemFile(path, _NO_EMBEDDING) for path in paths if path not in embedded]
         paths, measures = list(embedded), list({*measures, COMPACT.name} - {LEARNED.name})
     tracks = _from_library(home, paths, {name: measure_named(name).version for name in measures})
     work = {path: (path, measures) for path in paths if path not in tracks}
@@ -160,7 +159,7 @@ def _describe(
         for done, (path, result) in enumerate(workers.run(_from_file, work), 1):
             progress("Analysing", done, len(work))
             if isinstance(result, JobFailure):
-                failures.append(Failure(path, result.reason))
+                failures.append(ProblemFile(path, result.reason))
             else:
                 tracks[path] = result
     for path in tracks.keys() & embedded:

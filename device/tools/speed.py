@@ -12,14 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tonewheel.device.audio.stream import open_stream
+from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
-from tonewheel.device.similarity.measures import analyse
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.similarity.model import Space
-from tonewheel.device.similarity.space import load_space
+from tonewheel.device.similarity.space import analyse, load_space
 from tonewheel.device.storage.files import write_atomically
 
 _SAMPLED_TRACKS = 24

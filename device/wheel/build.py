@@ -7,18 +7,10 @@ from numpy.typing import NDArray
 
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.storage.arrays import Ints
+from tonewheel.device.wheel import model
 from tonewheel.device.wheel.layout import LEAF, Arrangement, PreviousLayout, lay_out, nearest_hosts
-from tonewheel.device.wheel.model import NO_CUT, Cuts, Wheel
 from tonewheel.device.wheel.naming import name_regions
 from tonewheel.device.wheel.source import Source
-from tonewheel.device.wheel.tree import (
-    arc_numbers,
-    closed_up,
-    depth_of,
-    mirrored,
-    without_only_children,
-    without_thin_levels,
-)
 from tonewheel.native.kernels import Floats
 
 _MOST_DRIFT = 0.25
@@ -40,15 +32,15 @@ _SMALLEST_NEW_REGION = 8
 
 def build_wheel(
     source: Source,
-    previous: Wheel | None = None,
+    previous: model.Wheel | None = None,
     *,
     rebuild: bool = False,
     progress: Progress = no_progress,
-) -> Wheel:
+) -> model.Wheel:
     """Build the wheel that follows `previous`. The same arguments give the same wheel."""
     count = len(source.ids)
     if not count:
-        return Wheel(source.ids, source.ids, np.zeros(0, np.int8), [], source.method)
+        return model.Wheel(source.ids, source.ids, np.zeros(0, np.int8), [], source.method)
     was = previous.positions(source.ids) if previous else np.full(count, -1)
     if previous:  # a track whose real vector has arrived is slotted in anew
         was[np.isin(source.ids, np.setdiff1d(previous.estimated, source.estimated))] = -1
@@ -64,14 +56,14 @@ def build_wheel(
         layout, drift = _renewed(source, previous, was, progress), 0
     else:
         layout = _carry_over(source.vectors, was, previous.cuts)
-    layout.cuts = without_thin_levels(layout.cuts)
+    layout.cuts = model.without_thin_levels(layout.cuts)
     order, cuts = _turned_to_match(layout, was, len(previous or ()))
     names = name_regions(order, cuts, source.words, previous, was[order])
     ids, estimated = source.ids[order], source.estimated
-    return Wheel(ids, order.argsort(), cuts, names, source.method, drift, estimated=estimated)
+    return model.Wheel(ids, order.argsort(), cuts, names, source.method, drift, estimated=estimated)
 
 
-def _renewed(source: Source, previous: Wheel, was: Ints, progress: Progress) -> Arrangement:
+def _renewed(source: Source, previous: model.Wheel, was: Ints, progress: Progress) -> Arrangement:
     """Rebuild, unless tracks were only swapped and a rebuild would move the others too far."""
 
     def moved(layout: Arrangement) -> float:
@@ -87,13 +79,13 @@ def _renewed(source: Source, previous: Wheel, was: Ints, progress: Progress) -> 
     return layout
 
 
-def _previous_layout(previous: Wheel, was: Ints) -> PreviousLayout:
+def _previous_layout(previous: model.Wheel, was: Ints) -> PreviousLayout:
     turns = np.where(was >= 0, was / len(previous), np.nan).astype(np.float32)
-    regions = np.where(was >= 0, arc_numbers(previous.cuts, 0)[was], -1)
+    regions = np.where(was >= 0, model.arc_numbers(previous.cuts, 0)[was], -1)
     return PreviousLayout(turns, regions, trust=min(1, len(previous) / len(was)))
 
 
-def _carry_over(vectors: Floats, was: Ints, old_cuts: Cuts) -> Arrangement:
+def _carry_over(vectors: Floats, was: Ints, old_cuts: model.Cuts) -> Arrangement:
     """Keep the old order, with its gaps closed and the new tracks slotted in.
 
     `was` holds each row's old position, or -1 for a new track. At least one must be old.
@@ -102,7 +94,7 @@ def _carry_over(vectors: Floats, was: Ints, old_cuts: Cuts) -> Arrangement:
     old, new = np.flatnonzero(was >= 0), np.flatnonzero(was < 0)
     kept = (was[old] - origin) % len(old_cuts)
     order = old[kept.argsort()]
-    cuts = closed_up(np.roll(old_cuts, -origin), np.sort(kept))
+    cuts = model.closed_up(np.roll(old_cuts, -origin), np.sort(kept))
     layout = Arrangement(vectors, order, cuts)
     if len(new):
         hosts = _best_fitting(layout, new)
@@ -112,7 +104,7 @@ def _carry_over(vectors: Floats, was: Ints, old_cuts: Cuts) -> Arrangement:
     return layout
 
 
-def _turned_to_match(layout: Arrangement, was: Ints, old_length: int) -> tuple[Ints, Cuts]:
+def _turned_to_match(layout: Arrangement, was: Ints, old_length: int) -> tuple[Ints, model.Cuts]:
     """Mirror and turn the order and cuts so that the old tracks move least."""
     count = len(layout.order)
     here = np.flatnonzero(was[layout.order] >= 0)
@@ -124,7 +116,7 @@ def _turned_to_match(layout: Arrangement, was: Ints, old_length: int) -> tuple[I
     )
     order, cuts, pull = layout.order, layout.cuts, straight
     if abs(reverse) > abs(straight) + 1e-9:
-        order, cuts, pull = order[::-1], mirrored(cuts), reverse
+        order, cuts, pull = order[::-1], model.mirrored(cuts), reverse
     shift = round(float(np.angle(pull)) / (2 * np.pi) * count)
     return np.roll(order, shift), np.roll(cuts, shift)
 
@@ -135,7 +127,7 @@ def _best_fitting(layout: Arrangement, new: Ints) -> Ints:
     That is Prim's algorithm. So a new album or style stays in one piece.
     """
     vectors = layout.vectors
-    hosts = nearest_hosts(vectors, new, vectors[layout.order], arc_numbers(layout.cuts, 0))
+    hosts = nearest_hosts(vectors, new, vectors[layout.order], model.arc_numbers(layout.cuts, 0))
     newcomers = vectors[new]
     fits = np.einsum("ij,ij->i", newcomers, vectors[layout.order[hosts]])
     waiting = np.ones(len(new), bool)
@@ -179,12 +171,12 @@ def _slot_in(layout: Arrangement, new: Ints, beside: Ints) -> None:
     vectors, order, cuts = layout.vectors, layout.order, layout.cuts
     new, beside = new[beside.argsort(kind="stable")], np.sort(beside)
     bounds = [*np.flatnonzero(np.diff(beside, prepend=-1)).tolist(), len(new)]
-    starts = [np.flatnonzero(cuts <= level) for level in range(depth_of(cuts))]
+    starts = [np.flatnonzero(cuts <= level) for level in range(model.depth_of(cuts))]
 
     # Old tracks sort at 4 x their position. A group goes 1 before or after its host, which keeps it
     # in the host's region, or as a region of its own 2 before the position where another starts.
     keys = np.empty(len(new), np.int64)
-    new_cuts = np.full(len(new), NO_CUT, np.int8)
+    new_cuts = np.full(len(new), model.NO_CUT, np.int8)
     groups = []
     for first, last in pairwise(bounds):
         host, level = int(beside[first]), _level_for(last - first, starts, len(order))
@@ -194,7 +186,7 @@ def _slot_in(layout: Arrangement, new: Ints, beside: Ints) -> None:
             )
             keys[first:last] = 4 * host + (1 if after >= before else -1)
             if after < before:
-                new_cuts[first], cuts[host] = cuts[host], NO_CUT
+                new_cuts[first], cuts[host] = cuts[host], model.NO_CUT
         else:
             border = int(starts[level][np.abs(starts[level] - host).argmin()])
             keys[first:last], new_cuts[first] = 4 * border - 2, level
@@ -211,7 +203,7 @@ def _slot_in(layout: Arrangement, new: Ints, beside: Ints) -> None:
         after = start + size
         layout.cuts[start], layout.cuts[after] = min(level, layout.cuts[after]), level
         layout.arrange(start, after, level + 1)
-    layout.cuts = without_only_children(layout.cuts)
+    layout.cuts = model.without_only_children(layout.cuts)
     _divide_overgrown_leaves(layout)
 
 
@@ -225,7 +217,7 @@ def _level_for(size: int, starts: list[Ints], length: int) -> int | None:
 
 def _divide_overgrown_leaves(layout: Arrangement) -> None:
     cuts = layout.cuts
-    bounds = np.r_[np.flatnonzero(cuts != NO_CUT), len(cuts)]
+    bounds = np.r_[np.flatnonzero(cuts != model.NO_CUT), len(cuts)]
     for leaf in np.flatnonzero(np.diff(bounds) > 2 * LEAF):
         start, stop = int(bounds[leaf]), int(bounds[leaf + 1])
         layout.subdivide(start, stop, int(max(cuts[start], cuts[stop % len(cuts)])) + 1)

@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.model import NO_CUT, Cuts
-from tonewheel.device.wheel.tree import divisions
+from tonewheel.device.wheel.model import NO_CUT, Cuts, divisions
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.native.tour import shorten
 

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.model import NO_CUT, Cuts, Wheel
-from tonewheel.device.wheel.tree import arc_numbers, depth_of
-from tonewheel.device.wheel.words import Words
+from tonewheel.device.wheel.listing import Words
+from tonewheel.device.wheel.model import NO_CUT, Cuts, Wheel, arc_numbers, depth_of
 
 JOINER = " · "
 _CANDIDATES = 6

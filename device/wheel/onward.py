@@ -10,15 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.similarity.duplicates import load_duplicates
 from tonewheel.device.similarity.variety import Variety
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.held_back import held_back
+from tonewheel.device.wheel.filters import TrackFilter, held_back
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import Region, Wheel
-from tonewheel.device.wheel.track_filter import TrackFilter
 
 PassOver = Callable[[int], bool]
 """Whether the track with this ID is unwanted just now."""
@@ -30,12 +28,12 @@ _HAND = 20
 """A shuffle picks each track from this many at the front of its random order."""
 
 
-class Order(Protocol):
+class TrackOrder(Protocol):
     def next(self, position: int, recent: Sequence[int], pass_over: PassOver) -> Track | None:
         """Choose the next track, the same each time. `recent` holds track IDs, oldest first."""
 
 
-class Rules:
+class PlayRules:
     """What automatic play needs to know about one wheel, under the settings as they are now."""
 
     def __init__(self, home: Home, wheel: Wheel, library: Library) -> None:
@@ -72,7 +70,7 @@ class Rules:
 class WheelOrder:
     """Plays clockwise, past what is held back, was played lately or would lack variety."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: PlayRules) -> None:
         self._rules = rules
         self._positions = np.flatnonzero(rules.allowed)
 
@@ -106,7 +104,7 @@ class ShuffleOrder:
 
     def __init__(
         self,
-        rules: Rules,
+        rules: PlayRules,
         region: Region | None = None,
         track_filter: TrackFilter | None = None,
         seed: int | None = None,

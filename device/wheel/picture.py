@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.text import printable
-from tonewheel.device.wheel.listing import Listing
+from tonewheel.device.wheel.listing import Listing, artist_words, genre_words, texture_words
 from tonewheel.device.wheel.model import Region, Wheel
 from tonewheel.device.wheel.naming import JOINER
-from tonewheel.device.wheel.words import artist_words, genre_words, texture_words
 
 _WIDTH, _HEIGHT = 1080, 680
 _INK = "#7d8590"

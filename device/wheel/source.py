@@ -11,8 +11,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.similarity.artists import ArtistShare, artist_settings, load_share
 from tonewheel.device.similarity.model import Space, unit
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.listing import Listing
-from tonewheel.device.wheel.words import Words, listed_words, unified
+from tonewheel.device.wheel.listing import Listing, Words, listed_words, unified
 from tonewheel.native.kernels import Floats
 
 _DIMENSIONS = 32

@@ -4,12 +4,7 @@ import zlib
 
 from tonewheel.device.home import Home
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.similarity.artists import (
-    ArtistSettings,
-    artist_settings,
-    load_share,
-    share_file,
-)
+from tonewheel.device.similarity import artists
 from tonewheel.sync.artists.knowledge import Knowledge, knowledge_file, load_knowledge
 from tonewheel.sync.artists.pages import PageIndex, update_index
 from tonewheel.sync.artists.store import PageStore, list_subjects
@@ -29,8 +24,8 @@ def is_current(home: Home) -> bool:
     with PageStore(home) as store:
         if not store.path.exists():
             return True
-        revision = _revision(store, artist_settings(home))
-    knowledge, share = load_knowledge(home), load_share(home)
+        revision = _revision(store, artists.artist_settings(home))
+    knowledge, share = load_knowledge(home), artists.load_share(home)
     if knowledge is None or share is None:
         return False
     return (
@@ -39,7 +34,7 @@ def is_current(home: Home) -> bool:
     )
 
 
-def _revision(store: PageStore, settings: ArtistSettings) -> int:
+def _revision(store: PageStore, settings: artists.ArtistSettings) -> int:
     return store.revision ^ zlib.crc32(f"{settings.weighting} {settings.dictionary}".encode())
 
 
@@ -47,7 +42,7 @@ def _rebuild(home: Home, store: PageStore, progress: Progress) -> None:
     from tonewheel.device.derived import update_derived
     from tonewheel.device.wheel.model import wheel_file
 
-    settings = artist_settings(home)
+    settings = artists.artist_settings(home)
     # Read first, so that a page that arrives meanwhile leaves the result stale.
     revision = _revision(store, settings)
     if subjects := list_subjects(store):
@@ -57,6 +52,6 @@ def _rebuild(home: Home, store: PageStore, progress: Progress) -> None:
         build_knowledge(store, subjects, settings, revision, progress)
     else:
         knowledge_file(home).unlink(missing_ok=True)
-        share_file(home).unlink(missing_ok=True)
+        artists.share_file(home).unlink(missing_ok=True)
     if wheel_file(home).exists():
         update_derived(home, progress)

@@ -2,19 +2,18 @@
 
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from tonewheel.device.cli.frame import Output, ResolvablePath, checking_path, in_home
+from tonewheel.device.cli.frame import Output, ResolvablePath, in_home
 from tonewheel.device.cli.syncing import parse_sync_options, show_sync, sync_options
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.text import fold
-from tonewheel.sync.refresh.pins import Pin, Pinned, follow, pin_for, pin_label
+from tonewheel.sync.refresh.pins import Pin, ResolvedPin, pin_for, pin_label, resolve_pin
 from tonewheel.sync.refresh.players import EVERY_PLAYER, PlayerStore
 
 
@@ -34,8 +33,6 @@ def run_command(
     from tonewheel.sync.refresh.run import sync_card
 
     chosen = parse_sync_options(options)
-    with checking_path():
-        Home.at(target)
     with output.progress() as progress:
         report = sync_card(home, target, chosen, adopt=adopt, dry_run=dry_run, progress=progress)
     show_sync(output, report, dry_run=dry_run)
@@ -72,8 +69,8 @@ def pin_command(
                 raise TonewheelError(f"{label} has no such pin.")
             output.result(f"Unpinned {label}.", kind=pinned.pin.kind, label=label)
         else:
-            players.follow_pins(library)
-            pinned = follow(library, pin_for(library, what, album=album))
+            players.update_pins(library)
+            pinned = resolve_pin(library, pin_for(library, what, album=album))
             label = pin_label(library, pinned)
             if not (count := len(pinned.members)):
                 cause = "".join(f" Cause: {problem}." for problem in pinned.problems)
@@ -85,7 +82,9 @@ def pin_command(
             output.result(line, kind=pinned.pin.kind, label=label, tracks=count)
 
 
-def _find_pin(library: Library, pins: dict[Pin, Pinned], text: str, album: bool) -> Pinned:
+def _find_pin(
+    library: Library, pins: dict[Pin, ResolvedPin], text: str, album: bool
+) -> ResolvedPin:
     """Find the pin that `text` names. Its music may be gone, so the pins' labels count too."""
     wanted = None
     with suppress(TonewheelError):
@@ -105,7 +104,7 @@ def _find_pin(library: Library, pins: dict[Pin, Pinned], text: str, album: bool)
     if len(found) > 1:
         names = "; ".join(pin_label(library, pinned) for pinned in found)
         raise TonewheelError(f"Several pins match '{text}': {names}. Give more words.")
-    return found[0] if found else follow(library, pin_for(library, text, album=album))
+    return found[0] if found else resolve_pin(library, pin_for(library, text, album=album))
 
 
 @click.group(invoke_without_command=True)
@@ -133,7 +132,7 @@ def players_command(home: Home, output: Output) -> None:
                 unfinished=player.unfinished,
                 paired=paired,
                 target=player.target,
-                wishes=asdict(player.wishes),
+                wishes=player.wishes.remembered(),
             )
 
 

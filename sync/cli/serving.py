@@ -71,11 +71,10 @@ def _report_unless_disconnected(failure: "sys.UnraisableHookArgs") -> None:
 @in_home
 def pair_command(home: Home, output: Output) -> None:
     """Make a code that lets one player sync over the LAN."""
-    from tonewheel.sync.lan.access import CODE_MINUTES, Access
-    from tonewheel.sync.lan.certificate import home_fingerprint
+    from tonewheel.sync.lan.access import CODE_MINUTES, Access, server_fingerprint
 
     with Access(home, write=True) as access:
-        code = access.new_code(home_fingerprint(home))
+        code = access.new_code(server_fingerprint(home))
     output.result(
         f"Within {CODE_MINUTES} minutes, run this on the player, "
         "with the address for players that 'tonewheel-sync serve' prints:",

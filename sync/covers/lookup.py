@@ -6,14 +6,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
 
-from tonewheel.device.errors import code_stamp, diagnose
+from tonewheel.device.errors import code_checksum, diagnose
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.storage.database import Database
 from tonewheel.device.text import fold, printable
-from tonewheel.sync.covers.store import CoverKind, CoverStore
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp")
 _DISC_FOLDER = re.compile(r"(?:cd|dis[ck])\W*\d+", re.IGNORECASE)
@@ -23,6 +23,39 @@ _OTHER_WORDS = {"back", "rear", "inlay", "inside", "tray", "booklet", "cd", "dis
 _OTHER_WORDS |= {"artist", "fanart", "logo", "banner", "spectrogram", "screenshot"}
 
 _FILES_SEARCHED = 3
+
+
+class CoverKind(StrEnum):
+    OWN = "own"
+    """From an album's files. An empty JPEG records that they have none."""
+    FETCHED = "fetched"
+    """From the web, for an album in the library."""
+    RELEASE = "release"
+    """From the web, for a release group in a discography."""
+
+
+class CoverStore(Database):
+    FILE = "derived/covers.db"
+    MIGRATIONS = (
+        """
+        CREATE TABLE covers (
+            kind TEXT, key TEXT, stamp TEXT NOT NULL, jpeg BLOB NOT NULL, PRIMARY KEY (kind, key)
+        )
+        """,
+    )
+
+    def jpeg(self, kind: CoverKind, key: str) -> bytes | None:
+        return self.value("SELECT jpeg FROM covers WHERE kind = ? AND key = ?", [kind, key]) or None
+
+    def stamp(self, kind: CoverKind, key: str) -> str:
+        """Return the stamp stored with a cover, or '' if there is no entry."""
+        return self.value("SELECT stamp FROM covers WHERE kind = ? AND key = ?", [kind, key]) or ""
+
+    def put(self, kind: CoverKind, key: str, stamp: str, jpeg: bytes) -> None:
+        self.execute("INSERT OR REPLACE INTO covers VALUES (?, ?, ?, ?)", [kind, key, stamp, jpeg])
+
+    def remove(self, kind: CoverKind, key: str) -> None:
+        self.execute("DELETE FROM covers WHERE kind = ? AND key = ?", [kind, key])
 
 
 def cover_for(home: Home, album_key: str) -> bytes | None:
@@ -67,7 +100,7 @@ def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> 
         return covers.jpeg(CoverKind.OWN, key)  # the drive is away
     images = list(filter(os.path.isfile, _folder_covers(library, tracks)))
     stamp = _stamp([*audio, *images])
-    none_found = f"{stamp} {code_stamp('sync/covers', 'device/audio', 'device/library')}"
+    none_found = f"{stamp} {code_checksum('sync/covers', 'device/audio', 'device/library')}"
     stored = covers.jpeg(CoverKind.OWN, key)
     if covers.stamp(CoverKind.OWN, key) == (stamp if stored else none_found):
         return stored

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple, Protocol
 
-from tonewheel.device.errors import TonewheelError, code_stamp, own_fault
+from tonewheel.device.errors import TonewheelError, code_checksum, describe_bug
 from tonewheel.device.storage.database import Database
 from tonewheel.sync.fetch.transport import FetchError, Reply
 
@@ -141,7 +141,7 @@ class Jobs:
         known = entry.question == digest
         earlier = entry.answer if known else None
         failure = self.log.entry(subject, f"{job} failed")
-        attempt = f"{digest} {code_stamp('sync/fetch')}"  # an upgrade may mend a failure
+        attempt = f"{digest} {code_checksum('sync/fetch')}"  # an upgrade may mend a failure
         now = self.clock.time()
         is_fresh = known and entry.seconds_left(now)
         is_backing_off = failure.question == attempt and failure.seconds_left(now)
@@ -161,7 +161,7 @@ class Jobs:
         except (OutOfTime, TonewheelError, OSError, ImportError):
             raise  # every other job would meet these too
         except Exception as error:
-            self.problems.append(Problem(label, f"{job}: {own_fault(error)}"))
+            self.problems.append(Problem(label, f"{job}: {describe_bug(error)}"))
             return earlier
         if failure.answer:
             self._record(subject, f"{job} failed", attempt, 0, days=0)

@@ -16,8 +16,7 @@ from tonewheel.device.settings import check_known, read_settings
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.artists.build import update_knowledge
 from tonewheel.sync.artists.store import PageStore
-from tonewheel.sync.covers.lookup import own_cover
-from tonewheel.sync.covers.store import CoverStore
+from tonewheel.sync.covers.lookup import CoverStore, own_cover
 from tonewheel.sync.fetch import musicbrainz
 from tonewheel.sync.fetch.albums import JOB as COVER_JOB
 from tonewheel.sync.fetch.albums import CoverFetch, worth_a_cover

@@ -1,22 +1,25 @@
-"""Who may sync over the LAN: the current pairing code, and a token for each paired player."""
+"""Who may sync over the LAN: the pinned certificate, the pairing code and the players' tokens."""
 
 import hashlib
 import secrets
+import ssl
 import time
+from datetime import UTC, datetime
+from pathlib import Path
 
-from tonewheel.device.delivery.protocol import (
-    CODE_LENGTH,
-    CODE_LETTERS,
-    PairingReply,
-    PairingRequest,
-    is_valid_proof,
-    pairing_key,
-    proof,
-)
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tonewheel.device.delivery import manifest
+from tonewheel.device.home import Home
 from tonewheel.device.storage.database import Database
+from tonewheel.device.storage.files import read_kept, write_kept
 
 CODE_MINUTES = 10
 _GUESSES = 5
+
+_FILE = "lan.pem"
 
 
 class Access(Database):
@@ -31,14 +34,14 @@ class Access(Database):
 
     def new_code(self, fingerprint: str) -> str:
         """Make a pairing code that admits one player and replaces any earlier code."""
-        code = "".join(secrets.choice(CODE_LETTERS) for _ in range(CODE_LENGTH))
-        key = pairing_key(code, fingerprint)
+        code = "".join(secrets.choice(manifest.CODE_LETTERS) for _ in range(manifest.CODE_LENGTH))
+        key = manifest.pairing_key(code, fingerprint)
         with self.transaction():
             self.execute("DELETE FROM code")
             self.execute("INSERT INTO code VALUES (?, ?, 0)", [key, time.time()])
-        return "-".join(code[start : start + 4] for start in range(0, CODE_LENGTH, 4))
+        return "-".join(code[start : start + 4] for start in range(0, manifest.CODE_LENGTH, 4))
 
-    def admit(self, request: PairingRequest) -> PairingReply | None:
+    def admit(self, request: manifest.PairingRequest) -> manifest.PairingReply | None:
         with self.transaction():
             key = self.value(
                 "SELECT key FROM code WHERE abs(? - made) < ? AND guesses < ?",
@@ -46,13 +49,13 @@ class Access(Database):
             )
             if not key:
                 return None
-            if not is_valid_proof(request.proof, key, "player", request.player):
+            if not manifest.is_valid_proof(request.proof, key, "player", request.player):
                 self.execute("UPDATE code SET guesses = guesses + 1")
                 return None
             token = secrets.token_urlsafe(32)
             self.execute("DELETE FROM code")
             self.execute("REPLACE INTO tokens VALUES (?, ?)", [request.player, _digest(token)])
-        return PairingReply(token, proof(key, "home", token))
+        return manifest.PairingReply(token, manifest.proof(key, "home", token))
 
     def player_with(self, token: str) -> str | None:
         sql = "SELECT player FROM tokens WHERE digest = ?"
@@ -67,3 +70,41 @@ class Access(Database):
 
 def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def certificate_file(home: Home) -> Path:
+    """Return the file with the certificate and its key. It is made on first use."""
+    with home.lock("certificate", wait=True):
+        if not read_kept(home, _FILE, _is_usable):
+            write_kept(home, _FILE, _new_pem())
+    return home.kept / _FILE
+
+
+def server_fingerprint(home: Home) -> str:
+    certificate = x509.load_pem_x509_certificate(certificate_file(home).read_bytes())
+    return manifest.fingerprint(certificate.public_bytes(serialization.Encoding.DER))
+
+
+def _is_usable(path: Path) -> bool:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(path)
+    except ssl.SSLError:
+        return False
+    return True
+
+
+def _new_pem() -> bytes:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Tonewheel")])
+    certificate = x509.CertificateBuilder(
+        issuer_name=name,
+        subject_name=name,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=datetime(1970, 1, 1, tzinfo=UTC),
+        not_valid_after=datetime(9999, 12, 31, tzinfo=UTC),
+    ).sign(key, hashes.SHA256())
+    pem = serialization.Encoding.PEM
+    return certificate.public_bytes(pem) + key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )

@@ -13,28 +13,16 @@ import flask
 import msgspec
 from werkzeug.exceptions import HTTPException
 
-from tonewheel.device.delivery.knowledge import copy_analysis, copy_artists
-from tonewheel.device.delivery.manifest import Asked, Manifest
-from tonewheel.device.delivery.protocol import (
-    LARGEST_MESSAGE,
-    Hello,
-    Offer,
-    PairingRequest,
-    PlanRequest,
-    file_digest,
-    formats,
-    knowledge_files,
-)
+from tonewheel.device.delivery import inventory, manifest
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.similarity.space import save_space
 from tonewheel.device.storage.database import retry_after_damage
-from tonewheel.device.storage.recovery import take_notices, warn
+from tonewheel.device.storage.files import take_notices, warn
 from tonewheel.device.text import printable
-from tonewheel.sync.lan.access import Access
-from tonewheel.sync.lan.certificate import certificate_file, home_fingerprint
+from tonewheel.sync.lan.access import Access, certificate_file, server_fingerprint
 from tonewheel.sync.listener import listening
 from tonewheel.sync.refresh.history import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
@@ -58,7 +46,7 @@ class _SyncSession:
     def collect(self, events: Sequence[Event]) -> None:
         collect_history(self._home, self._player_id, events)
 
-    def plan(self, request: PlanRequest) -> Manifest:
+    def plan(self, request: manifest.PlanRequest) -> manifest.Manifest:
         self.close()
         problems = update_collection(self._home)
         with PlayerStore(self._home) as players:
@@ -69,25 +57,27 @@ class _SyncSession:
         notes = take_notices(self._home) + problems + plan.notes
         return replace(self._outbox.manifest, notes=list(map(printable, notes)))
 
-    def offer_knowledge(self, tracks: Sequence[int]) -> dict[str, Offer]:
+    def offer_knowledge(self, tracks: Sequence[int]) -> dict[str, manifest.Offer]:
         outbox = self._require_outbox()
         bundle, space = Home(outbox.folder / "knowledge"), outbox.space
         shutil.rmtree(bundle.path, ignore_errors=True)
         save_space(bundle, space)
-        copy_analysis(self._home, bundle, space.measure, [t for t in tracks if t in space])
+        inventory.copy_analysis(
+            self._home, bundle, space.measure, [t for t in tracks if t in space]
+        )
         with Library(self._home) as library:
             keys = [track.tags.artist_key for track in library.tracks(space.ids.tolist())]
-        copy_artists(self._home, bundle, keys)
-        files = knowledge_files(bundle, space.measure).items()
+        inventory.copy_artists(self._home, bundle, keys)
+        files = inventory.knowledge_files(bundle, space.measure).items()
         return {
             name: self._offer(f"knowledge/{name}", path) for name, path in files if path.exists()
         }
 
-    def offer_tracks(self, tracks: Sequence[int]) -> dict[int, Offer]:
+    def offer_tracks(self, tracks: Sequence[int]) -> dict[int, manifest.Offer]:
         outbox, wanted = self._require_outbox(), set(tracks)
         transfers = [transfer for transfer in outbox.manifest.transfers if transfer.track in wanted]
         return {
-            transfer.track: Offer(problem=printable(problem))
+            transfer.track: manifest.Offer(problem=printable(problem))
             if problem
             else self._offer(f"tracks/{transfer.track}", outbox.file(transfer))
             for transfer, problem in outbox.prepare(transfers)
@@ -114,11 +104,11 @@ class _SyncSession:
             self._outbox.close()
         self._outbox, self.offered = None, {}
 
-    def _offer(self, name: str, path: Path) -> Offer:
+    def _offer(self, name: str, path: Path) -> manifest.Offer:
         try:
-            offer = Offer(path.stat().st_size, file_digest(path))
+            offer = manifest.Offer(path.stat().st_size, manifest.file_digest(path))
         except OSError as error:
-            return Offer(problem=error.strerror or "unreadable")
+            return manifest.Offer(problem=error.strerror or "unreadable")
         self.offered[name] = path
         return offer
 
@@ -133,9 +123,9 @@ class _SyncSession:
 
 
 _MESSAGES: dict[str, tuple[Any, Callable[[_SyncSession, Any], object]]] = {
-    "hello": (None, lambda session, _: Hello(time.time(), formats())),
+    "hello": (None, lambda session, _: manifest.Hello(time.time(), inventory.formats())),
     "history": (list[Event], _SyncSession.collect),
-    "plan": (PlanRequest, _SyncSession.plan),
+    "plan": (manifest.PlanRequest, _SyncSession.plan),
     "knowledge": (list[int], _SyncSession.offer_knowledge),
     "prepare": (list[int], _SyncSession.offer_tracks),
     "cover": (int, _SyncSession.cover),
@@ -148,7 +138,7 @@ _MESSAGES: dict[str, tuple[Any, Callable[[_SyncSession, Any], object]]] = {
 @contextmanager
 def lan_sync(home: Home, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
     """Serve in a thread, and yield the URL. Port 0 is any free one."""
-    home_fingerprint(home)  # fails early, and clearly, on a damaged certificate
+    server_fingerprint(home)  # fails early, and clearly, on a damaged certificate
     routes = _Routes(home)
     try:
         with listening(routes.app, host, port, certificate_file(home)) as url:
@@ -170,7 +160,7 @@ class _Routes:
             self.app.register_error_handler(kind, _error_response)
 
     def _pair(self) -> flask.Response:
-        request = _message(PairingRequest, _LARGEST_PAIRING)
+        request = _message(manifest.PairingRequest, _LARGEST_PAIRING)
         with Access(self._home, write=True) as access:
             if not (reply := access.admit(request)):
                 flask.abort(
@@ -178,13 +168,13 @@ class _Routes:
                 )
         with PlayerStore(self._home, write=True) as players:
             player = players.get(request.player) or KnownPlayer(request.player, request.name)
-            players.save(players.changed(player, Asked()))
+            players.save(players.changed(player, manifest.Asked()))
         return _reply(reply)
 
     def _handle(self, name: str) -> flask.Response:
         session = self._session()
         kind, handler = _MESSAGES.get(name) or flask.abort(404)
-        message = _message(kind, LARGEST_MESSAGE)
+        message = _message(kind, manifest.LARGEST_MESSAGE)
         with session.lock:
             reply = retry_after_damage(handler)(session, message)
         return _reply(True if reply is None else reply)

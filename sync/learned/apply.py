@@ -8,9 +8,8 @@ import numpy as np
 from tonewheel.device.derived import fit_learned_space, update_derived
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.folders import Failure
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.library.folders import ProblemFile
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.compact.measure import COMPACT
@@ -27,7 +26,7 @@ _SECONDS_A_TRACK = 600
 class EmbeddingReport:
     embedded: int
     """How many tracks this run embedded."""
-    failures: list[Failure]
+    failures: list[ProblemFile]
     """The files that failed. They keep an estimated place, and are tried again next time."""
     in_use: bool
     """False if too little of the library could be embedded to switch to this network."""
@@ -101,7 +100,7 @@ def _has_space(home: Home, model: Model) -> bool:
 
 def _embed(
     home: Home, model: Model, tracks: Iterable[Track], jobs: int | None, progress: Progress
-) -> list[Failure]:
+) -> list[ProblemFile]:
     # In the order of the folders, which is kindest to a disk.
     spans = sorted((track.path, track.start, track.id, track.stop) for track in tracks)
     if not spans:
@@ -118,7 +117,7 @@ def _embed(
         progress("Embedding", 0, len(work))
         for done, (track, result) in enumerate(workers.run(analyse_in_worker, work), 1):
             if isinstance(result, JobFailure):
-                failures.append(Failure(work[track][1], result.reason))
+                failures.append(ProblemFile(work[track][1], result.reason))
             else:
                 analyses.put(track, result)
             progress("Embedding", done, len(work))

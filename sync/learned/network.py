@@ -15,7 +15,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.settings import Range, convert_table
 from tonewheel.device.similarity.learned import LEARNED, NetworkOutput, pack
-from tonewheel.device.similarity.measures import analyse
+from tonewheel.device.similarity.space import analyse
 from tonewheel.device.similarity.store import Analysis, Descriptor
 from tonewheel.device.storage.arrays import load_arrays, save_arrays
 from tonewheel.native.features import spectrogram, weigh

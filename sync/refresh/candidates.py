@@ -16,10 +16,9 @@ from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.arrays import Ints, Mask
 from tonewheel.device.taste import SimilarityKernel
-from tonewheel.device.wheel.held_back import held_back
+from tonewheel.device.wheel.filters import held_back
 from tonewheel.device.wheel.listing import load_listing
-from tonewheel.device.wheel.model import require_wheel
-from tonewheel.device.wheel.tree import arc_numbers
+from tonewheel.device.wheel.model import arc_numbers, require_wheel
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.sync.refresh.editions import copy_size
 

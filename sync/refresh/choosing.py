@@ -116,10 +116,10 @@ class Chooser:
         listening = self._listening
         for_favourites, for_all = selection.share(_FAVOURITES), selection.share(_FAMILIAR)
         played = self._held & (self._listens_here > 0) & (self._listens_here < _WORN_AFTER)
-        finishes = listening.sums(listening.is_listen & listening.pleased)
+        finishes = listening.sums(listening.is_listen & listening.is_positive)
         favourite = (finishes >= _FINISHES_OF_A_FAVOURITE) & (2 * finishes > self.listens)
         favourite &= played & (self._skips < _SKIPS_TO_END_A_FAVOURITE)
-        standing = listening.sums(listening.recent_weights(self._cycle) * listening.pleased)
+        standing = listening.sums(listening.recent_weights(self._cycle) * listening.is_positive)
         rows = _ordered(favourite, standing)
         selection.take(((row, "favourite") for row in rows.tolist()), for_favourites)
         rows = np.flatnonzero(played & (self._skips == 0))
@@ -134,7 +134,7 @@ class Chooser:
 
     def _new(self, selection: TrackSelection, allowed: Mask) -> Iterator[tuple[int, str]]:
         candidates, listening = self._candidates, self._listening
-        since_skip = listening.since(listening.is_listen & ~listening.pleased)
+        since_skip = listening.since(listening.is_listen & ~listening.is_positive)
         resting = self._waited < self._cycle
         resting |= (self._skips > 0) & (since_skip < _CYCLES_AFTER_A_SKIP * self._cycle)
         there = self._held | self._mask(selection.rows()) | candidates.mask(self._inputs.own)
@@ -202,7 +202,7 @@ class Recommender:
     def _by_taste(self, rows: Ints, chosen: Ints) -> Ints:
         listening = self._listening
         scores = self._taste[rows] - _NOVELTY * (listening.sums(listening.is_listen)[rows] > 0)
-        if not listening.pleased.any():
+        if not listening.is_positive.any():
             # Skips show only what to avoid. The track least like them is just an outlier.
             worst, others = np.split(rows[scores.argsort(kind="stable")], [len(rows) // 3])
             return np.concatenate([self._evenly(others), worst[::-1]])

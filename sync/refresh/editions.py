@@ -9,8 +9,7 @@ from dataclasses import astuple
 from pathlib import PurePath
 
 from tonewheel.device.delivery.manifest import Asked, TrackTransfer
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.text import printable
 
 _BITRATES = {"opus": 96, "mp3": 192}

@@ -9,8 +9,8 @@ import numpy as np
 import soundfile
 from mediafile import Image, ImageType, MediaFile  # type: ignore[import-untyped]
 
-from tonewheel.device.audio.stream import open_stream
-from tonewheel.device.library.track import Tags, Track
+from tonewheel.device.audio.decoders import open_stream
+from tonewheel.device.library.catalogue import Tags, Track
 
 _CODECS: dict[str, tuple[str, int, dict[str, str]]] = {
     "opus": ("libopus", 48_000, {"vbr": "constrained"}),  # so that its size can be predicted

@@ -1,18 +1,23 @@
-"""Collect every player's history on the home computer, and read the part that counts for one."""
+"""The players' histories on the home computer: collect them, and read each player's part."""
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
 from tonewheel.device.home import Home
-from tonewheel.sync.refresh.players import PlayerStore
+from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 
 _IN_MEMORY = Home.at(os.devnull)
 """A home with no files, whose databases live in memory."""
 _UNBAN_OFFSET = 1 << 40
 """Added to a like's sequence number to make the unban that other players get in its place."""
+
+_WEEK = 7 * 24 * 3600
+_A_MONDAY = 4 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -69,3 +74,31 @@ def _verdicts_for_player(events: Sequence[Event], other_runs: set[int]) -> Itera
             yield event
         elif event.track in once_banned:
             yield event._replace(sequence=event.sequence + _UNBAN_OFFSET, kind="unban")
+
+
+class Week(NamedTuple):
+    start: float
+    """Unix time."""
+    listens: int
+    skips: int
+
+
+def skip_rates(home: Home, player: KnownPlayer) -> list[Week]:
+    """Count the player's listens and skips in each week that has any, oldest first."""
+    with PlayerStore(home) as players, History(home) as history:
+        runs = players.runs(player.id)
+        counts = Counter(
+            (event.time - (event.time - _A_MONDAY) % _WEEK, event.kind)
+            for event in history.events()
+            if event.run in runs and event.time and event.kind in ("finished", "skipped")
+        )
+    return [
+        Week(start, counts[start, "finished"] + counts[start, "skipped"], counts[start, "skipped"])
+        for start in sorted({start for start, _ in counts})
+    ]
+
+
+def ban(home: Home, track: int, banned: bool = True) -> None:
+    """Ban or unban a track for every player, from its next sync on."""
+    with History(home, write=True) as history:
+        history.record(track, "ban" if banned else "unban")

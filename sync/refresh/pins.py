@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tonewheel.device.errors import TonewheelError, explain
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.lookup import find_track, search_tracks
 from tonewheel.device.library.playlist import read_m3u
-from tonewheel.device.library.track import Track
 from tonewheel.device.text import fold, printable
 
 _MOST_LABELS = 5
@@ -38,7 +37,7 @@ class PinnedTrack(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pinned:
+class ResolvedPin:
     """A pin, resolved against the library as it is now."""
 
     pin: Pin
@@ -67,7 +66,7 @@ def pin_for(library: Library, text: str, *, album: bool = False) -> Pin:
     return Pin("album", key)
 
 
-def pin_label(library: Library, pinned: Pinned) -> str:
+def pin_label(library: Library, pinned: ResolvedPin) -> str:
     if pinned.pin.kind == "playlist" or not pinned.members:
         return pinned.pin.key
     if pinned.pin.kind == "track":
@@ -79,16 +78,16 @@ def pin_label(library: Library, pinned: Pinned) -> str:
     return pinned.pin.key
 
 
-def follow(library: Library, pin: Pin, remembered: Sequence[PinnedTrack] = ()) -> Pinned:
+def resolve_pin(library: Library, pin: Pin, remembered: Sequence[PinnedTrack] = ()) -> ResolvedPin:
     """Find a pin's music, by its key and by the tracks that it last stood for."""
     if pin.kind == "track":
         member = _follow_track(library, next(iter(remembered), PinnedTrack(int(pin.key), pin.key)))
-        return Pinned(Pin("track", str(member.track)), [member])
+        return ResolvedPin(Pin("track", str(member.track)), [member])
     members = [_follow_track(library, member) for member in remembered]
     return (_follow_album if pin.kind == "album" else _follow_playlist)(library, pin, members)
 
 
-def recover(library: Library, pinned: Pinned, unclaimed: Sequence[int]) -> Pinned:
+def recover(library: Library, pinned: ResolvedPin, unclaimed: Sequence[int]) -> ResolvedPin:
     """Guess the music of a pin that has no remembered tracks and whose key finds none.
 
     0.1.0 stored its pins without tracks. The evidence is `unclaimed`: the tracks that were sent to
@@ -97,7 +96,7 @@ def recover(library: Library, pinned: Pinned, unclaimed: Sequence[int]) -> Pinne
     pin, tracks = pinned.pin, list(library.tracks(unclaimed))
     if pin.kind == "playlist":
         members = [_member(library, track) for track in tracks]
-        return follow(library, pin, members) if pinned.problems else pinned
+        return resolve_pin(library, pin, members) if pinned.problems else pinned
     # An album's key is "title/owner". A renamed folder or a new tag seldom changes both.
     title, _, owner = pin.key.partition("/")
     sent = {track.tags.album_key for track in tracks} - {""}
@@ -106,7 +105,7 @@ def recover(library: Library, pinned: Pinned, unclaimed: Sequence[int]) -> Pinne
     # The surest evidence comes first. The first that leaves exactly one album decides.
     for keys in (sent & same_title, sent_with_same_owner, sent, same_title):
         if len(keys) == 1:
-            return follow(library, Pin("album", keys.pop()))
+            return resolve_pin(library, Pin("album", keys.pop()))
     return pinned
 
 
@@ -131,7 +130,7 @@ def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:
     return member
 
 
-def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> Pinned:
+def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> ResolvedPin:
     known = list(library.tracks(member.track for member in members))
     keys = Counter(t.tags.album_key for t in known if t.tags.album_key and not t.missing)
     if keys and pin.key not in keys:
@@ -144,10 +143,10 @@ def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> Pin
     titles = {fold(track.tags.title) for track in album}
     replaced = {track.id for track in known if track.missing and fold(track.tags.title) in titles}
     members = [_member(library, t) for t in album] + [m for m in members if m.track not in replaced]
-    return Pinned(pin, list({member.track: member for member in members}.values()))
+    return ResolvedPin(pin, list({member.track: member for member in members}.values()))
 
 
-def _follow_playlist(library: Library, pin: Pin, members: list[PinnedTrack]) -> Pinned:
+def _follow_playlist(library: Library, pin: Pin, members: list[PinnedTrack]) -> ResolvedPin:
     try:
         return _read_playlist(library, pin, members)
     except (OSError, TonewheelError) as error:
@@ -155,10 +154,10 @@ def _follow_playlist(library: Library, pin: Pin, members: list[PinnedTrack]) -> 
     if not Path(pin.key).exists() and (moved := next(_moved(library, pin, members), None)):
         return moved
     kept = ", so its last known tracks stay pinned" if members else ""
-    return Pinned(pin, members, [problem + kept])
+    return ResolvedPin(pin, members, [problem + kept])
 
 
-def _read_playlist(library: Library, pin: Pin, remembered: list[PinnedTrack]) -> Pinned:
+def _read_playlist(library: Library, pin: Pin, remembered: list[PinnedTrack]) -> ResolvedPin:
     by_entry: dict[str, dict[int, PinnedTrack]] = defaultdict(dict)
     for member in remembered:
         by_entry[member.entry][member.track] = member
@@ -171,10 +170,12 @@ def _read_playlist(library: Library, pin: Pin, remembered: list[PinnedTrack]) ->
             members += by_entry[entry].values()
         else:
             unknown.append(printable(entry))
-    return Pinned(pin, members, [with_labels("not in the library", unknown)] if unknown else [])
+    return ResolvedPin(
+        pin, members, [with_labels("not in the library", unknown)] if unknown else []
+    )
 
 
-def _moved(library: Library, pin: Pin, members: list[PinnedTrack]) -> Iterator[Pinned]:
+def _moved(library: Library, pin: Pin, members: list[PinnedTrack]) -> Iterator[ResolvedPin]:
     """Find a playlist that moved with its music: it has the same name and the same tracks."""
     tracks = [member.track for member in members]
     for first in library.tracks(tracks[:1]):

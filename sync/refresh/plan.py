@@ -20,7 +20,7 @@ from tonewheel.device.text import printable
 from tonewheel.sync.refresh.candidates import OVERHEAD, Footprint, read_candidates
 from tonewheel.sync.refresh.choosing import Chooser, PlanInputs
 from tonewheel.sync.refresh.history import read_player_history
-from tonewheel.sync.refresh.pins import Pinned, pin_label, with_labels
+from tonewheel.sync.refresh.pins import ResolvedPin, pin_label, with_labels
 from tonewheel.sync.refresh.players import KnownPlayer, Placement, PlayerStore
 
 _MOST_NAMED = 10
@@ -215,7 +215,7 @@ def _check_budget(inputs: PlanInputs) -> None:
 
 
 def _pin_notes(
-    inputs: PlanInputs, held: Sequence[Choice], pins: Sequence[Pinned], labels: Sequence[str]
+    inputs: PlanInputs, held: Sequence[Choice], pins: Sequence[ResolvedPin], labels: Sequence[str]
 ) -> Iterator[str]:
     """Yield a line for each reason why a pin is not met."""
     unmet = _unmet(inputs, {choice.track for choice in held})
@@ -256,7 +256,7 @@ def _unmet(inputs: PlanInputs, held: set[int]) -> dict[int, str]:
     return reasons
 
 
-def _playlists(held: Sequence[Choice], pins: Sequence[Pinned]) -> dict[str, list[int]]:
+def _playlists(held: Sequence[Choice], pins: Sequence[ResolvedPin]) -> dict[str, list[int]]:
     names = {"Favourites": ("liked", "favourite"), "For you": ("taste",), "Explore": ("explore",)}
     lists = {name: sorted(c.track for c in held if c.why in why) for name, why in names.items()}
     for pinned in pins:

@@ -13,7 +13,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.storage.database import Database
 from tonewheel.device.text import fold, printable
 from tonewheel.sync.refresh.pins import Pin as Pin
-from tonewheel.sync.refresh.pins import Pinned, PinnedTrack, follow, recover
+from tonewheel.sync.refresh.pins import PinnedTrack, ResolvedPin, recover, resolve_pin
 
 EVERY_PLAYER = ""
 
@@ -176,11 +176,11 @@ class PlayerStore(Database):
         rows = self.rows(sql, [player_id, EVERY_PLAYER])
         return list(dict.fromkeys(Pin(kind, os.fsdecode(key)) for kind, key in rows))
 
-    def pinned(self, library: Library) -> dict[Pin, Pinned]:
+    def pinned(self, library: Library) -> dict[Pin, ResolvedPin]:
         """Map the stored pins of all players to what each stands for now."""
         rows = self.rows("SELECT DISTINCT kind, key FROM pins")
         pins = [Pin(kind, os.fsdecode(key)) for kind, key in rows]
-        found = {pin: follow(library, pin, self._members(pin)) for pin in pins}
+        found = {pin: resolve_pin(library, pin, self._members(pin)) for pin in pins}
         if lost := [pin for pin in pins if not found[pin].members]:
             claimed = {track for pinned in found.values() for track in pinned.tracks}
             sent = self.rows("SELECT DISTINCT track FROM stays WHERE held AND why = 'pinned'")
@@ -188,12 +188,12 @@ class PlayerStore(Database):
             found |= {pin: recover(library, found[pin], unclaimed) for pin in lost}
         return found
 
-    def resolved_pins(self, library: Library, player_id: str) -> list[Pinned]:
+    def resolved_pins(self, library: Library, player_id: str) -> list[ResolvedPin]:
         """Return what each of the player's pins stands for now, oldest first."""
         resolved = self.pinned(library)
         return [resolved[pin] for pin in self.pins(player_id) if pin in resolved]
 
-    def follow_pins(self, library: Library) -> None:
+    def update_pins(self, library: Library) -> None:
         """Store what each pin stands for now."""
         changed = {
             pin: pinned
@@ -215,7 +215,7 @@ class PlayerStore(Database):
 
     def pin(self, pin: Pin, player_id: str = EVERY_PLAYER) -> None:
         with Library(self.home) as library, self.transaction():
-            pinned = follow(library, pin, self._members(pin))
+            pinned = resolve_pin(library, pin, self._members(pin))
             self._insert_pin(pin, player_id)
             self._save_members(replace(pinned, pin=pin))
 
@@ -238,7 +238,7 @@ class PlayerStore(Database):
         rows = self.rows(f"{sql} ORDER BY position", _stored(pin))
         return [PinnedTrack._make((*row[:-1], os.fsdecode(row[-1]))) for row in rows]
 
-    def _save_members(self, pinned: Pinned) -> None:
+    def _save_members(self, pinned: ResolvedPin) -> None:
         self.execute("DELETE FROM pin_members WHERE kind = ? AND key = ?", _stored(pinned.pin))
         rows = (
             (*_stored(pinned.pin), position, *member[:-1], os.fsencode(member.entry))

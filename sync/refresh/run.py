@@ -30,8 +30,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.run import scan
 from tonewheel.device.storage.database import retry_after_damage
-from tonewheel.device.storage.files import PARTIAL_PREFIX
-from tonewheel.device.storage.recovery import take_notices
+from tonewheel.device.storage.files import PARTIAL_PREFIX, take_notices
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
 from tonewheel.sync.refresh.history import collect_history
@@ -91,9 +90,9 @@ def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncRepor
 
 def update_collection(home: Home, progress: Progress = no_progress) -> list[str]:
     """Update the home computer's analysis and artist knowledge. Returns the problems."""
-    _follow_pins(home)  # while the library still knows the old names
+    _update_pins(home)  # while the library still knows the old names
     scanned = scan(home, progress=progress)
-    _follow_pins(home)
+    _update_pins(home)
     embedded = embed_new(home, progress)
     fetched = fetch_if_opted_in(home, progress=progress)
     problems = [f"{folder} is not there." for folder in scanned.absent_folders]
@@ -102,9 +101,9 @@ def update_collection(home: Home, progress: Progress = no_progress) -> list[str]
     return problems + (fetched.down if fetched else [])
 
 
-def _follow_pins(home: Home) -> None:
+def _update_pins(home: Home) -> None:
     with PlayerStore(home, write=True) as players, Library(home) as library:
-        players.follow_pins(library)
+        players.update_pins(library)
 
 
 def _identify(home: Home, card: Home, asked: Asked) -> KnownPlayer:

@@ -8,13 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tonewheel.device.delivery.extras import digest_of
-from tonewheel.device.delivery.manifest import Cover, Inventory, Manifest, TrackTransfer
-from tonewheel.device.delivery.protocol import file_digest
+from tonewheel.device.delivery import manifest
+from tonewheel.device.delivery.receive import digest_of
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home, check_card
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.model import Space
@@ -32,7 +30,11 @@ class Outbox:
     """The `Sender` of one plan's files. Encoded ones stay in `folder` until the next batch."""
 
     def __init__(
-        self, home: Home, plan: Plan, inventory: Inventory, progress: Progress = no_progress
+        self,
+        home: Home,
+        plan: Plan,
+        inventory: manifest.Inventory,
+        progress: Progress = no_progress,
     ) -> None:
         self.home, self.plan = home, plan
         self.folder = home.derived / "outbox" / plan.player.id.encode().hex()
@@ -45,7 +47,7 @@ class Outbox:
             self.tracks = {track.id: track for track in library.tracks(held)}
             space = load_space(home, library.measure) or Space.empty(library.measure)
             self.space = space.subset([*held, *(c.track for c in plan.removed), *plan.own])
-            self.manifest = Manifest(
+            self.manifest = manifest.Manifest(
                 time=now,
                 rank=rank,
                 measure=library.measure,
@@ -72,12 +74,14 @@ class Outbox:
                 players.save(replace(player, synced=time.time(), unfinished=unfinished))
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def file(self, transfer: TrackTransfer) -> Path:
+    def file(self, transfer: manifest.TrackTransfer) -> Path:
         track = self.tracks[transfer.track]
         is_encoded = format_of(track, self.plan.player.wishes)
         return self.folder / transfer.file_name if is_encoded else track.path
 
-    def prepare(self, transfers: Sequence[TrackTransfer]) -> Iterator[tuple[TrackTransfer, str]]:
+    def prepare(
+        self, transfers: Sequence[manifest.TrackTransfer]
+    ) -> Iterator[tuple[manifest.TrackTransfer, str]]:
         """Encode the tracks that need it. Yields each with its problem, if any, once it is done."""
         wanted, wishes = {transfer.file_name for transfer in transfers}, self.plan.player.wishes
         for file in self.folder.glob("*-*"):
@@ -95,16 +99,16 @@ class Outbox:
             yield transfer, result.reason if isinstance(result, JobFailure) else ""
 
     def send(
-        self, transfers: Sequence[TrackTransfer], folder: Path
-    ) -> Iterator[tuple[TrackTransfer, str]]:
+        self, transfers: Sequence[manifest.TrackTransfer], folder: Path
+    ) -> Iterator[tuple[manifest.TrackTransfer, str]]:
         for transfer, problem in self.prepare(transfers):
             yield transfer, problem or _copy(self.file(transfer), folder / transfer.file_name)
 
-    def problem(self, transfer: TrackTransfer) -> str:
+    def problem(self, transfer: manifest.TrackTransfer) -> str:
         ((_, problem),) = self.prepare([transfer])
         if not problem:
             try:
-                file_digest(self.file(transfer))  # reads all of it
+                manifest.file_digest(self.file(transfer))  # reads all of it
             except OSError as error:
                 return error.strerror or str(error)
         return problem
@@ -115,7 +119,7 @@ class Outbox:
     def cover(self, track: int) -> bytes:
         return cover_for(self.home, self.tracks[track].tags.album_key) or b""
 
-    def _covers(self, progress: Progress) -> Iterator[Cover]:
+    def _covers(self, progress: Progress) -> Iterator[manifest.Cover]:
         albums = defaultdict(list)
         for track in self.tracks.values():
             albums[track.tags.album_key].append(track.id)
@@ -124,12 +128,12 @@ class Outbox:
         for done, (tracks, jpeg) in enumerate(zip(albums.values(), jpegs, strict=True)):
             progress("Finding covers", done, len(albums))
             if jpeg:
-                yield Cover(tracks, digest_of(jpeg))
+                yield manifest.Cover(tracks, digest_of(jpeg))
 
 
 def transfers_to_send(
-    library: Library, tracks: Iterable[Track], plan: Plan, inventory: Inventory
-) -> list[TrackTransfer]:
+    library: Library, tracks: Iterable[Track], plan: Plan, inventory: manifest.Inventory
+) -> list[manifest.TrackTransfer]:
     """List those of the plan's `tracks` that the player lacks, or has in another edition."""
     reasons = {choice.track: choice.why for choice in (*plan.added, *plan.kept)}
     editions = {copy.track: copy.edition for copy in inventory.copies}

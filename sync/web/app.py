@@ -1,23 +1,254 @@
-"""Assemble the site as a Flask app, and serve it."""
+"""The site as a Flask app: its routes, which check each request, and its server."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Annotated, Any, Literal, TypeVar
 
 import flask
+import msgspec
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import IntegerConverter
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.text import minutes_and_seconds, printable
+from tonewheel.sync.covers.lookup import release_cover, track_cover
 from tonewheel.sync.listener import listening
-from tonewheel.sync.web import artists, graphs, routes, wheel
-from tonewheel.sync.web.collection import HomeCache, Missing
+from tonewheel.sync.refresh.history import ban
+from tonewheel.sync.refresh.players import KnownPlayer, Pin
+from tonewheel.sync.web import artists, graphs, media, players, wheel
+from tonewheel.sync.web.collection import HomeCache, Missing, Record
 from tonewheel.sync.web.guard import Guard, add_security_headers
-from tonewheel.sync.web.players import Syncs
+from tonewheel.sync.web.players import SyncRunner
 from tonewheel.sync.web.wheel import Remote
 
+PageView = Callable[[], Record]
+T = TypeVar("T")
+_Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+_Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_MAX_TEXT = 1000
+
+routes = flask.Blueprint("site", __name__)
+
 _MAX_BODY = 64_000
+
+
+def page(path: str, template: str) -> Callable[[PageView], PageView]:
+    def register(view: PageView) -> PageView:
+        def render() -> str:
+            return flask.render_template(template, **view())
+
+        routes.add_url_rule(path, view.__name__, render)
+        routes.add_url_rule(f"/api/{path[1:] or 'wheel'}", f"{view.__name__}_data", view)
+        return view
+
+    return register
+
+
+@page("/", "wheel.html")
+def front() -> Record:
+    return wheel.outline(_collection())
+
+
+@routes.get("/api/wheel/regions")
+def wheel_regions() -> Record:
+    return wheel.subregions(_collection(), _whole("level", 0), _whole("start", 0))
+
+
+@routes.get("/api/wheel/tracks")
+def wheel_tracks() -> Record:
+    return wheel.tracks(_collection(), _whole("start", 0), _whole("count", 50, maximum=500))
+
+
+@routes.get("/api/next")
+def next_track() -> Record:
+    return wheel.next_track(_collection(), _values("after", _Whole))
+
+
+@routes.get("/api/shuffle")
+def shuffle() -> Record:
+    decade, seed = _whole("decade", 0, maximum=9999) // 10 * 10, _value("seed", _Whole)
+    return wheel.shuffled(
+        _collection(), _text("region"), decade, seed, _whole("skip", 0, maximum=3000)
+    )
+
+
+@routes.get("/api/track")
+def track() -> Record:
+    return _collection().track_records([_collection().track(_whole("id", 0))])[0]
+
+
+@page("/search", "search.html")
+def search() -> Record:
+    return artists.search(_collection(), _text("q"))
+
+
+@page("/artists", "browser.html")
+def browser() -> Record:
+    sliders, weight = _values("topic", _Fraction), _value("weight", _Fraction)
+    return artists.browse(_collection(), _text("name"), sliders, weight, _flag("owned", True))
+
+
+@page("/artist", "artist.html")
+def artist() -> Record:
+    return artists.artist_page(_collection(), _text("name"))
+
+
+@page("/term", "term.html")
+def term() -> Record:
+    return artists.with_term(_collection(), _text("q"))
+
+
+@page("/genres", "ring.html")
+def ring() -> Record:
+    return graphs.ring(_collection(), _whole("neighbours", 5, maximum=8))
+
+
+@page("/artist/network", "network.html")
+def network() -> Record:
+    return graphs.network(_collection(), _text("name"))
+
+
+@page("/artist/fans", "fans.html")
+def fans() -> Record:
+    return graphs.fans(_collection(), _text("name"))
+
+
+@page("/artist/sunburst", "sunburst.html")
+def sunburst() -> Record:
+    return artists.sunburst(_collection(), _text("name"), _values("term", str))
+
+
+@page("/players", "players.html")
+def all_players() -> Record:
+    return players.all_players(_collection())
+
+
+@page("/player", "player.html")
+def player() -> Record:
+    return players.player_page(_collection(), _player(), _whole("skip", 0), _text("q"))
+
+
+@page("/player/forecast", "forecast.html")
+def forecast() -> Record:
+    return players.forecast(_collection(), _player(), _whole("skip", 0))
+
+
+class _PinRequest(msgspec.Struct):
+    key: str
+    kind: Literal["track", "album", "playlist"] = "track"
+    pinned: bool = True
+
+
+class _BanRequest(msgspec.Struct):
+    track: _Whole
+    banned: bool = True
+
+
+class _CommandRequest(msgspec.Struct):
+    command: str
+
+
+@routes.post("/api/player/pin")
+def pin() -> Record:
+    request = _body(_PinRequest)
+    players.set_pin(_collection(), _player(), Pin(request.kind, request.key), request.pinned)
+    return {"pinned": request.pinned}
+
+
+@routes.post("/api/ban")
+def ban_track() -> Record:
+    request = _body(_BanRequest)
+    ban(_collection().home, _collection().track(request.track).id, request.banned)
+    return {"banned": request.banned}
+
+
+@routes.route("/api/player/sync", methods=["GET", "POST"])
+def sync() -> Record:
+    syncs: players.SyncRunner = flask.current_app.extensions["syncs"]
+    if flask.request.method == "POST":
+        _body(dict)
+        syncs.start(_player())
+    return syncs.state(_player())
+
+
+@routes.route("/api/remote", methods=["GET", "POST"])
+def steer() -> Record:
+    remote: wheel.Remote = flask.current_app.extensions["remote"]
+    if flask.request.method == "POST":
+        return remote.send(_body(_CommandRequest).command)
+    return remote.state()
+
+
+# Media are named by ID, so nothing outside the library can be reached.
+@routes.get("/audio/<int:track_id>")
+def audio(track_id: int) -> flask.Response:
+    return media.audio(_collection().home, _collection().track(track_id), decode=_flag("decode"))
+
+
+@routes.get("/covers/<int:track_id>")
+def cover(track_id: int) -> flask.Response:
+    track = _collection().track(track_id)
+    jpeg = track_cover(_collection().home, track)
+    return media.cover(jpeg, track.tags.album_key or track.label, small=_flag("small"))
+
+
+@routes.get("/covers/at/<int:position>")
+def cover_at(position: int) -> flask.Response:
+    ids = _collection().require_wheel().ids
+    return cover(int(ids[position % len(ids)]))
+
+
+@routes.get("/covers/release/")
+@routes.get("/covers/release/<mbid>")
+def cover_of_release(mbid: str = "") -> flask.Response:
+    return media.cover(release_cover(_collection().home, mbid), mbid, small=_flag("small"))
+
+
+def _player() -> KnownPlayer:
+    return players.find_player(_collection().home, _text("id"))
+
+
+def _collection() -> HomeCache:
+    found: HomeCache = flask.current_app.extensions["collection"]
+    return found
+
+
+def _text(name: str) -> str:
+    value = flask.request.args.get(name, "")
+    if len(value) > _MAX_TEXT:
+        raise TonewheelError(f"'{name}' has more than {_MAX_TEXT:,} characters.")
+    return printable(value)
+
+
+def _flag(name: str, default: bool = False) -> bool:
+    return bool(_value(name, bool, default))
+
+
+def _whole(name: str, default: int, maximum: int = 2**53) -> int:
+    return int(_value(name, Annotated[int, msgspec.Meta(ge=0, le=maximum)], default))
+
+
+def _value(name: str, kind: Any, default: object = None) -> Any:
+    return next(iter(_values(name, kind)), default)
+
+
+def _values(name: str, kind: Any) -> list[Any]:
+    given = filter(None, flask.request.args.getlist(name))
+    try:
+        return [msgspec.convert(each, kind, strict=False) for each in given]
+    except msgspec.ValidationError as error:
+        raise TonewheelError(f"'{name}' is wrong: {error}.") from None
+
+
+def _body(kind: type[T]) -> T:
+    """Decode the request's JSON. Another site's form can't send the content type it demands."""
+    if not flask.request.is_json:
+        flask.abort(415, "Send JSON, with the Content-Type application/json.")
+    try:
+        return msgspec.json.decode(flask.request.get_data(), type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise TonewheelError(f"The request is wrong: {error}.") from None
 
 
 class _Id(IntegerConverter):
@@ -39,7 +270,7 @@ def web_pages(
 def create_app(home: Home, guard: Guard) -> flask.Flask:
     app, collection = flask.Flask(__name__), HomeCache(home)
     app.config["MAX_CONTENT_LENGTH"] = _MAX_BODY
-    app.extensions.update(collection=collection, remote=Remote(collection), syncs=Syncs(home))
+    app.extensions.update(collection=collection, remote=Remote(collection), syncs=SyncRunner(home))
     app.url_map.converters["int"] = _Id
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     for helper in (minutes_and_seconds, graphs.counted, graphs.day, graphs.hue):
@@ -49,7 +280,7 @@ def create_app(home: Home, guard: Guard) -> flask.Flask:
     app.after_request(add_security_headers)
     for kind in (HTTPException, TonewheelError, OSError):
         app.register_error_handler(kind, _error_response)
-    app.register_blueprint(routes.routes)
+    app.register_blueprint(routes)
     return app
 
 

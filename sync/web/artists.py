@@ -10,10 +10,9 @@ from urllib.parse import unquote
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.lookup import search_tracks
 from tonewheel.device.library.names import artist_key, title_key
-from tonewheel.device.library.track import Track
 from tonewheel.device.similarity.artists import artist_settings
 from tonewheel.sync.artists.dictionary import spellings
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored

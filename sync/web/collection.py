@@ -8,9 +8,8 @@ from typing import Any, TypeVar
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.names import artist_key
-from tonewheel.device.library.track import Track
 from tonewheel.device.similarity.artists import share_file
 from tonewheel.device.similarity.related import RelatedArtists
 from tonewheel.device.wheel.model import Wheel, load_wheel, wheel_file
@@ -37,7 +36,7 @@ class HomeCache:
         self._values: dict[str, tuple[object, Any]] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def kept(self, name: str, state: object, build: Callable[[], T]) -> T:
+    def cached(self, name: str, state: object, build: Callable[[], T]) -> T:
         """Return the value cached under `name`, which is rebuilt whenever `state` changes."""
         with self._locks[name]:
             if name not in self._values or self._values[name][0] != state:
@@ -51,19 +50,19 @@ class HomeCache:
 
     @property
     def wheel(self) -> Wheel | None:
-        return self.kept("wheel", self.wheel_version, lambda: load_wheel(self.home))
+        return self.cached("wheel", self.wheel_version, lambda: load_wheel(self.home))
 
     @property
     def knowledge(self) -> Knowledge | None:
         version = file_version(knowledge_file(self.home))
-        return self.kept("knowledge", version, lambda: load_knowledge(self.home))
+        return self.cached("knowledge", version, lambda: load_knowledge(self.home))
 
     @property
     def related(self) -> RelatedArtists | None:
         """The library's artists."""
         state = self.wheel_version, file_version(share_file(self.home))
         return (
-            self.kept("related", state, lambda: RelatedArtists(self.home)) if self.wheel else None
+            self.cached("related", state, lambda: RelatedArtists(self.home)) if self.wheel else None
         )
 
     def require_wheel(self) -> Wheel:

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
-from tonewheel.device.text import minutes_and_seconds
 from tonewheel.device.wheel.picture import point_on_circle, svg_arc
 from tonewheel.native.kernels import Floats
 from tonewheel.native.tour import shorten
@@ -46,10 +45,6 @@ def sector(start: float, extent: float, inner: float, outer: float) -> str:
     """An SVG path for part of a ring, from `start` over `extent` turns."""
     stop = start + extent
     return f"M{svg_arc(start, stop, outer)}L{svg_arc(stop, start, inner)}Z"
-
-
-def clock(seconds: float) -> str:
-    return minutes_and_seconds(seconds)
 
 
 def day(unix_time: float) -> str:

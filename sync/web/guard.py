@@ -11,8 +11,7 @@ import flask
 from werkzeug.wrappers import Response
 
 from tonewheel.device.home import Home
-from tonewheel.device.storage.files import replacing
-from tonewheel.device.storage.recovery import fault_of, leave_notice, set_aside
+from tonewheel.device.storage.files import fault_of, leave_notice, replacing, set_aside
 from tonewheel.sync.listener import local_name
 
 _SHORTEST_TOKEN = 16

@@ -9,11 +9,10 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.wsgi import FileWrapper
 
 from tonewheel.device.audio.container import inspect
-from tonewheel.device.audio.stream import open_stream
+from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.sync.covers.images import open_image, to_jpeg
 from tonewheel.sync.web.collection import Missing
 

@@ -14,7 +14,7 @@ from tonewheel.device.home import PUT_BACK, Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import search_tracks
 from tonewheel.device.text import printable
-from tonewheel.sync.refresh.overview import skip_rates
+from tonewheel.sync.refresh.history import skip_rates
 from tonewheel.sync.refresh.pins import pin_label
 from tonewheel.sync.refresh.plan import make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, Pin, PlayerStore
@@ -70,7 +70,7 @@ def forecast(collection: HomeCache, player: KnownPlayer, skip: int) -> Record:
         files = [home.settings_file, *(Path(pin.key) for pin in pins if pin.kind == "playlist")]
         revisions = (library.revision, history.count(), [*map(file_version, files)])
         state = (player, players.copies(player.id), pins, revisions)
-    plan, weeks = collection.kept(
+    plan, weeks = collection.cached(
         f"forecast {player.id}",
         (state, collection.wheel_version),
         lambda: (make_plan(home, player), skip_rates(home, player)),
@@ -97,7 +97,7 @@ def set_pin(collection: HomeCache, player: KnownPlayer, pin: Pin, pinned: bool) 
             players.unpin(pin, player.id)
 
 
-class Syncs:
+class SyncRunner:
     """Runs each player's sync in a thread, and keeps the state of its latest one."""
 
     def __init__(self, home: Home) -> None:

@@ -13,11 +13,11 @@ from tonewheel.device.history.log import History
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.playback.commands import BadCommand, Quit, Shutdown, Wait, parse_command
 from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.wheel.filters import TrackFilter
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import Region, Wheel
-from tonewheel.device.wheel.onward import Rules, ShuffleOrder, WheelOrder
+from tonewheel.device.wheel.onward import PlayRules, ShuffleOrder, WheelOrder
 from tonewheel.device.wheel.picture import Styles, density
-from tonewheel.device.wheel.track_filter import TrackFilter
 from tonewheel.sync.web.collection import HomeCache, Missing, Record
 
 _SHUFFLE_BATCH = 30
@@ -25,7 +25,7 @@ _TIMEOUT_SECONDS = 2
 
 
 def outline(collection: HomeCache) -> Record:
-    return collection.kept("outline", collection.wheel_version, lambda: _outline(collection))
+    return collection.cached("outline", collection.wheel_version, lambda: _outline(collection))
 
 
 def subregions(collection: HomeCache, level: int, start: int) -> Record:
@@ -51,7 +51,7 @@ def next_track(collection: HomeCache, recent: Sequence[int]) -> Record:
     home, wheel = collection.home, collection.require_wheel()
     (position,) = wheel.positions(recent[-1:] or [0]).tolist()
     with Library(home) as library, History(home) as history:
-        order = WheelOrder(Rules(home, wheel, library))
+        order = WheelOrder(PlayRules(home, wheel, library))
         track = order.next(position, recent, history.banned().__contains__)
     return {"tracks": collection.track_records([track] if track else [])}
 
@@ -64,7 +64,7 @@ def shuffled(
     region = wheel.find_region(address) if address else None
     with Library(home) as library, History(home) as history:
         track_filter = TrackFilter(decades=(decade,) if decade else ())
-        shuffle = ShuffleOrder(Rules(home, wheel, library), region, track_filter, seed)
+        shuffle = ShuffleOrder(PlayRules(home, wheel, library), region, track_filter, seed)
         order = shuffle.tracks(history.banned().__contains__)
         records = collection.track_records(islice(order, skip, skip + _SHUFFLE_BATCH))
     if not records and not skip:

@@ -12,7 +12,7 @@ from tests.artists.world import BANDS, learn, pages
 from tests.support.audio import write_song
 from tests.support.commands import records, run
 from tests.support.derived import update_space
-from tonewheel.device.delivery.knowledge import copy_artists
+from tonewheel.device.delivery.inventory import copy_artists
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key

@@ -8,9 +8,8 @@ import soundfile
 from tests.support import needs
 from tests.support.audio import SUFFIXES, set_tags, song, write_audio, write_song
 from tonewheel.device.audio.container import inspect
-from tonewheel.device.audio.decoders import open_for_excerpts
+from tonewheel.device.audio.decoders import open_for_excerpts, open_stream
 from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
-from tonewheel.device.audio.stream import open_stream
 from tonewheel.device.errors import UnreadableAudio
 
 RATE = 48_000

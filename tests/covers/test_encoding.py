@@ -8,9 +8,8 @@ from PIL import Image
 
 from tests.support.audio import write_song
 from tonewheel.device.audio.container import inspect
-from tonewheel.device.library.labelling import make_tags
-from tonewheel.device.library.tags import read_tags
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
+from tonewheel.device.library.tags import make_tags, read_tags
 from tonewheel.sync.covers.images import embedded_covers, to_jpeg
 from tonewheel.sync.refresh.encoding import encode
 

@@ -9,8 +9,8 @@ from mutagen import flac, id3, mp4
 
 from tests.covers.pictures import colour_of, picture
 from tests.support.audio import SUFFIXES, write_song
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.scan.reading import read_contents
+from tonewheel.device.library.catalogue import Library, LibraryEntry
+from tonewheel.device.scan.intake import read_contents
 from tonewheel.sync.covers import images
 from tonewheel.sync.covers.lookup import cover_for, track_cover
 
@@ -30,7 +30,7 @@ def add(home, music):
         with Library(home, write=True) as library:
             library.folders.add(music)
             track = replace(track, id=library.count() + 1)
-            library.put([Entry(track, 0, track.id)])
+            library.put([LibraryEntry(track, 0, track.id)])
         return track
 
     return add_track
@@ -174,5 +174,5 @@ def test_an_album_without_a_cover_is_searched_again_after_an_upgrade(home, add, 
         patch.setattr(images, "_pictures", lambda audio: [])
         assert track_cover(home, track) is None
     assert track_cover(home, track) is None
-    monkeypatch.setattr("tonewheel.sync.covers.lookup.code_stamp", lambda *folders: 7)
+    monkeypatch.setattr("tonewheel.sync.covers.lookup.code_checksum", lambda *folders: 7)
     assert colour_of(track_cover(home, track)) == "red"

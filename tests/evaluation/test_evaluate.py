@@ -5,7 +5,7 @@ from tests.support.commands import records, run
 from tests.support.needs import shared
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.scan.run import scan
-from tonewheel.device.similarity.measures import measure_named
+from tonewheel.device.similarity.space import measure_named
 from tonewheel.device.tools.evaluate import evaluate, read_labels
 
 ROWS = [(f"é{n // 4}/{n}.wav", f"Style {n // 4}", f"Artist {n // 2}") for n in range(12)]

@@ -4,8 +4,7 @@ from PIL import Image
 from tests.covers.pictures import colour_of, disc, encoded, picture
 from tests.fetch.network import redirect
 from tests.fetch.world import mbid_of
-from tonewheel.sync.covers.lookup import cover_for, release_cover
-from tonewheel.sync.covers.store import CoverStore
+from tonewheel.sync.covers.lookup import CoverStore, cover_for, release_cover
 from tonewheel.sync.fetch.jobs import DAY
 
 

@@ -39,7 +39,7 @@ def test_a_malformed_reply_is_one_line_and_rests_until_an_upgrade(world, lures, 
         world.musicbrainz.first = [body]
         assert world.fetch().problems == [("Lures", MALFORMED)]
     assert world.fetch().identified == 0
-    monkeypatch.setattr(jobs, "code_stamp", lambda *folders: 7)
+    monkeypatch.setattr(jobs, "code_checksum", lambda *folders: 7)
     assert world.fetch().identified == 1
 
 

@@ -8,9 +8,8 @@ from pathlib import PurePath
 
 from tests.covers.pictures import picture
 from tests.fetch.network import redirect
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.labelling import make_tags
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
+from tonewheel.device.library.tags import make_tags
 from tonewheel.sync.artists.store import PageStore
 from tonewheel.sync.fetch.run import fetch
 
@@ -115,7 +114,7 @@ class World:
         with Library(self.home, write=True) as library:
             library.folders.add(root)
             track = Track(self._tracks, root / relative, 0, None, 200, 1, False, made)
-            library.put([Entry(track, 0, self._tracks)])
+            library.put([LibraryEntry(track, 0, self._tracks)])
         return made.album_key
 
     def lists(self, *arguments, **details):

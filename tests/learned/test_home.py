@@ -19,9 +19,9 @@ from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.space import load_space, save_space
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.tools.evaluate import evaluate
+from tonewheel.device.wheel.filters import TrackFilter
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.device.wheel.track_filter import TrackFilter
 from tonewheel.sync.learned.apply import apply_model, embed_new, with_real_vectors
 from tonewheel.sync.learned.install import install_model, remove_model
 

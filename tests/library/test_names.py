@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from tests.support.audio import write_song
 from tonewheel.device.audio.container import inspect
-from tonewheel.device.library.labelling import make_tags
 from tonewheel.device.library.names import artist_key, main_artist
-from tonewheel.device.library.tags import read_tags
+from tonewheel.device.library.tags import make_tags, read_tags
 
 
 @pytest.mark.parametrize(

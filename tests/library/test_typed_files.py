@@ -3,8 +3,8 @@ from dataclasses import dataclass
 import pytest
 
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.library.catalogue import Tags, Track
 from tonewheel.device.library.playlist import read_m3u, write_m3u
-from tonewheel.device.library.track import Tags, Track
 from tonewheel.device.settings import read_settings
 from tonewheel.device.tools.evaluate import read_table
 

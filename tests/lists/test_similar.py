@@ -7,9 +7,8 @@ import pytest
 from tests.support.audio import write_audio, write_song
 from tests.support.commands import records, run
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Entry, Library
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Tags, Track
 from tonewheel.device.library.playlist import read_m3u
-from tonewheel.device.library.track import Tags, Track
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.route import route
@@ -98,7 +97,9 @@ def on_an_arc(home, artists):
     with Library(home, write=True) as library:
         library.folders.add(home.music)
         library.put(
-            Entry(Track(n, home.music / f"{n}.mp3", 0, None, 1, 1, False, Tags(artist_key=a)), 0, n)
+            LibraryEntry(
+                Track(n, home.music / f"{n}.mp3", 0, None, 1, 1, False, Tags(artist_key=a)), 0, n
+            )
             for n, a in enumerate(artists)
         )
     angles = np.linspace(0, 3, len(artists))

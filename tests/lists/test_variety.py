@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tonewheel.device.library.catalogue import Tags, Track
 from tonewheel.device.library.names import song_name
-from tonewheel.device.library.track import Tags, Track
 from tonewheel.device.similarity.variety import Variety, varied
 
 

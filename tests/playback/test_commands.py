@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tonewheel.device.playback import commands as c
-from tonewheel.device.wheel.track_filter import TrackFilter
+from tonewheel.device.wheel.filters import TrackFilter
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_bad_line_says_what_was_expected(line, advice):
         c.parse_command(line)
 
 
-@given(st.sampled_from([*c.WORDS, ""]), st.text("0123456789+-:.e% infa\0é", max_size=12))
+@given(st.sampled_from([*c.COMMAND_WORDS, ""]), st.text("0123456789+-:.e% infa\0é", max_size=12))
 def test_any_line_is_a_command_or_a_bad_command(word, argument):
     try:
         assert isinstance(c.parse_command(f"{word} {argument}"), c.Command)

@@ -9,7 +9,7 @@ from tests.support.commands import records, run
 from tests.support.needs import program
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.history.log import History
-from tonewheel.device.library.track import Tags, Track
+from tonewheel.device.library.catalogue import Tags, Track
 from tonewheel.device.playback.commands import parse_command
 from tonewheel.device.playback.session import play
 from tonewheel.device.playback.state import Listen

@@ -6,8 +6,8 @@ import pytest
 from tests.support.audio import song
 from tests.support.needs import shared
 from tonewheel.device.audio.excerpts import ExcerptPlan, Excerpts, read_excerpts
-from tonewheel.device.similarity.measures import measure_named
 from tonewheel.device.similarity.research.combination import part_distances
+from tonewheel.device.similarity.space import measure_named
 
 STYLES = np.repeat(range(4), 4)
 # Chance is 0.2. Building blocks hear the key, which changes from song to song.

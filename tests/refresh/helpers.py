@@ -1,4 +1,4 @@
-from tonewheel.device.audio.stream import open_stream
+from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.history.log import History
 from tonewheel.device.library.catalogue import Library

@@ -18,7 +18,7 @@ from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.covers.images import embedded_covers
-from tonewheel.sync.refresh import overview
+from tonewheel.sync.refresh import history as overview
 from tonewheel.sync.refresh.plan import make_plan
 from tonewheel.sync.refresh.players import PlayerStore
 

@@ -13,8 +13,7 @@ from tests.support.derived import update_wheel
 from tests.support.wheels import clustered
 from tonewheel.device.delivery.manifest import Asked, Inventory, InventoryItem
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.track import Tags, Track
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Tags, Track
 from tonewheel.device.similarity.artists import ArtistShare, save_share
 from tonewheel.device.similarity.duplicates import _FORMAT, Duplicates, duplicates_file
 from tonewheel.device.similarity.model import Space
@@ -40,7 +39,9 @@ def made_up(tmp_path_factory):
             tags = Tags(artist_key=f"{n // 20:02}", album_key=str(n // 5), genre=genre)
             size = 1_000_000 + 7919 * (n * n % 500)
             entries.append(
-                Entry(Track(n, home.music / f"{n}.mp3", 0, None, 200, size, False, tags), 1, n)
+                LibraryEntry(
+                    Track(n, home.music / f"{n}.mp3", 0, None, 200, size, False, tags), 1, n
+                )
             )
         library.put(entries)
     save_space(home, Space.from_vectors("compact", range(COUNT), VECTORS))
@@ -64,9 +65,9 @@ class Away:
         return {choice.track: choice.why for choice in self.plan.removed}
 
     def round(self, *liked):
-        pleased = self.random.random(COUNT) < np.where(np.isin(STYLES, liked), 0.85, 0.15)
-        listen(self.home, [track for track in self.held if pleased[track]], "finished")
-        listen(self.home, [track for track in self.held if not pleased[track]], "skipped")
+        is_positive = self.random.random(COUNT) < np.where(np.isin(STYLES, liked), 0.85, 0.15)
+        listen(self.home, [track for track in self.held if is_positive[track]], "finished")
+        listen(self.home, [track for track in self.held if not is_positive[track]], "skipped")
         self.sync()
         return np.bincount(STYLES[self.held], minlength=5) / len(self.held)
 

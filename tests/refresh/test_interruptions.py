@@ -22,7 +22,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.scan.run import scan
 from tonewheel.sync.refresh.plan import commit_plan
 
-_WRITERS = ("copies.py", "receive.py", "extras.py", "files.py", "players.py")
+_WRITERS = ("copies.py", "receive.py", "files.py", "players.py")
 
 
 def sync_until(line, home, card):

@@ -8,20 +8,25 @@ import pytest
 from tests.refresh.helpers import assert_consistent, counts, events, listen, sync, tracks
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.damage import damage
-from tonewheel.device.delivery.link import Link, RequestRefused, Unreachable, pair, paired_link
-from tonewheel.device.delivery.manifest import Asked
-from tonewheel.device.delivery.protocol import (
+from tonewheel.device.delivery.manifest import (
+    Asked,
     Offer,
     PairingReply,
     PairingRequest,
     pairing_key,
     proof,
 )
-from tonewheel.device.delivery.pull import pull
+from tonewheel.device.delivery.pull import (
+    Link,
+    RequestRefused,
+    Unreachable,
+    pair,
+    paired_link,
+    pull,
+)
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.sync.lan.access import Access
-from tonewheel.sync.lan.certificate import home_fingerprint
+from tonewheel.sync.lan.access import Access, server_fingerprint
 from tonewheel.sync.lan.server import lan_sync
 from tonewheel.sync.refresh import sending
 
@@ -40,7 +45,7 @@ def player(stocked, card, url):
 
 def new_code(home):
     with Access(home, write=True) as access:
-        return access.new_code(home_fingerprint(home))
+        return access.new_code(server_fingerprint(home))
 
 
 def test_pair_pull_and_revoke_through_the_commands(stocked, card, url):
@@ -74,7 +79,7 @@ def test_the_lan_and_the_card_are_one_player(stocked, player):
 
 
 def test_a_code_is_for_one_player_a_few_guesses_and_ten_minutes(stocked, card, url, monkeypatch):
-    monkeypatch.setattr("tonewheel.device.delivery.protocol._ROUNDS", 1)
+    monkeypatch.setattr("tonewheel.device.delivery.manifest._ROUNDS", 1)
     pair(card, url, code := new_code(stocked))
     with pytest.raises(RequestRefused, match="expired"):
         pair(card, url, code)
@@ -90,7 +95,7 @@ def test_a_code_is_for_one_player_a_few_guesses_and_ten_minutes(stocked, card, u
 
 def test_another_computer_can_neither_relay_a_pairing_nor_stand_in(stocked, player, url, tmp_path):
     stranger = Home(tmp_path / "stranger")
-    key = pairing_key(new_code(stocked), home_fingerprint(stranger))
+    key = pairing_key(new_code(stocked), server_fingerprint(stranger))
     with pytest.raises(RequestRefused):
         Link(url).call("pair", PairingRequest("x", "x", proof(key, "player", "x")), PairingReply)
     with lan_sync(stranger) as other, pytest.raises(TonewheelError, match="not the computer"):
@@ -163,14 +168,14 @@ def test_another_version_hands_over_its_history_and_no_more(stocked, player, mon
 
 def test_both_ends_stay_paired_when_their_stores_are_lost(stocked, player, caplog):
     pull(player, asked=Asked(tracks=3))
-    fingerprint = home_fingerprint(stocked)
+    fingerprint = server_fingerprint(stocked)
     for store in (
         player.kept / "pairing.json",
         stocked.kept / "access.db",
         stocked.kept / "lan.pem",
     ):
         damage(store, "empty")
-    assert home_fingerprint(stocked) == fingerprint
+    assert server_fingerprint(stocked) == fingerprint
 
     report = pull(player)
     assert counts(report) == (0, 0, 3)

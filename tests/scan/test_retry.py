@@ -95,13 +95,13 @@ def test_retry_reads_problem_files_again(misjudged):
 
 
 def test_an_upgrade_reads_problem_files_again(home, misjudged, monkeypatch):
-    monkeypatch.setattr(walk, "code_stamp", lambda *folders: 7)
+    monkeypatch.setattr(walk, "code_checksum", lambda *folders: 7)
     assert scan(home).tracks == 4
 
 
 def test_retry_and_upgrades_leave_sound_files_alone(home, music, monkeypatch):
     scan(home, music)
-    monkeypatch.setattr(walk, "code_stamp", lambda *folders: 7)
+    monkeypatch.setattr(walk, "code_checksum", lambda *folders: 7)
     stages = []
     scan(home, retry=True, progress=lambda stage, *_: stages.append(stage))
     assert "Analysing" not in stages
@@ -122,10 +122,10 @@ def test_the_code_checksum_follows_the_content_and_not_the_location(tmp_path):
     copy = shutil.copytree(Path(errors.__file__).parent, tmp_path / "tonewheel/device")
 
     def stamp():
-        code = "from tonewheel.device.errors import code_stamp; print(code_stamp('device'))"
+        code = "from tonewheel.device.errors import code_checksum; print(code_checksum('device'))"
         return int(subprocess.check_output([sys.executable, "-S", "-c", code], cwd=tmp_path))
 
-    assert stamp() == errors.code_stamp("device")
+    assert stamp() == errors.code_checksum("device")
     with (copy / "audio/container.py").open("a") as file:
         file.write("MENDED = True\n")
-    assert stamp() != errors.code_stamp("device")
+    assert stamp() != errors.code_checksum("device")

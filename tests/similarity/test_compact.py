@@ -10,7 +10,7 @@ from tests.support.needs import shared
 from tonewheel.device.similarity.compact.descriptor import SIZES, unpack
 from tonewheel.device.similarity.compact.features import Ripples
 from tonewheel.device.similarity.compact.measure import COMPACT, fit_projection
-from tonewheel.device.similarity.measures import analyse
+from tonewheel.device.similarity.space import analyse
 from tonewheel.device.tools.evaluate import read_labels
 from tonewheel.device.tools.scoring import Truth
 from tonewheel.native.kernels import VARIANTS, forced

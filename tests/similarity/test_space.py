@@ -7,12 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.similarity.signals import described_tune
 from tests.support.derived import update_space
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.track import Tags, Track
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Tags, Track
 from tonewheel.device.similarity.compact.measure import COMPACT
-from tonewheel.device.similarity.measures import measure_named
 from tonewheel.device.similarity.model import Space, unit
-from tonewheel.device.similarity.space import load_space, save_space, space_file
+from tonewheel.device.similarity.space import load_space, measure_named, save_space, space_file
 from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
 
 VECTORS = np.random.default_rng(0).standard_normal((500, 50), np.float32)
@@ -23,7 +21,7 @@ def add(home, ids, tags=lambda track: Tags(), shift=0):
     with Library(home, write=True) as library, Analyses(home, write=True) as analyses:
         library.folders.add(Path("/music"))
         tracks = [Track(i, Path(f"/music/{i}"), 0, None, 6, 1, False, tags(i)) for i in ids]
-        library.put(Entry(track, 0, track.id) for track in tracks)
+        library.put(LibraryEntry(track, 0, track.id) for track in tracks)
         for track in ids:
             descriptor = Descriptor(COMPACT.version, described_tune(track + shift))
             analyses.put(track, Analysis({"compact": descriptor}))

@@ -15,7 +15,7 @@ from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.storage import database
 from tonewheel.device.storage.database import Database, retry_after_damage
-from tonewheel.device.storage.recovery import take_notices
+from tonewheel.device.storage.files import take_notices
 
 NOTES = [f"note {number:04} " * 10 for number in range(1000)]
 

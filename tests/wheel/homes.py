@@ -5,9 +5,8 @@ from pathlib import PurePath
 import numpy as np
 
 from tests.support.derived import update_wheel
-from tonewheel.device.library.catalogue import Entry, Library
-from tonewheel.device.library.labelling import make_tags
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
+from tonewheel.device.library.tags import make_tags
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import save_space
 from tonewheel.device.similarity.store import Analyses, Analysis, Traits
@@ -40,4 +39,4 @@ def _entry(home, number, entry):
     relative = PurePath(entry["path"] or f"song{number}.mp3")
     tags = make_tags(entry["tags"], relative)
     track = Track(number, home.music / relative, 0, None, entry["seconds"], 1, False, tags)
-    return Entry(track, stamp=1, audio_hash=number)
+    return LibraryEntry(track, stamp=1, audio_hash=number)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.wheel.homes import song, stock
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.wheel.held_back import held_back, held_back_counts
+from tonewheel.device.wheel.filters import held_back, held_back_counts
 from tonewheel.device.wheel.listing import load_listing
 
 CASES = [

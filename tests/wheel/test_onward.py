@@ -5,14 +5,14 @@ import pytest
 from tests.wheel.homes import song, stock
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.wheel.onward import Rules, ShuffleOrder, WheelOrder
-from tonewheel.device.wheel.track_filter import TrackFilter, parse_decade, parse_tempo
+from tonewheel.device.wheel.filters import TrackFilter, parse_decade, parse_tempo
+from tonewheel.device.wheel.onward import PlayRules, ShuffleOrder, WheelOrder
 
 
 @pytest.fixture
 def rules_for(home):
     with Library(home, write=True) as library:
-        yield lambda songs: Rules(home, stock(home, songs), library)
+        yield lambda songs: PlayRules(home, stock(home, songs), library)
 
 
 def nobody(track_id):

@@ -3,16 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Annotated
 
-from tonewheel.device.playback.commands import (
-    BadCommand,
-    Command,
-    Seek,
-    Sweep,
-    Turn,
-    Volume,
-    Zoom,
-    parse_command,
-)
+from tonewheel.device.playback import commands
 from tonewheel.device.settings import Range, check_known
 
 GESTURES = {
@@ -77,11 +68,11 @@ class KnobSettings:
         self.key_actions()
         self.button_commands()
 
-    def gesture_commands(self) -> dict[str, Command]:
+    def gesture_commands(self) -> dict[str, commands.Command]:
         lines = GESTURES | self.gestures
         return {name: _parse_binding(name, line) for name, line in lines.items() if line}
 
-    def key_actions(self) -> dict[str, Command | str]:
+    def key_actions(self) -> dict[str, commands.Command | str]:
         """Map each evdev key name to a command, or to one of KNOB_ROLES."""
         lines = KEYS | {name.upper(): line for name, line in self.keys.items()}
         return {
@@ -90,7 +81,7 @@ class KnobSettings:
             if line
         }
 
-    def button_commands(self) -> dict[int, Command]:
+    def button_commands(self) -> dict[int, commands.Command]:
         return {int(pin): _parse_binding(pin, line) for pin, line in self.buttons.items()}
 
     def overlays(self) -> list[str]:
@@ -109,22 +100,22 @@ class KnobSettings:
                 raise ValueError(f"GPIO {pin} is given two jobs.")
 
 
-def repeated(step: Command, times: int) -> Command | None:
+def repeated(step: commands.Command, times: int) -> commands.Command | None:
     """Return `step` multiplied by `times`, or None if the command is not a relative step."""
     match step:
-        case Turn() | Sweep():
+        case commands.Turn() | commands.Sweep():
             return replace(step, detents=step.detents * times)
-        case Volume(percent, relative=True):
-            return Volume(percent * times)
-        case Seek(seconds, relative=True):
-            return Seek(seconds * times)
-        case Zoom(int(levels), relative=True):
-            return Zoom(levels * times, relative=True)
+        case commands.Volume(percent, relative=True):
+            return commands.Volume(percent * times)
+        case commands.Seek(seconds, relative=True):
+            return commands.Seek(seconds * times)
+        case commands.Zoom(int(levels), relative=True):
+            return commands.Zoom(levels * times, relative=True)
     return None
 
 
-def _parse_binding(name: str, line: str) -> Command:
+def _parse_binding(name: str, line: str) -> commands.Command:
     try:
-        return parse_command(line)
-    except BadCommand as error:
+        return commands.parse_command(line)
+    except commands.BadCommand as error:
         raise ValueError(f"'{name}': {error}") from None

@@ -11,19 +11,14 @@ import gpiozero
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Send
+from tonewheel.device.playback.inputs import gestures
 from tonewheel.device.playback.inputs.bindings import KnobSettings
-from tonewheel.device.playback.inputs.gestures import (
-    BOUNCE_SECONDS,
-    Button,
-    Rotation,
-    SignalHandler,
-)
 
 
 @contextmanager
 def listening_to_pins(
     settings: KnobSettings,
-    report: SignalHandler,
+    report: gestures.SignalHandler,
     send: Send,
     pin_factory: Any = None,
     clock: Callable[[], float] = time.monotonic,
@@ -43,14 +38,14 @@ def listening_to_pins(
         if settings.driver == "gpiozero":
             # No bounce_time: the encoder's state machine absorbs bounce, and a filter loses steps.
             encoder = claim(gpiozero.RotaryEncoder, settings.pin_a, settings.pin_b, max_steps=0)
-            encoder.when_rotated_clockwise = lambda: report(Rotation(1, clock()))
-            encoder.when_rotated_counter_clockwise = lambda: report(Rotation(-1, clock()))
+            encoder.when_rotated_clockwise = lambda: report(gestures.Rotation(1, clock()))
+            encoder.when_rotated_counter_clockwise = lambda: report(gestures.Rotation(-1, clock()))
             knob = claim(gpiozero.DigitalInputDevice, settings.pin_button, pull_up=True)
-            knob.when_activated = lambda: report(Button(True, clock()))
-            knob.when_deactivated = lambda: report(Button(False, clock()))
+            knob.when_activated = lambda: report(gestures.Button(True, clock()))
+            knob.when_deactivated = lambda: report(gestures.Button(False, clock()))
         for pin, command in settings.button_commands().items():
             button = claim(
-                gpiozero.DigitalInputDevice, pin, pull_up=True, bounce_time=BOUNCE_SECONDS
+                gpiozero.DigitalInputDevice, pin, pull_up=True, bounce_time=gestures.BOUNCE_SECONDS
             )
             button.when_activated = partial(send, command)
         yield

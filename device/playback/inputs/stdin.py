@@ -13,13 +13,13 @@ from tonewheel.device.playback.commands import (
     MAX_LINE_LENGTH,
     BadCommand,
     Command,
+    Inbox,
     Quit,
     Send,
     Shutdown,
     parse_command,
 )
 from tonewheel.device.playback.events import Refused
-from tonewheel.device.playback.inbox import Inbox
 from tonewheel.device.playback.inputs import reader_thread
 
 STDIN = 0

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from tonewheel.device.audio.container import Samples
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
 
 End = Literal["finished", "skipped", "failed"]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tonewheel.device.audio.container import Samples
-from tonewheel.device.audio.stream import open_stream
+from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.playback.outputs.deck import Cue, Step
 from tonewheel.device.playback.outputs.mixer import SILENCE, Limiter, Sink

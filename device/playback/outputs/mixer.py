@@ -11,7 +11,7 @@ import numpy as np
 
 from tonewheel.device.audio.container import Samples
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Track
 from tonewheel.device.similarity.store import Analyses
 
 _TARGET_LUFS = -18.0

@@ -7,10 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.cue import read_cue, tracks_in
-from tonewheel.device.library.labelling import with_label, without_label
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.tags import with_label, without_label
 from tonewheel.device.storage.files import flush_to_disk
 from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal
 

@@ -9,9 +9,8 @@ from typing import Literal
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.labelling import make_label
-from tonewheel.device.library.track import Track
+from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.library.tags import make_label
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.files import PARTIAL_PREFIX
