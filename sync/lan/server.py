@@ -22,7 +22,7 @@ from tonewheel.device.similarity.space import save_space
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.storage.files import take_notices, warn
 from tonewheel.device.text import printable
-from tonewheel.sync.lan.access import Access, certificate_file, server_fingerprint
+from tonewheel.sync.lan.access import Access, certificate_file
 from tonewheel.sync.listener import listening
 from tonewheel.sync.refresh.history import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
@@ -138,7 +138,6 @@ _MESSAGES: dict[str, tuple[Any, Callable[[_SyncSession, Any], object]]] = {
 @contextmanager
 def lan_sync(home: Home, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
     """Serve in a thread, and yield the URL. Port 0 is any free one."""
-    server_fingerprint(home)  # fails early, and clearly, on a damaged certificate
     routes = _Routes(home)
     try:
         with listening(routes.app, host, port, certificate_file(home)) as url:

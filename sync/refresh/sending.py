@@ -19,7 +19,7 @@ from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.files import replacing
 from tonewheel.sync.covers.lookup import cover_for, covers_for, track_cover
-from tonewheel.sync.refresh.editions import bitrate, format_of, transfer_for
+from tonewheel.sync.refresh.candidates import bitrate, format_of, transfer_for
 from tonewheel.sync.refresh.plan import Plan
 from tonewheel.sync.refresh.players import PlayerStore
 

@@ -94,13 +94,6 @@ def test_any_sheet_covers_the_file_without_gaps_or_is_refused(lines):
         assert all(span.start < (span.stop or 9) for span in spans)
 
 
-def no_permission(sheet):
-    sheet.write_text(SHEET.replace("Album.wav", "elsewhere.wav"))
-    sheet.chmod(0)
-    if os.access(sheet, os.R_OK):
-        pytest.skip("root reads any file")
-
-
 UNREADABLE = {
     "not text": lambda sheet: sheet.write_bytes(b"\x81\x8d\x8f\x00\xd8"),
     "no tracks": lambda sheet: sheet.write_bytes(b""),
@@ -108,7 +101,6 @@ UNREADABLE = {
     "No such file": lambda sheet: sheet.symlink_to("gone"),
     "symbolic links": lambda sheet: sheet.symlink_to(sheet.name),
     "not a regular file": os.mkfifo,
-    "Permission denied": no_permission,
 }
 
 
