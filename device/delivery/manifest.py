@@ -157,7 +157,7 @@ class Manifest:
     playlists: dict[str, list[int]]
     notes: list[str]
     wishes: Asked
-    """The player's remembered options, which hold its budget."""
+    """The player's remembered options, which hold its budget. The protocol fixes this name."""
 
 
 class Sender(Protocol):
@@ -222,7 +222,7 @@ def fingerprint(certificate: bytes) -> str:
 def pairing_key(code: str, certificate_fingerprint: str) -> bytes:
     letters = re.sub(r"[\s-]", "", code).upper().translate(_LOOKALIKES)
     if len(letters) != CODE_LENGTH or not set(letters) <= set(CODE_LETTERS):
-        raise TonewheelError("That is no pairing code. Get one with 'tonewheel-sync pair' at home.")
+        raise TonewheelError("That is no pairing code. 'tonewheel-sync pair' prints one.")
     return hashlib.pbkdf2_hmac(
         "sha256", letters.encode(), certificate_fingerprint.encode(), _ROUNDS
     )

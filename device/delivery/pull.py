@@ -188,7 +188,7 @@ def paired_link(player: Home, url: str | None = None) -> Link:
     """Return a link to `url`, or to the home computer's last address."""
     if not (pairing := files.read_kept(player, _FILE, _parse)):
         raise TonewheelError(
-            "This player is not paired. Run 'tonewheel-sync pair' at home, "
+            "This player is not paired. Run 'tonewheel-sync pair' on the home computer, "
             "and then 'tonewheel pull URL --code CODE' here."
             + ("" if player.kept.exists() else f" If its card is away, {PUT_BACK}.")
         )

@@ -132,7 +132,7 @@ def players_command(home: Home, output: Output) -> None:
                 unfinished=player.unfinished,
                 paired=paired,
                 target=player.target,
-                wishes=player.wishes.remembered(),
+                wishes=player.options.remembered(),
             )
 
 

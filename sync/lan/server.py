@@ -118,7 +118,7 @@ class _SyncSession:
 
     def _require_outbox(self) -> Outbox:
         if not self._outbox:
-            raise TonewheelError("The sync was interrupted at home. Pull again.")
+            raise TonewheelError("The home computer broke off the sync. Pull again.")
         return self._outbox
 
 
@@ -186,7 +186,7 @@ class _Routes:
         token = flask.request.headers.get("Authorization", "").removeprefix("Bearer ")
         with Access(self._home) as access:
             if not (player := access.player_with(token)):
-                flask.abort(401, "This player is not paired. Run 'tonewheel-sync pair' at home.")
+                flask.abort(401, "This player is not paired. Run 'tonewheel-sync pair' for a code.")
         return self.sessions.setdefault(player, _SyncSession(self._home, player))
 
 

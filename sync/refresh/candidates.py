@@ -41,54 +41,56 @@ _LONGEST_ALBUM = 100
 _MOST_MISFITS = 200
 
 
-def _format_for(size: int, seconds: float, cut: bool, path: bytes, wishes: Asked) -> str | None:
+def _format_for(size: int, seconds: float, cut: bool, path: bytes, options: Asked) -> str | None:
     """Return the format to encode a track in, or None if its file is copied as it is."""
-    if not (wanted := wishes.transcode):
+    if not (wanted := options.transcode):
         return "flac" if cut else None
     is_in_format = not cut and path.lower().endswith(f".{wanted}".encode())
-    is_small = size <= _WORTH_ENCODING * _encoded_size(seconds, wishes)
+    is_small = size <= _WORTH_ENCODING * _encoded_size(seconds, options)
     return None if is_in_format and is_small else wanted
 
 
-def copy_size(size: int, seconds: float, cut: bool, path: bytes, wishes: Asked) -> int:
-    return _encoded_size(seconds, wishes) if _format_for(size, seconds, cut, path, wishes) else size
+def copy_size(size: int, seconds: float, cut: bool, path: bytes, options: Asked) -> int:
+    return (
+        _encoded_size(seconds, options) if _format_for(size, seconds, cut, path, options) else size
+    )
 
 
-def format_of(track: Track, wishes: Asked) -> str | None:
-    return _format_for(track.size, track.seconds, _is_cut(track), bytes(track.path), wishes)
+def format_of(track: Track, options: Asked) -> str | None:
+    return _format_for(track.size, track.seconds, _is_cut(track), bytes(track.path), options)
 
 
-def bitrate(wishes: Asked) -> int:
-    return (wishes.bitrate or _BITRATES[wishes.transcode]) if wishes.transcode else 0
+def bitrate(options: Asked) -> int:
+    return (options.bitrate or _BITRATES[options.transcode]) if options.transcode else 0
 
 
 def _is_cut(track: Track) -> bool:
     return track.start > 0 or track.stop is not None
 
 
-def transfer_for(library: Library, track: Track, wishes: Asked, why: str) -> TrackTransfer:
+def transfer_for(library: Library, track: Track, options: Asked, why: str) -> TrackTransfer:
     """Describe a track's copy. It keeps its path, which may be all that names its artist."""
     place = library.folders.locate(track.path)
     name = PurePath(os.fsdecode(place[1]) if place else track.path.name)
-    stem, encoding = name.stem, format_of(track, wishes)
+    stem, encoding = name.stem, format_of(track, options)
     if _is_cut(track):
         stem = f"{track.tags.number:02} {track.tags.title}".replace("/", "_")
     # The track's ID already identifies the audio. A stamp would change when a drive moves.
-    form = (encoding, bitrate(wishes)) if encoding else track.size
+    form = (encoding, bitrate(options)) if encoding else track.size
     edition = hashlib.blake2b(ascii((form, astuple(track.tags))).encode(), digest_size=8)
     return TrackTransfer(
         track=track.id,
         edition=edition.hexdigest(),
         name=printable(name.parent / (stem + (f".{encoding}" if encoding else name.suffix))),
-        size=_encoded_size(track.seconds, wishes) if encoding else track.size,
+        size=_encoded_size(track.seconds, options) if encoding else track.size,
         seconds=track.seconds,
         tags=track.tags,
         why=why,
     )
 
 
-def _encoded_size(seconds: float, wishes: Asked) -> int:
-    rate = 1.04 * 125 * bitrate(wishes) or _CUT_BYTES_A_SECOND
+def _encoded_size(seconds: float, options: Asked) -> int:
+    rate = 1.04 * 125 * bitrate(options) or _CUT_BYTES_A_SECOND
     return round(rate * seconds) + _TAGS_AND_COVER
 
 
@@ -130,7 +132,7 @@ class Candidates:
         return np.isin(self.recordings, self.recordings[chosen])
 
 
-def read_candidates(library: Library, wishes: Asked, absent: Container[int] = ()) -> Candidates:
+def read_candidates(library: Library, options: Asked, absent: Container[int] = ()) -> Candidates:
     """Read the tracks on the wheel, except those in the music folders whose IDs are `absent`."""
     home = library.home
     wheel, listing = require_wheel(home), load_listing(home)
@@ -139,7 +141,7 @@ def read_candidates(library: Library, wishes: Asked, absent: Container[int] = ()
     names = ("id", "size", "seconds", "start", "stop", "path", "artist_key", "album_key", "root")
     rows = [row for row in library.columns(*names) if row[0] in placed and row[8] not in absent]
     sizes = [
-        copy_size(size, seconds, start > 0 or stop is not None, path, wishes)
+        copy_size(size, seconds, start > 0 or stop is not None, path, options)
         for _, size, seconds, start, stop, path, *_ in rows
     ]
     ids = np.array([row[0] for row in rows], np.int64)
@@ -153,7 +155,7 @@ def read_candidates(library: Library, wishes: Asked, absent: Container[int] = ()
     return Candidates(
         ids=ids,
         sizes=np.array(sizes, np.int64),
-        albums=_numbered([row[7] for row in rows])[0] if wishes.albums else np.zeros_like(ids),
+        albums=_numbered([row[7] for row in rows])[0] if options.albums else np.zeros_like(ids),
         recordings=recordings,
         positions=positions,
         regions=arc_numbers(wheel.cuts, 0)[positions] if len(ids) else positions,

@@ -56,7 +56,7 @@ def make_plan(
 
     A dry run passes in what it can't store: the `uncollected` events and the `absent_roots`.
     """
-    settings, wishes = sync_settings(home), player.wishes
+    settings, options = sync_settings(home), player.options
     with PlayerStore(home) as players, Library(home) as library:
         stored = players.placements(player.id)
         if inventory:
@@ -66,7 +66,7 @@ def make_plan(
             copies, own = players.copies(player.id), players.own_tracks(player.id)
         others = set() if settings.shared_taste else players.other_runs(player.id)
         history = read_player_history(home, others, uncollected)
-        candidates = read_candidates(library, wishes, absent_roots)
+        candidates = read_candidates(library, options, absent_roots)
         pins = players.resolved_pins(library, player.id)
         labels = [pin_label(library, pin) for pin in pins]
         pinned = [track for pin in pins for track in pin.tracks]
@@ -84,7 +84,7 @@ def make_plan(
     # The copies keep the room that they take, however full the card is otherwise.
     planned = {track: int(candidates.sizes[row]) for track, row in row_of.items()}
     taken = Footprint.of((copies | planned).values())
-    asked_size = wishes.size or 0
+    asked_size = options.size or 0
     if is_full := taken.room > player.room:
         notes.append("The card has no room for more music.")
         player = replace(player, room=int(taken.room))
@@ -104,7 +104,7 @@ def make_plan(
         banned=history.banned,
         own=own,
         fixed={track: copies[track] for track in staying},
-        budget=Footprint(wishes.tracks or math.inf, wishes.size or math.inf, player.room),
+        budget=Footprint(options.tracks or math.inf, options.size or math.inf, player.room),
         explore=settings.explore,
         seed=zlib.crc32(player.name.encode()),  # a dry run knows a new player's name, not its ID
     )
@@ -189,7 +189,7 @@ def _absent_source(library: Library, orphans: set[int], absent: Container[int]) 
 
 def _orphan_notes(library: Library, orphans: set[int]) -> list[str]:
     lost = list(library.tracks(orphans))
-    notes = [f"Gone at home, and kept on the player: {track.path}" for track in lost[:_MOST_NAMED]]
+    notes = [f"Gone from the collection, kept on the player: {t.path}" for t in lost[:_MOST_NAMED]]
     if unknown := len(orphans) - len(lost):
         notes.append(f"Copies from another home, or from a folder that was given up: {unknown:,}.")
     return [*notes, f"Copies with no source here: {len(orphans):,}. --prune removes them."]
@@ -197,7 +197,7 @@ def _orphan_notes(library: Library, orphans: set[int]) -> list[str]:
 
 def _check_budget_known(player: KnownPlayer, has_synced: bool) -> None:
     """Refuse to fill up a card that has synced before but has no budget on record."""
-    if has_synced and not (player.wishes.size or player.wishes.tracks):
+    if has_synced and not (player.options.size or player.options.tracks):
         raise TonewheelError(
             f"'{player.name}' has synced before, but its budget is not on record here. "
             "Give --size or --tracks, or --size auto to fill the card."
@@ -227,7 +227,7 @@ def _pin_notes(
         is_track = pinned.pin.kind == "track"
         problems = pinned.problems + [r if is_track else with_labels(r, tracks[r]) for r in tracks]
         if not pinned.members and not problems:
-            problems = ["missing at home" if pinned.pin.kind == "album" else "the list is empty"]
+            problems = ["its files are gone" if pinned.pin.kind == "album" else "the list is empty"]
         yield from (f"Pinned {pinned.pin.kind} {label}: {problem}." for problem in problems)
 
 
@@ -247,7 +247,7 @@ def _unmet(inputs: PlanInputs, held: set[int]) -> dict[int, str]:
             reasons[track] = "banned"
         elif track not in row_of:
             kept = ", and the player keeps its copy" if track in held else ""
-            reasons[track] = f"missing at home{kept}"
+            reasons[track] = f"its file is gone{kept}"
         elif track not in held:
             album = candidates.albums[row_of[track]]
             wanted = candidates.sizes[candidates.albums == album if album else [row_of[track]]]

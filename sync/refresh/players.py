@@ -22,7 +22,7 @@ EVERY_PLAYER = ""
 class KnownPlayer:
     id: str
     name: str
-    wishes: Asked = field(default_factory=Asked)
+    options: Asked = field(default_factory=Asked)
     """The options that are remembered from one sync to the next."""
     target: Path | None = None
     """Where its card was last mounted, or None if it has only synced over the LAN."""
@@ -102,16 +102,16 @@ class PlayerStore(Database):
 
     def changed(self, player: KnownPlayer, asked: Asked) -> KnownPlayer:
         """Return the player with these options and a name that no other has. It is not saved."""
-        wishes = player.wishes.updated(asked)
+        options = player.options.updated(asked)
         taken = {fold(other.name) for other in self.all() if other.id != player.id}
         wanted = printable(asked.name or player.name).strip()[:60] or "player"
         names = (f"{wanted} {number}" if number > 1 else wanted for number in count(1))
-        return replace(player, name=next(n for n in names if fold(n) not in taken), wishes=wishes)
+        return replace(player, name=next(n for n in names if fold(n) not in taken), options=options)
 
     def save(self, player: KnownPlayer) -> None:
         paths = [path and os.fsencode(path) for path in (player.target, player.mount)]
         state = (player.id, player.name, *paths, player.synced, player.room, player.listens)
-        row = (*state, *player.wishes.remembered().values(), player.unfinished)
+        row = (*state, *player.options.remembered().values(), player.unfinished)
         self.execute(f"INSERT OR REPLACE INTO players VALUES ({', '.join('?' * len(row))})", row)
 
     def forget(self, player_id: str) -> None:
@@ -257,7 +257,7 @@ def _stored(pin: Pin) -> tuple[str, bytes]:
 
 
 def _player(row: Any) -> KnownPlayer:
-    id, name, target, mount, synced, room, listens, *wishes, albums, unfinished = row
+    id, name, target, mount, synced, room, listens, *options, albums, unfinished = row
     target, mount = (path and Path(os.fsdecode(path)) for path in (target, mount))
-    asked = Asked(*wishes, albums=bool(albums))  # type: ignore[misc]
+    asked = Asked(*options, albums=bool(albums))  # type: ignore[misc]
     return KnownPlayer(id, name, asked, target, mount, synced, room, listens, bool(unfinished))

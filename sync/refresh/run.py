@@ -97,7 +97,7 @@ def update_collection(home: Home, progress: Progress = no_progress) -> list[str]
     fetched = fetch_if_opted_in(home, progress=progress)
     problems = [f"{folder} is not there." for folder in scanned.absent_folders]
     if failed := len(scanned.failures) + len(embedded.failures if embedded else ()):
-        problems.append(f"Files with problems at home: {failed:,}. See 'tonewheel status'.")
+        problems.append(f"Problem files in the collection: {failed:,}. See 'tonewheel status'.")
     return problems + (fetched.down if fetched else [])
 
 

@@ -57,7 +57,7 @@ class Outbox:
                 covers=list(self._covers(progress)),
                 playlists=plan.playlists,
                 notes=plan.notes,
-                wishes=plan.player.wishes,
+                wishes=plan.player.options,
             )
 
     def close(self) -> None:
@@ -76,14 +76,14 @@ class Outbox:
 
     def file(self, transfer: manifest.TrackTransfer) -> Path:
         track = self.tracks[transfer.track]
-        is_encoded = format_of(track, self.plan.player.wishes)
+        is_encoded = format_of(track, self.plan.player.options)
         return self.folder / transfer.file_name if is_encoded else track.path
 
     def prepare(
         self, transfers: Sequence[manifest.TrackTransfer]
     ) -> Iterator[tuple[manifest.TrackTransfer, str]]:
         """Encode the tracks that need it. Yields each with its problem, if any, once it is done."""
-        wanted, wishes = {transfer.file_name for transfer in transfers}, self.plan.player.wishes
+        wanted, options = {transfer.file_name for transfer in transfers}, self.plan.player.options
         for file in self.folder.glob("*-*"):
             if file.name not in wanted:
                 file.unlink()
@@ -93,8 +93,8 @@ class Outbox:
             if file == track.path or file.exists():
                 yield transfer, ""
             else:
-                form, cover = format_of(track, wishes), track_cover(self.home, track)
-                jobs[transfer] = (track, file, form, bitrate(wishes), cover)
+                form, cover = format_of(track, options), track_cover(self.home, track)
+                jobs[transfer] = (track, file, form, bitrate(options), cover)
         for transfer, result in self._workers.run(_encode, jobs):
             yield transfer, result.reason if isinstance(result, JobFailure) else ""
 
@@ -137,8 +137,8 @@ def transfers_to_send(
     """List those of the plan's `tracks` that the player lacks, or has in another edition."""
     reasons = {choice.track: choice.why for choice in (*plan.added, *plan.kept)}
     editions = {copy.track: copy.edition for copy in inventory.copies}
-    wishes = plan.player.wishes
-    transfers = [transfer_for(library, t, wishes, reasons[t.id]) for t in tracks if not t.missing]
+    options = plan.player.options
+    transfers = [transfer_for(library, t, options, reasons[t.id]) for t in tracks if not t.missing]
     # New editions first, since smaller ones may be what makes room, and then pins, in case room
     # runs out. Then folder by folder, which is kindest to the disk and the card.
     due = (transfer for transfer in transfers if transfer.edition != editions.get(transfer.track))

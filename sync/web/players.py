@@ -155,7 +155,7 @@ def _summary(players: PlayerStore, player: KnownPlayer) -> Record:
         "target": player.target and printable(player.target),
         "synced": player.synced,
         "unfinished": player.unfinished,
-        "wishes": player.wishes.remembered(),
+        "wishes": player.options.remembered(),
         "tracks": len(sizes),
         "size": sum(sizes),
     }

@@ -55,7 +55,7 @@ def test_options_are_remembered_until_they_are_given_again(stocked, card):
     def remembered(**asked):
         sync(stocked, card, **asked)
         with PlayerStore(stocked) as players:
-            return players.all()[0].wishes.remembered()
+            return players.all()[0].options.remembered()
 
     first = {"size": None, "tracks": 1, "transcode": "mp3", "bitrate": 64, "albums": False}
     assert remembered(tracks=1, transcode="mp3", bitrate=64, name="den", prune=True) == first

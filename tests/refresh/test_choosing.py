@@ -50,10 +50,10 @@ def made_up(tmp_path_factory):
 
 
 class Away:
-    def __init__(self, made_up, folder, **wishes):
+    def __init__(self, made_up, folder, **options):
         self.home = Home(shutil.copytree(made_up.path, folder / "home"))
         self.player, self.random = (
-            KnownPlayer("id", "name", Asked(**wishes)),
+            KnownPlayer("id", "name", Asked(**options)),
             np.random.default_rng(0),
         )
         self.plan = make_plan(self.home, self.player, Inventory([], [], 10**10, 10**10))
@@ -186,11 +186,11 @@ WISHES = st.sampled_from([{"tracks": 12}, {"size": 40_000_000}, {"tracks": 585}]
 
 @settings(max_examples=15)
 @given(WISHES, st.booleans(), st.lists(st.lists(st.tuples(st.integers(0, 30), EVENTS)), max_size=3))
-def test_a_second_sync_changes_nothing(made_up, tmp_path_factory, wishes, albums, rounds):
-    away = Away(made_up, tmp_path_factory.mktemp("twice"), albums=albums, **wishes)
+def test_a_second_sync_changes_nothing(made_up, tmp_path_factory, options, albums, rounds):
+    away = Away(made_up, tmp_path_factory.mktemp("twice"), albums=albums, **options)
     for heard in rounds:
         for index, kind in heard:
             listen(away.home, [away.held[index % len(away.held)]], kind, kind)
         away.sync()
-        assert len(away.held) <= wishes.get("tracks", COUNT)
+        assert len(away.held) <= options.get("tracks", COUNT)
         assert away.sync() == {} and away.plan.added == []

@@ -108,7 +108,7 @@ def test_a_pinned_copy_outlives_its_original(stocked, card, refresh, words):  # 
     shutil.rmtree(songs(stocked)[31].path.parent)
     for _ in range(2):
         (problem,) = refresh(prune=True).problems
-        assert "Song 31" in problem and "missing at home" in problem and 31 in songs(card)
+        assert "Song 31" in problem and "its file is gone" in problem and 31 in songs(card)
     assert "Artist 3" in pin()[0]["label"]
     pin("--remove", *words)
     refresh(prune=True)
