@@ -84,6 +84,8 @@ def _convert_value(key: str, value: Any, hint: Any) -> Any:
     if get_origin(hint) is tuple:  # a single value needs no brackets
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(_convert_value(key, item, get_args(hint)[0]) for item in items)
+    if get_origin(hint) is dict and isinstance(value, dict):
+        return {name: _convert_value(name, item, str) for name, item in value.items()}
     kind, limits = get_args(hint) if get_origin(hint) is Annotated else (hint, Range())
     wanted = f"{_KINDS.get(kind, 'a table of texts in quotes')}, not {value!r}"
     try:

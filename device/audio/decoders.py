@@ -9,7 +9,6 @@ from tonewheel.device.audio.container import Container, Samples, inspect
 from tonewheel.device.errors import UnreadableAudio
 
 _RATES = range(2_000, 2_000_000)
-
 _BLOCK_FRAMES = 16_384
 
 
@@ -101,6 +100,8 @@ def mono(samples: Samples) -> Samples:
 
 
 class Stream:
+    """A span of a file, read as blocks of stereo samples at one rate."""
+
     def __init__(
         self, decoder: Decoder, start: float, stop: float | None, rate: int | None
     ) -> None:

@@ -69,7 +69,8 @@ def pull_command(
 
     The budget, format, --albums and name are remembered. At first the budget is the free space.
     """
-    from tonewheel.device.delivery.pull import pair, pull
+    from tonewheel.device.delivery.link import pair
+    from tonewheel.device.delivery.pull import pull
 
     chosen = parse_sync_options(options)
     if code is not None:

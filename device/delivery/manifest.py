@@ -1,19 +1,11 @@
-"""What a player and its home computer tell each other, by card and over the LAN.
-
-Pairing: the code is 60 random bits, stretched into a key together with the certificate's
-fingerprint, and each side proves that it has that key. A man in the middle shows another
-certificate, so he can't pass the proofs on, and the code is too long to find from them.
-"""
+"""What a player and its home computer tell each other, by card and over the LAN."""
 
 import hashlib
-import hmac
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Tags
@@ -39,11 +31,7 @@ REASONS = {
 UNWANTED = ("banned", "excluded", "orphan")
 """A copy that leaves for one of these reasons is removed even if nothing replaces it."""
 
-CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
-CODE_LENGTH = 12
 LARGEST_MESSAGE = 64_000_000
-_LOOKALIKES = str.maketrans("OIL", "011")
-_ROUNDS = 200_000
 
 
 @dataclass(frozen=True)
@@ -212,28 +200,6 @@ class Offer:
     size: int = 0
     sha256: str = ""
     problem: str = ""
-
-
-def fingerprint(certificate: bytes) -> str:
-    """Return the SHA-256 of a certificate in DER form."""
-    return hashlib.sha256(certificate).hexdigest()
-
-
-def pairing_key(code: str, certificate_fingerprint: str) -> bytes:
-    letters = re.sub(r"[\s-]", "", code).upper().translate(_LOOKALIKES)
-    if len(letters) != CODE_LENGTH or not set(letters) <= set(CODE_LETTERS):
-        raise TonewheelError("That is no pairing code. 'tonewheel-sync pair' prints one.")
-    return hashlib.pbkdf2_hmac(
-        "sha256", letters.encode(), certificate_fingerprint.encode(), _ROUNDS
-    )
-
-
-def proof(key: bytes, speaker: str, subject: str) -> str:
-    return hmac.new(key, f"{speaker} {subject}".encode(), "sha256").hexdigest()
-
-
-def is_valid_proof(given: str, key: bytes, speaker: str, subject: str) -> bool:
-    return hmac.compare_digest(given.encode(), proof(key, speaker, subject).encode())
 
 
 def file_digest(path: Path) -> str:

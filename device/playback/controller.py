@@ -16,13 +16,7 @@ from tonewheel.device.playback.scrubbing import Scrubber, region_at, sweep_zoom
 from tonewheel.device.playback.state import Listen, Transport
 
 _MAX_UNDO_ENTRIES = 50
-_WHILE_TURNING = (
-    commands.Turn,
-    commands.Sweep,
-    commands.Zoom,
-    commands.Volume,
-    commands.Status,
-)
+_WHILE_TURNING = (commands.Turn, commands.Sweep, commands.Zoom, commands.Volume, commands.Status)
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,9 @@ from tonewheel.device.text import printable
 PARTIAL_PREFIX = ".tonewheel-partial-"
 _ABANDONED_SECONDS = 3600
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-ContentT = TypeVar("ContentT")
-
 _SQLITE_FILES = ("-wal", "-shm", "-journal")
 _NOTICE_FORMAT = 1
+ContentT = TypeVar("ContentT")
 
 
 @contextmanager

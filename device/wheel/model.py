@@ -1,5 +1,6 @@
 """A finished wheel with its tree of regions, and its file."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -219,6 +220,11 @@ def divisions(ordered: Floats, most: int, smallest: int) -> list[int]:
         stretches.remove(best)
         stretches += [best_cut(start, cut), best_cut(cut, stop)]
     return sorted(start for _, start, _, _ in stretches)
+
+
+def point_on_circle(turn: float, radius: float) -> complex:
+    """The point `turn` turns clockwise from the top, as x + yj with y downward."""
+    return complex(radius * math.sin(math.tau * turn), -radius * math.cos(math.tau * turn))
 
 
 def arc_numbers(cuts: Cuts, level: int) -> Ints:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tonewheel.device.text import printable
 from tonewheel.device.wheel.listing import Listing, artist_words, genre_words, texture_words
-from tonewheel.device.wheel.model import Region, Wheel
+from tonewheel.device.wheel.model import Region, Wheel, point_on_circle
 from tonewheel.device.wheel.naming import JOINER
 
 _WIDTH, _HEIGHT = 1080, 680
@@ -85,11 +85,6 @@ def density(marked: NDArray[np.bool_]) -> NDArray[np.float64]:
     offsets = (np.arange(_SLICES)[:, None] - np.arange(_SLICES) + _SLICES / 2 - 0.5) % _SLICES
     blur = np.exp(-0.5 * ((offsets - _SLICES / 2) / 2.5) ** 2)
     return np.asarray(blur @ shares / blur.sum(axis=1))
-
-
-def point_on_circle(turn: float, radius: float) -> complex:
-    """The point `turn` turns clockwise from the top, as x + yj with y downward."""
-    return complex(radius * math.sin(math.tau * turn), -radius * math.cos(math.tau * turn))
 
 
 def svg_arc(start: float, stop: float, radius: float) -> str:

@@ -11,14 +11,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tonewheel.device.delivery import manifest
+from tonewheel.device.delivery import link, manifest
 from tonewheel.device.home import Home
 from tonewheel.device.storage.database import Database
 from tonewheel.device.storage.files import read_kept, write_kept
 
 CODE_MINUTES = 10
 _GUESSES = 5
-
 _FILE = "lan.pem"
 
 
@@ -34,12 +33,12 @@ class Access(Database):
 
     def new_code(self, fingerprint: str) -> str:
         """Make a pairing code that admits one player and replaces any earlier code."""
-        code = "".join(secrets.choice(manifest.CODE_LETTERS) for _ in range(manifest.CODE_LENGTH))
-        key = manifest.pairing_key(code, fingerprint)
+        code = "".join(secrets.choice(link.CODE_LETTERS) for _ in range(link.CODE_LENGTH))
+        key = link.pairing_key(code, fingerprint)
         with self.transaction():
             self.execute("DELETE FROM code")
             self.execute("INSERT INTO code VALUES (?, ?, 0)", [key, time.time()])
-        return "-".join(code[start : start + 4] for start in range(0, manifest.CODE_LENGTH, 4))
+        return "-".join(code[start : start + 4] for start in range(0, link.CODE_LENGTH, 4))
 
     def admit(self, request: manifest.PairingRequest) -> manifest.PairingReply | None:
         with self.transaction():
@@ -49,13 +48,13 @@ class Access(Database):
             )
             if not key:
                 return None
-            if not manifest.is_valid_proof(request.proof, key, "player", request.player):
+            if not link.is_valid_proof(request.proof, key, "player", request.player):
                 self.execute("UPDATE code SET guesses = guesses + 1")
                 return None
             token = secrets.token_urlsafe(32)
             self.execute("DELETE FROM code")
             self.execute("REPLACE INTO tokens VALUES (?, ?)", [request.player, _digest(token)])
-        return manifest.PairingReply(token, manifest.proof(key, "home", token))
+        return manifest.PairingReply(token, link.proof(key, "home", token))
 
     def player_with(self, token: str) -> str | None:
         sql = "SELECT player FROM tokens WHERE digest = ?"
@@ -82,7 +81,7 @@ def certificate_file(home: Home) -> Path:
 
 def server_fingerprint(home: Home) -> str:
     certificate = x509.load_pem_x509_certificate(certificate_file(home).read_bytes())
-    return manifest.fingerprint(certificate.public_bytes(serialization.Encoding.DER))
+    return link.fingerprint(certificate.public_bytes(serialization.Encoding.DER))
 
 
 def _is_usable(path: Path) -> bool:

@@ -15,7 +15,6 @@ _IN_MEMORY = Home.at(os.devnull)
 """A home with no files, whose databases live in memory."""
 _UNBAN_OFFSET = 1 << 40
 """Added to a like's sequence number to make the unban that other players get in its place."""
-
 _WEEK = 7 * 24 * 3600
 _A_MONDAY = 4 * 24 * 3600
 

@@ -58,8 +58,8 @@ def pin_for(library: Library, text: str, *, album: bool = False) -> Pin:
     if not album:
         return Pin("track", str(find_track(library, text).id))
     found = [track.tags for track in search_tracks(library, text, limit=200)]
-    with_labels = [tags for tags in found if fold(tags.album) == fold(text)]
-    albums = {tags.album_key for tags in with_labels or found}
+    exact = [tags for tags in found if fold(tags.album) == fold(text)]
+    albums = {tags.album_key for tags in exact or found}
     key = albums.pop() if len(albums) == 1 else find_track(library, text).tags.album_key
     if not key:
         raise TonewheelError(f"'{text}' is on no album.")

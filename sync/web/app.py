@@ -19,18 +19,14 @@ from tonewheel.sync.refresh.players import KnownPlayer, Pin
 from tonewheel.sync.web import artists, graphs, media, players, wheel
 from tonewheel.sync.web.collection import HomeCache, Missing, Record
 from tonewheel.sync.web.guard import Guard, add_security_headers
-from tonewheel.sync.web.players import SyncRunner
-from tonewheel.sync.web.wheel import Remote
 
 PageView = Callable[[], Record]
 T = TypeVar("T")
 _Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
-_MAX_TEXT = 1000
+_MAX_TEXT, _MAX_BODY = 1000, 64_000
 
 routes = flask.Blueprint("site", __name__)
-
-_MAX_BODY = 64_000
 
 
 def page(path: str, template: str) -> Callable[[PageView], PageView]:
@@ -188,9 +184,9 @@ def audio(track_id: int) -> flask.Response:
 
 @routes.get("/covers/<int:track_id>")
 def cover(track_id: int) -> flask.Response:
-    track = _collection().track(track_id)
-    jpeg = track_cover(_collection().home, track)
-    return media.cover(jpeg, track.tags.album_key or track.label, small=_flag("small"))
+    found = _collection().track(track_id)
+    jpeg = track_cover(_collection().home, found)
+    return media.cover(jpeg, found.tags.album_key or found.label, small=_flag("small"))
 
 
 @routes.get("/covers/at/<int:position>")
@@ -270,7 +266,8 @@ def web_pages(
 def create_app(home: Home, guard: Guard) -> flask.Flask:
     app, collection = flask.Flask(__name__), HomeCache(home)
     app.config["MAX_CONTENT_LENGTH"] = _MAX_BODY
-    app.extensions.update(collection=collection, remote=Remote(collection), syncs=SyncRunner(home))
+    remote, syncs = wheel.Remote(collection), players.SyncRunner(home)
+    app.extensions.update(collection=collection, remote=remote, syncs=syncs)
     app.url_map.converters["int"] = _Id
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     for helper in (minutes_and_seconds, graphs.counted, graphs.day, graphs.hue):
@@ -304,5 +301,5 @@ def _error_response(error: Exception) -> flask.Response:
         return flask.Response(message, status, mimetype="text/plain")
     if flask.request.path.startswith(("/api/", "/audio/", "/covers/")):
         return flask.make_response({"error": message, "commands": commands}, status)
-    page = flask.render_template("empty.html", message=message, commands=commands)
-    return flask.make_response(page, status)
+    html = flask.render_template("empty.html", message=message, commands=commands)
+    return flask.make_response(html, status)

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
-from tonewheel.device.wheel.picture import point_on_circle, svg_arc
+from tonewheel.device.wheel.model import point_on_circle
+from tonewheel.device.wheel.picture import svg_arc
 from tonewheel.native.kernels import Floats
 from tonewheel.native.tour import shorten
 from tonewheel.sync.artists.dictionary import GENRES

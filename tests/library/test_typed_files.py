@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pytest
 
@@ -62,6 +62,7 @@ def test_a_playlist_from_windows(tmp_path):
 class Example:
     volume: float = 0.5
     folders: tuple[str, ...] = ()
+    names: dict[str, str] = field(default_factory=dict)
 
 
 def settings_from(home, text):
@@ -81,6 +82,8 @@ def test_settings_as_notepad_saves_them(home):
         ("[Player]", "'Player'. Did you mean 'play'"),
         ("volume = 1", "must stand under"),
         ("[play]\nvolume = true", "'volume' must be a number"),
+        ("[play.names]\nfirst = 3", "'first' must be text in quotes, not 3"),
+        ("[play]\nnames = 3", "'names' must be a table"),
         ("[play]\nvolume = 0,5", "line 2"),
     ],
 )

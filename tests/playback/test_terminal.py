@@ -54,7 +54,12 @@ def test_any_size_fits_and_tags_never_control_the_terminal(columns, rows):
     assert "\x1b]" not in "".join(lines)
 
 
-def test_a_terminal_is_used_and_given_back(card):
+@pytest.mark.parametrize(
+    "variables", [{}, {"TERM": "dumb", "NO_COLOR": "1"}, {"FORCE_COLOR": "", "TTY_COMPATIBLE": "0"}]
+)
+def test_a_terminal_is_used_and_given_back(card, monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
     ours, theirs = pty.openpty()
     before = termios.tcgetattr(theirs)
     screen = b""
@@ -68,6 +73,7 @@ def test_a_terminal_is_used_and_given_back(card):
     player = subprocess.Popen([*TONEWHEEL, "play", "--output", "null"], stdin=theirs, stdout=theirs)
     try:
         expect(f" 1 of {TRACKS}")
+        assert b"38;5;" in screen  # the regions have their colours
         os.write(ours, b"\x1b[C\x1b[<65;1;1M")
         expect(f" 3 of {TRACKS}")
         os.write(ours, b"q")

@@ -12,8 +12,9 @@ from tests.refresh.test_lan import new_code
 from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tonewheel.device.delivery.inventory import STAGING
+from tonewheel.device.delivery.link import pair
 from tonewheel.device.delivery.manifest import Asked
-from tonewheel.device.delivery.pull import pair, pull
+from tonewheel.device.delivery.pull import pull
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.progress import no_progress
@@ -38,7 +39,7 @@ def refresh(request, stocked, card, monkeypatch):
     if request.param == "card":
         yield by_card
         return
-    monkeypatch.setattr("tonewheel.device.delivery.manifest._ROUNDS", 1)
+    monkeypatch.setattr("tonewheel.device.delivery.link._ROUNDS", 1)
     with lan_sync(stocked) as url:
         pair(card, url, new_code(stocked))
         yield by_lan

@@ -2,28 +2,24 @@ import http.client
 import re
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from tests.refresh.helpers import assert_consistent, counts, events, listen, sync, tracks
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.damage import damage
-from tonewheel.device.delivery.manifest import (
-    Asked,
-    Offer,
-    PairingReply,
-    PairingRequest,
-    pairing_key,
-    proof,
-)
-from tonewheel.device.delivery.pull import (
+from tonewheel.device.delivery.link import (
     Link,
     RequestRefused,
     Unreachable,
     pair,
     paired_link,
-    pull,
+    pairing_key,
+    proof,
 )
+from tonewheel.device.delivery.manifest import Asked, Offer, PairingReply, PairingRequest
+from tonewheel.device.delivery.pull import pull
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.sync.lan.access import Access, server_fingerprint
@@ -79,7 +75,7 @@ def test_the_lan_and_the_card_are_one_player(stocked, player):
 
 
 def test_a_code_is_for_one_player_a_few_guesses_and_ten_minutes(stocked, card, url, monkeypatch):
-    monkeypatch.setattr("tonewheel.device.delivery.manifest._ROUNDS", 1)
+    monkeypatch.setattr("tonewheel.device.delivery.link._ROUNDS", 1)
     pair(card, url, code := new_code(stocked))
     with pytest.raises(RequestRefused, match="expired"):
         pair(card, url, code)
@@ -160,7 +156,7 @@ def test_a_transfer_resumes_and_is_checked(stocked, player, monkeypatch):
 def test_another_version_hands_over_its_history_and_no_more(stocked, player, monkeypatch):
     pull(player, asked=Asked(tracks=2))
     listen(player, before := tracks(player), "skipped")
-    monkeypatch.setattr("tonewheel.sync.lan.server.formats", lambda: {"messages": 2})
+    monkeypatch.setattr("tonewheel.sync.lan.server.inventory", SimpleNamespace(formats=dict))
     with pytest.raises(TonewheelError, match="another version"):
         pull(player)
     assert (tracks(player), len(events(stocked))) == (before, 2)

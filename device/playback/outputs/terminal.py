@@ -28,6 +28,7 @@ from tonewheel.device.playback.events import (
     describe_track,
 )
 from tonewheel.device.text import minutes_and_seconds, printable
+from tonewheel.device.wheel.model import point_on_circle
 
 _ASPECT = 2
 """A character cell is about twice as high as it is wide."""
@@ -85,7 +86,8 @@ def _draw(events: "SimpleQueue[PlayerEvent]") -> None:
 
     # Not sys.stdout, whose lock Python needs at exit, even if this thread is blocked on it.
     file = os.fdopen(os.dup(_STDOUT), "w", encoding=sys.stdout.encoding, errors="replace")
-    console = Terminal(file=file, color_system="256")
+    # The colours tell regions apart, so they stay whatever the environment prefers.
+    console = Terminal(file=file, force_terminal=True, color_system="256", no_color=False)
     live = Live(
         console=console,
         screen=True,
@@ -197,8 +199,8 @@ def _legend(layout: Layout, current: int, height: int) -> list[str]:
 
 
 def _cell(turn: float, distance: float) -> tuple[int, int]:
-    angle = turn * math.tau
-    return round(-distance * math.cos(angle)), round(_ASPECT * distance * math.sin(angle))
+    point = point_on_circle(turn, distance)
+    return round(point.imag), round(_ASPECT * point.real)
 
 
 def _region_at(layout: Layout, position: float) -> int:
