@@ -21,14 +21,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from tonewheel.device.delivery import manifest
 from tonewheel.device.delivery.copies import Ledger
-from tonewheel.device.delivery.manifest import (
-    LARGEST_MESSAGE,
-    Offer,
-    PairingReply,
-    PairingRequest,
-    file_digest,
-)
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import PUT_BACK, Home, check_card, make_folder
 from tonewheel.device.storage import files
@@ -76,13 +70,13 @@ class Link:
     def call(self, route: str, message: object, kind: type[ReplyT]) -> ReplyT:
         request = self._request("POST", route, msgspec.json.encode(message))
         with request as response, self._explained():
-            body = response.read(LARGEST_MESSAGE)
+            body = response.read(manifest.LARGEST_MESSAGE)
         try:
             return msgspec.json.decode(body, type=kind)
         except msgspec.DecodeError as error:
             raise TonewheelError(f"{self.url} sent something unexpected: {error}") from None
 
-    def download(self, route: str, offer: Offer, path: Path) -> str:
+    def download(self, route: str, offer: manifest.Offer, path: Path) -> str:
         """Download a file, resuming from what `path` holds. Returns the problem, if any."""
         make_folder(path.parent)
         for tries_left in reversed(range(_TRIES)):
@@ -95,7 +89,7 @@ class Link:
                     raise
                 continue
             check_card(path)
-            if file_digest(path) == offer.sha256:
+            if manifest.file_digest(path) == offer.sha256:
                 return ""
             path.unlink()
         return "it arrived damaged"
@@ -184,8 +178,10 @@ def pair(player: Home, url: str, code: str) -> None:
     key = pairing_key(code, link.pinned)
     with Ledger(player, write=True) as ledger:
         identity = ledger.player
-    request = PairingRequest(identity, socket.gethostname(), proof(key, "player", identity))
-    reply = link.call("pair", request, PairingReply)
+    request = manifest.PairingRequest(
+        identity, socket.gethostname(), proof(key, "player", identity)
+    )
+    reply = link.call("pair", request, manifest.PairingReply)
     if not is_valid_proof(reply.proof, key, "home", reply.token):
         raise TonewheelError(f"{url} doesn't know the code, so it is not your home computer.")
     link.token = reply.token

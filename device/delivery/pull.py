@@ -4,17 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tonewheel.device.delivery import inventory
+from tonewheel.device.delivery import inventory, manifest
 from tonewheel.device.delivery.copies import open_copies
 from tonewheel.device.delivery.link import Link, paired_link, save_pairing
-from tonewheel.device.delivery.manifest import (
-    Asked,
-    Hello,
-    Manifest,
-    Offer,
-    PlanRequest,
-    TrackTransfer,
-)
 from tonewheel.device.delivery.receive import SyncReport, receive
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import Event
@@ -33,14 +25,14 @@ _EVENTS_PER_MESSAGE = 20_000
 def pull(
     player: Home,
     url: str | None = None,
-    asked: Asked | None = None,
+    asked: manifest.Asked | None = None,
     progress: Progress = no_progress,
 ) -> SyncReport:
     link = paired_link(replace(player, read_only=True), url)  # nothing is written until it is held
     with inventory.holding_player(player, progress) as progress:
         if vars(paired_link(player, url)) != vars(link):  # swapped just before it was held
             raise CardGone(player.path)
-        return _pull(player, link, asked or Asked(), progress)
+        return _pull(player, link, asked or manifest.Asked(), progress)
 
 
 def scan_player(player: Home, progress: Progress) -> list[str]:
@@ -55,8 +47,8 @@ def scan_player(player: Home, progress: Progress) -> list[str]:
     return [f"{failure.path}: {failure.reason}" for failure in failures]
 
 
-def _pull(player: Home, link: Link, asked: Asked, progress: Progress) -> SyncReport:
-    hello = link.call("hello", None, Hello)
+def _pull(player: Home, link: Link, asked: manifest.Asked, progress: Progress) -> SyncReport:
+    hello = link.call("hello", None, manifest.Hello)
 
     def send_history(events: Sequence[Event]) -> None:
         for start in range(0, len(events), _EVENTS_PER_MESSAGE):
@@ -73,9 +65,9 @@ def _pull(player: Home, link: Link, asked: Asked, progress: Progress) -> SyncRep
             send_history(inventory.dated_history(player, hello.time))
             problems = scan_player(player, progress)
             progress("Waiting for the plan", 0, 0)
-            request = PlanRequest(inventory.take_inventory(player), asked)
-            manifest = link.call("plan", request, Manifest)
-            report = receive(player, manifest, _Downloads(link, manifest.measure), progress)
+            request = manifest.PlanRequest(inventory.take_inventory(player), asked)
+            plan = link.call("plan", request, manifest.Manifest)
+            report = receive(player, plan, _Downloads(link, plan.measure), progress)
             link.call("notices", list(files.notices(player).values()), bool)
             link.call("done", report.unfinished, bool)
     report.problems[:0] = files.take_notices(player) + problems
@@ -91,7 +83,7 @@ class _Downloads:
     def knowledge(self, tracks: Sequence[int], scratch: Path) -> tuple[Home, Space]:
         origin = Home(scratch)
         make_folder(scratch)
-        offers = self._link.call("knowledge", tracks, dict[str, Offer])
+        offers = self._link.call("knowledge", tracks, dict[str, manifest.Offer])
         for name, path in inventory.knowledge_files(origin, self._measure).items():
             offer = offers.get(name)
             if offer and (problem := self._link.download(f"knowledge/{name}", offer, path)):
@@ -101,8 +93,8 @@ class _Downloads:
         return origin, space
 
     def send(
-        self, transfers: Sequence[TrackTransfer], folder: Path
-    ) -> Iterator[tuple[TrackTransfer, str]]:
+        self, transfers: Sequence[manifest.TrackTransfer], folder: Path
+    ) -> Iterator[tuple[manifest.TrackTransfer, str]]:
         for transfer, offer in zip(transfers, self._offers(transfers), strict=True):
             route, path = f"tracks/{transfer.track}", folder / transfer.file_name
             yield transfer, offer.problem or self._link.download(route, offer, path)
@@ -110,13 +102,13 @@ class _Downloads:
     def cover(self, track: int) -> bytes:
         return self._link.call("cover", track, bytes)
 
-    def problem(self, transfer: TrackTransfer) -> str:
+    def problem(self, transfer: manifest.TrackTransfer) -> str:
         return self._offers([transfer])[0].problem
 
     def confirm(self, sizes: Mapping[int, int]) -> None:
         self._link.call("confirm", sizes, bool)
 
-    def _offers(self, transfers: Sequence[TrackTransfer]) -> list[Offer]:
+    def _offers(self, transfers: Sequence[manifest.TrackTransfer]) -> list[manifest.Offer]:
         tracks = [transfer.track for transfer in transfers]
-        offers = self._link.call("prepare", tracks, dict[int, Offer])
-        return [offers.get(track, Offer(problem="it is not on offer")) for track in tracks]
+        offers = self._link.call("prepare", tracks, dict[int, manifest.Offer])
+        return [offers.get(track, manifest.Offer(problem="it is not on offer")) for track in tracks]

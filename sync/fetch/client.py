@@ -12,15 +12,7 @@ from protego import Protego
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.sync.fetch import replies, transport
 from tonewheel.sync.fetch.jobs import RateLimiter, ServiceDown
-from tonewheel.sync.fetch.transport import (
-    Address,
-    FetchError,
-    FetchRefused,
-    HostUnreachable,
-    Reply,
-    follow,
-    resolve,
-)
+from tonewheel.sync.fetch.transport import Address, FetchError, FetchRefused, HostUnreachable, Reply
 
 REPLY_BYTES = 10_000_000
 """The limit for a service's reply, or an image."""
@@ -99,7 +91,7 @@ class Client:
         attempt = 1
         while True:
             try:
-                reply = follow(first, lambda address: self._service_get(service, address))
+                reply = transport.follow(first, lambda address: self._service_get(service, address))
                 return reply.successful() if reply.is_busy else reply
             except FetchError as error:
                 attempts = 2 if isinstance(error, HostUnreachable) else _ATTEMPTS
@@ -133,7 +125,7 @@ class Client:
         return self._get(address, _AGENT, limit, private=allowed)
 
     def _get(self, address: Address, agent: str, limit: int, *, private: bool) -> Reply:
-        ips = resolve(address, private=private)
+        ips = transport.resolve(address, private=private)
         self.requests += 1
         return transport.get(address, ips, agent, limit)
 
@@ -154,7 +146,7 @@ class Crawler:
                 raise FetchRefused(f"the robots.txt of {address.host} forbids it")
             return self._limited_get(address, limit, _crawl_delay(rules))
 
-        return follow(Address.of(url), step).successful()
+        return transport.follow(Address.of(url), step).successful()
 
     def _limited_get(self, address: Address, limit: int, interval: float) -> Reply:
         if self._limiter.remaining(address.host) > _MAX_SITE_PAUSE:
@@ -185,7 +177,7 @@ class Crawler:
         return known
 
     def _read_rules(self, address: Address) -> Protego:
-        reply = follow(
+        reply = transport.follow(
             Address.of(f"{address.origin}/robots.txt"),
             lambda each: self._limited_get(each, _ROBOTS_BYTES, _SITE_INTERVAL),
         )

@@ -10,15 +10,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from tonewheel.device.delivery import inventory
 from tonewheel.device.delivery.copies import Ledger
-from tonewheel.device.delivery.inventory import (
-    check_formats,
-    dated_history,
-    holding_player,
-    read_history,
-    rescuing_history,
-    take_inventory,
-)
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.pull import scan_player
 from tonewheel.device.delivery.receive import SyncReport, changes, receive
@@ -69,19 +62,19 @@ def sync_card(
     with holding(next(folder for folder in (path, *path.parents) if folder.is_dir())):
         card = _checked_card(home, target, adopt)
         make_folder(card.path)
-        with holding_player(card, progress) as progress:
+        with inventory.holding_player(card, progress) as progress:
             return _sync(home, card, asked, progress)
 
 
 def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncReport:
-    with rescuing_history(card, partial(_rescue_history, home, card)):
-        check_formats(card)
+    with inventory.rescuing_history(card, partial(_rescue_history, home, card)):
+        inventory.check_formats(card)
         with card.lock("sync"):
             Ledger(card, write=True).close()
             player = _identify(home, card, asked)
             _save_location(home, card, player)
             problems = _import_scrobbles(card, into=card)
-            collect_history(home, player.id, dated_history(card, time.time()))
+            collect_history(home, player.id, inventory.dated_history(card, time.time()))
             problems += update_collection(home, progress) + scan_player(card, progress)
             report = _refresh(home, card, player, asked, progress)
     report.problems[:0] = take_notices(home) + take_notices(card) + problems
@@ -126,12 +119,12 @@ def _refresh(
     home: Home, card: Home, player: KnownPlayer, asked: Asked, progress: Progress
 ) -> SyncReport:
     progress("Choosing", 0, 0)
-    inventory = take_inventory(card)
-    plan = make_plan(home, player, inventory, asked=asked)
-    commit_plan(home, plan, inventory)
+    held = inventory.take_inventory(card)
+    plan = make_plan(home, player, held, asked=asked)
+    commit_plan(home, plan, held)
     with Library(card) as library:
-        own = list(library.tracks(inventory.own))
-    with closing(Outbox(home, plan, inventory, progress)) as outbox:
+        own = list(library.tracks(held.own))
+    with closing(Outbox(home, plan, held, progress)) as outbox:
         outbox.space = with_real_vectors(home, outbox.space, own, progress)
         report = receive(card, outbox.manifest, outbox, progress)
         outbox.finish(report.unfinished)
@@ -163,23 +156,23 @@ def _rescue_history(home: Home, card: Home, events: Sequence[Event]) -> None:
 
 def _dry_run(home: Home, card: Home, asked: Asked) -> SyncReport:
     """Report what a sync would do, going by the last scan and leaving out absent drives."""
-    check_formats(card)
+    inventory.check_formats(card)
     player = _identify(home, card, asked)
     with tempfile.TemporaryDirectory() as folder:
         problems = _import_scrobbles(card, into=Home.at(folder))
-        uncollected = read_history(card) + read_history(Home.at(folder))
-    inventory = take_inventory(card)
+        uncollected = inventory.read_history(card) + inventory.read_history(Home.at(folder))
+    held = inventory.take_inventory(card)
     with Library(home) as library, Library(card) as card_library:
         absent = {root for root, folder in library.folders.roots.items() if _is_absent(folder)}
         plan = make_plan(
-            home, player, inventory, asked=asked, uncollected=uncollected, absent_roots=absent
+            home, player, held, asked=asked, uncollected=uncollected, absent_roots=absent
         )
         kept = library.tracks(choice.track for choice in plan.kept)
         return SyncReport(
             added=changes(library, plan.added),
             removed=changes(card_library, plan.removed),
             kept=len(plan.kept),
-            updated=len(transfers_to_send(library, kept, plan, inventory)),
+            updated=len(transfers_to_send(library, kept, plan, held)),
             problems=problems + plan.notes,
         )
 

@@ -9,16 +9,7 @@ import tty
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from tonewheel.device.playback.commands import (
-    MAX_LINE_LENGTH,
-    BadCommand,
-    Command,
-    Inbox,
-    Quit,
-    Send,
-    Shutdown,
-    parse_command,
-)
+from tonewheel.device.playback import commands
 from tonewheel.device.playback.events import Refused
 from tonewheel.device.playback.inputs import reader_thread
 
@@ -55,16 +46,16 @@ _UNFINISHED = re.compile(r"\x1b(\[[0-?]{0,20}|O)?\Z")
 _ESCAPE_SECONDS = 0.2
 
 
-def read_keys(typed: str) -> tuple[list[Command], str]:
+def read_keys(typed: str) -> tuple[list[commands.Command], str]:
     """Return the commands in `typed`, and the start of a sequence whose rest is still to come."""
     unfinished = match[0] if (match := _UNFINISHED.search(typed)) else ""
     keys = _KEY.findall(typed.removesuffix(unfinished).replace("\x1bO", "\x1b["))
     lines = (_KEYS.get(key) or _MOUSE_WHEEL.get(key.partition(";")[0]) for key in keys)
-    return [parse_command(line) for line in lines if line], unfinished
+    return [commands.parse_command(line) for line in lines if line], unfinished
 
 
 @contextmanager
-def keys_input(send: Send) -> Iterator[None]:
+def keys_input(send: commands.Send) -> Iterator[None]:
     """Send a command for each key. Standard input must be a terminal."""
     before = termios.tcgetattr(STDIN)
     tty.setcbreak(STDIN, termios.TCSANOW)
@@ -79,7 +70,7 @@ def keys_input(send: Send) -> Iterator[None]:
             termios.tcsetattr(STDIN, termios.TCSAFLUSH, before)
 
 
-def _read_terminal(stopped: int, send: Send) -> None:
+def _read_terminal(stopped: int, send: commands.Send) -> None:
     unfinished = ""
     with suppress(OSError):
         while True:
@@ -90,43 +81,45 @@ def _read_terminal(stopped: int, send: Send) -> None:
                 continue
             if stopped in ready or not (typed := os.read(STDIN, 1024)):
                 return
-            commands, unfinished = read_keys(unfinished + typed.decode("latin-1"))
-            for command in commands:
+            given, unfinished = read_keys(unfinished + typed.decode("latin-1"))
+            for command in given:
                 send(command)
 
 
-def start_script(inbox: Inbox, commands: Sequence[Command], *, then_stdin: bool) -> None:
+def start_script(
+    inbox: commands.Inbox, given: Sequence[commands.Command], *, then_stdin: bool
+) -> None:
     """Send the commands from a thread, each once the one before it is over."""
 
     def run() -> None:
-        for command in commands:
-            if isinstance(command, Quit | Shutdown):
+        for command in given:
+            if isinstance(command, commands.Quit | commands.Shutdown):
                 inbox.send(command)
                 return
             inbox.send_and_wait(command)
         if then_stdin:
             _run_stdin(inbox)
 
-    if commands or then_stdin:
+    if given or then_stdin:
         threading.Thread(target=run, name="script", daemon=True).start()
 
 
-def _run_stdin(inbox: Inbox) -> None:
+def _run_stdin(inbox: commands.Inbox) -> None:
     """Send each line's command. A bad line is reported, and the end of input quits."""
     with suppress(OSError):
         for number, line in enumerate(_lines(), start=1):
             if line.strip() and not line.lstrip().startswith("#"):
                 try:
-                    inbox.send_and_wait(parse_command(line))
-                except BadCommand as error:
+                    inbox.send_and_wait(commands.parse_command(line))
+                except commands.BadCommand as error:
                     inbox.send_and_wait(Refused(f"Line {number}: {error}"))
-    inbox.send(Quit())
+    inbox.send(commands.Quit())
 
 
 def _lines() -> Iterator[str]:
     # Not sys.stdin, which Python can't close at exit while a thread is reading it.
     with open(STDIN, encoding="utf-8-sig", errors="surrogateescape", closefd=False) as file:
-        while line := file.readline(MAX_LINE_LENGTH + 1):
+        while line := file.readline(commands.MAX_LINE_LENGTH + 1):
             yield line
             while line and not line.endswith("\n"):  # the rest of one that is too long
-                line = file.readline(MAX_LINE_LENGTH)
+                line = file.readline(commands.MAX_LINE_LENGTH)

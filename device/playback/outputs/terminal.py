@@ -15,18 +15,7 @@ from queue import Empty, SimpleQueue
 
 import click
 
-from tonewheel.device.playback.events import (
-    Controls,
-    Ended,
-    Layout,
-    Listener,
-    Notice,
-    PlayerEvent,
-    Playing,
-    TrackEvent,
-    describe_controls,
-    describe_track,
-)
+from tonewheel.device.playback import events
 from tonewheel.device.text import minutes_and_seconds, printable
 from tonewheel.device.wheel.model import point_on_circle
 
@@ -47,34 +36,34 @@ _KEPT_NOTICES = 20
 
 
 @contextmanager
-def screen() -> Iterator[Listener]:
+def screen() -> Iterator[events.Listener]:
     """Show events on the whole terminal. Notices are printed again once the view is gone."""
-    events: SimpleQueue[PlayerEvent] = SimpleQueue()
+    queue: SimpleQueue[events.PlayerEvent] = SimpleQueue()
     notices: list[str] = []
 
-    def listen(event: PlayerEvent) -> None:
-        events.put(event)
-        if type(event) is Notice and len(notices) < _KEPT_NOTICES:
+    def listen(event: events.PlayerEvent) -> None:
+        queue.put(event)
+        if type(event) is events.Notice and len(notices) < _KEPT_NOTICES:
             notices.append(event.message)
 
-    drawer = threading.Thread(target=_draw, args=[events], name="terminal", daemon=True)
-    before = signal.signal(signal.SIGWINCH, lambda *_: events.put(PlayerEvent()))
+    drawer = threading.Thread(target=_draw, args=[queue], name="terminal", daemon=True)
+    before = signal.signal(signal.SIGWINCH, lambda *_: queue.put(events.PlayerEvent()))
     drawer.start()
     try:
         yield listen
     finally:
         signal.signal(signal.SIGWINCH, before)
-        events.put(Ended())
+        queue.put(events.Ended())
         drawer.join(timeout=2)
         for message in dict.fromkeys(notices):
             print(printable(message), file=sys.stderr)
 
 
-def _draw(events: "SimpleQueue[PlayerEvent]") -> None:
+def _draw(queue: SimpleQueue[events.PlayerEvent]) -> None:
     view = View()
     # The terminal shows the scan until the sound has started, and importing rich waits as well.
     while not view.controls:
-        if isinstance(event := events.get(), Ended):
+        if isinstance(event := queue.get(), events.Ended):
             return
         view.update(event)
     from rich.console import Console
@@ -97,15 +86,15 @@ def _draw(events: "SimpleQueue[PlayerEvent]") -> None:
     )
     with suppress(OSError), file, live:  # an error means that the terminal has hung up
         file.write(_MOUSE_ON)
-        while not isinstance(event, Ended):
+        while not isinstance(event, events.Ended):
             view.update(event)
-            if events.empty():
+            if queue.empty():
                 text = "\n".join(view.lines(*console.size))
                 live.update(Text.from_ansi(text, no_wrap=True, overflow="crop"), refresh=True)
             try:
-                event = events.get(timeout=1 if view.playing else None)
+                event = queue.get(timeout=1 if view.playing else None)
             except Empty:
-                event = PlayerEvent()
+                event = events.PlayerEvent()
         file.write(_MOUSE_OFF)
 
 
@@ -113,22 +102,22 @@ def _draw(events: "SimpleQueue[PlayerEvent]") -> None:
 class View:
     """The latest event of each kind, and the lines that show them."""
 
-    layout: Layout | None = None
-    track: TrackEvent | None = None
-    controls: Controls | None = None
+    layout: events.Layout | None = None
+    track: events.TrackEvent | None = None
+    controls: events.Controls | None = None
     notice: str = ""
     track_time: float = 0.0
     notice_time: float = 0.0
 
-    def update(self, event: PlayerEvent) -> None:
+    def update(self, event: events.PlayerEvent) -> None:
         match event:
-            case Layout():
+            case events.Layout():
                 self.layout = event
-            case TrackEvent():
+            case events.TrackEvent():
                 self.track, self.track_time = event, time.monotonic()
-            case Controls():
+            case events.Controls():
                 self.controls = event
-            case Notice():
+            case events.Notice():
                 self.notice, self.notice_time = event.message, time.monotonic()
 
     @property
@@ -144,18 +133,18 @@ class View:
         fresh = time.monotonic() - self.notice_time < _NOTICE_SECONDS or not self.playing
         text = [
             "",
-            click.style(printable(describe_track(self.track)), bold=True),
+            click.style(printable(events.describe_track(self.track)), bold=True),
             printable(self.track.album),
             printable(f"{where}  {' > '.join(self.track.regions)}"),
             self._progress(self.track, min(columns - 20, 50)),
-            describe_controls(self.controls),
+            events.describe_controls(self.controls),
             click.style(printable(self.notice), fg="yellow") if fresh else "",
             *(click.style(line, dim=True) for line in _HELP),
         ]
         return [" " + line for line in ring + text][:rows]
 
-    def _progress(self, track: TrackEvent, width: int) -> str:
-        if not isinstance(track, Playing):
+    def _progress(self, track: events.TrackEvent, width: int) -> str:
+        if not isinstance(track, events.Playing):
             return ""
         since = time.monotonic() - self.track_time if self.playing else 0
         seconds = min(track.seconds + since, track.length)
@@ -166,7 +155,7 @@ class View:
 
 
 @functools.lru_cache(maxsize=1)
-def _ring_lines(layout: Layout, position: int, radius: int) -> list[str]:
+def _ring_lines(layout: events.Layout, position: int, radius: int) -> list[str]:
     """Draw the wheel with position 0 at the top, and a legend of its regions to the right."""
     turn = (position + 0.5) / layout.tracks
     width = range(-_ASPECT * radius - 1, _ASPECT * radius + 2)
@@ -187,7 +176,7 @@ def _ring_lines(layout: Layout, position: int, radius: int) -> list[str]:
     ]
 
 
-def _legend(layout: Layout, current: int, height: int) -> list[str]:
+def _legend(layout: events.Layout, current: int, height: int) -> list[str]:
     entries = [
         f"{'▸' if index == current else ' '} {_in_colour('██', index)} "
         + click.style(printable(name), bold=index == current)
@@ -203,7 +192,7 @@ def _cell(turn: float, distance: float) -> tuple[int, int]:
     return round(point.imag), round(_ASPECT * point.real)
 
 
-def _region_at(layout: Layout, position: float) -> int:
+def _region_at(layout: events.Layout, position: float) -> int:
     for index, (_, start, stop) in enumerate(layout.regions):
         if (position - start) % layout.tracks < stop - start:
             return index

@@ -25,13 +25,7 @@ _DRIFT = 2.0
 """Seconds that an excerpt may lie off its stated place, since an MP3's seek table is coarse."""
 _SURE_TO_MEET = 1.2
 
-BLOCKS = {
-    "means": 44,
-    "spreads": 44,
-    "correlations": 946,
-    "partials": 240,
-    "formants": 160,
-}
+BLOCKS = {"means": 44, "spreads": 44, "correlations": 946, "partials": 240, "formants": 160}
 """How many features each block has. Those of one block share a range."""
 SIZES = list(BLOCKS.values())
 STARTS = np.cumsum([0, *SIZES[:-1]])

@@ -15,13 +15,7 @@ from tonewheel.native.kernels import Floats, floats
 if TYPE_CHECKING:
     from tonewheel.device.audio.excerpts import Excerpts
 
-_WEIGHTS = {
-    "means": 0.35,
-    "spreads": 0.4,
-    "correlations": 1.0,
-    "partials": 0.9,
-    "formants": 0.6,
-}
+_WEIGHTS = {"means": 0.35, "spreads": 0.4, "correlations": 1.0, "partials": 0.9, "formants": 0.6}
 _CANDIDATE_AXES = 128
 _TRACK_EVIDENCE, _ARTIST_EVIDENCE = 2.0, 0.75
 
