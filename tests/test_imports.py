@@ -40,7 +40,7 @@ def test_every_imported_library_is_declared_for_its_layer(layer):
     undeclared = {}
     for name, path in imports_in(layer).items():
         top = name.partition(".")[0]
-        declared = home if layer == "sync" or path.stem == "patches" else player
+        declared = home if layer == "sync" or path.parent.name == "research" else player
         is_library = top not in {"tonewheel", "_typeshed", *sys.stdlib_module_names}
         if is_library and declared.isdisjoint(map(canonical, providers.get(top, [top]))):
             undeclared[top] = path

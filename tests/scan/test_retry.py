@@ -57,7 +57,7 @@ def broken(tmp_path):
 def test_a_fault_that_is_not_the_file_s_is_not_held_against_it(
     home, music, broken, statement, reason
 ):
-    with broken("scan.reading.make_tags", statement, when="arguments[1].suffix == '.ogg'"):
+    with broken("scan.intake.make_tags", statement, when="arguments[1].suffix == '.ogg'"):
         (failure,) = scan(home, music).failures
     assert reason in failure.reason
     assert "damaged" not in failure.reason
@@ -67,7 +67,7 @@ def test_a_fault_that_is_not_the_file_s_is_not_held_against_it(
 
 def test_one_track_of_an_album_is_tried_again(home, album, broken):  # noqa: F811
     album.with_suffix(".cue").write_text(SHEET)
-    with broken("similarity.measures.analyse", "raise MemoryError", when="arguments[1] == 6"):
+    with broken("similarity.space.analyse", "raise MemoryError", when="arguments[1] == 6"):
         assert scan(home, album.parent).tracks == 2
     assert scan(home).failures == []
     assert listed(home, album) == TRACKS
@@ -84,7 +84,7 @@ def test_a_sheet_on_a_failing_drive_is_tried_again(home, album, broken):  # noqa
 
 @pytest.fixture
 def misjudged(home, music, broken):
-    with broken("scan.reading.inspect", "raise UnreadableAudio('it is noise')"):
+    with broken("scan.intake.inspect", "raise UnreadableAudio('it is noise')"):
         assert len(scan(home, music).failures) == 4
     assert not reads_files(home)
 
