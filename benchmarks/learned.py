@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -30,11 +31,10 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.workers import Workers, affordable_workers
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED, estimate, fit_regression
-from tonewheel.device.similarity.space import load_space, save_space
+from tonewheel.device.similarity.musicnn.release import install_network
+from tonewheel.device.similarity.space import analyse, load_space, save_space
 from tonewheel.device.taste import SimilarityKernel, TrackHistory, estimate_taste
 from tonewheel.device.tools.scoring import Truth, clustered_mean
-from tonewheel.sync.learned.install import install_model
-from tonewheel.sync.learned.network import Network, analyse_in_worker
 
 DEALS, FOLDS, SUBSETS, LISTENERS = 2, 5, 10, 1000
 
@@ -72,7 +72,8 @@ def listen(home, labelled):
     """No tag is read. The labels' artists serve only as the filter."""
     paths, genres, artists = zip(*labelled, strict=True)
     with Workers(affordable_workers(None)) as workers:
-        found = dict(workers.run(analyse_in_worker, {p: (home, p, 0, None, True) for p in paths}))
+        jobs = {path: (path, 0, None, (), home.network_file) for path in paths}
+        found = dict(workers.run(analyse, jobs))
     compact = [found[path].descriptors["compact"].data for path in paths]
     learned = [found[path].descriptors["learned"].data for path in paths]
     return Collection(Truth(genres, artists), compact, list(map(bytes.__add__, learned, compact)))
@@ -169,12 +170,13 @@ def late_arrivals(collection):
         report("    the same, most", most)
 
 
-def embedding_cost(network, clips, original):
+def embedding_cost(home, clips, original):
     def median_cost(paths):
-        return np.median([cpu_seconds(lambda path=path: network.describe(path)) for path in paths])
+        jobs = (partial(analyse, path, 0, None, (), home.network_file) for path in paths)
+        return np.median(list(map(cpu_seconds, jobs)))
 
     ours = median_cost(clips)
-    report("Embedding a 30-second MP3, decoding included", 1000 * ours, "ms")
+    report("Analysing a 30-second MP3 under both measures", 1000 * ours, "ms")
     for suffix in ("mp3", "flac", "opus"):
         report(f"  a four-minute {suffix}", 1000 * median_cost(four_minute_tracks(suffix, 5)), "ms")
     if original:
@@ -222,8 +224,8 @@ def main():
     debian = [(path, package, "") for package, paths in debian_music().items() for path in paths]
     with tempfile.TemporaryDirectory() as scratch:
         home = Home(Path(scratch, "home"))
-        network = Network(install_model(home, musicnn_archive()))
-        embedding_cost(network, [path for path, *_ in emotify[::80]], original)
+        install_network(home, musicnn_archive())
+        embedding_cost(home, [path for path, *_ in emotify[::80]], original)
         quality("Emotify", collection := listen(home, emotify))
         quality("Debian's music", listen(home, debian))
         player_cost(Path(scratch, "player"), collection)

@@ -11,15 +11,19 @@ import pymusly
 from benchmarks.support.music import CACHE, four_minute_tracks
 from benchmarks.support.musly import musly_track
 from benchmarks.support.timing import command_cost, report
+from tests.support.models import musicnn_archive
 from tonewheel.device.home import Home
+from tonewheel.device.similarity.musicnn.release import install_network
 
 # Format: different tracks, and files scanned. Copies stand in for a library large enough
 # that starting Python counts little. Each is decoded and analysed like any other file.
 SIZES = {"mp3": (24, 480), "flac": (24, 240), "ogg": (6, 120), "opus": (6, 120), "m4a": (6, 120)}
 
 
-def scan_cost(scratch, music, *options):
+def scan_cost(scratch, music, *options, network=False):
     home = Home(Path(tempfile.mkdtemp(dir=scratch)))
+    if network:
+        install_network(home, musicnn_archive())
     return command_cost(home, "scan", music, *options)
 
 
@@ -49,6 +53,11 @@ def measure_format(scratch, suffix):
         report(f"{suffix}: Musly at its best", 1000 * musly, "ms")
         report(f"{suffix}: ours over Musly's", cost.cpu / count / musly, at_most=target)
     report(f"{suffix}: largest process", cost.megabytes, "MB", at_most=100)
+    if suffix in ("mp3", "flac"):
+        cost = scan_cost(scratch, music, "--jobs", 1, network=True)
+        report(f"{suffix}, with the network: CPU a track", 1000 * cost.cpu / count, "ms")
+        report("  ours over Musly's", cost.cpu / count / musly, at_most=1 / 1.5)
+        report("  largest process", cost.megabytes, "MB", at_most=100)
     shutil.rmtree(music)
 
 

@@ -22,7 +22,7 @@ from tonewheel.device.similarity.space import (
     load_space,
     measure_named,
     save_space,
-    scanned_measures,
+    scanned_versions,
 )
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import Ints
@@ -104,7 +104,7 @@ class Derived:
             space = Space.empty(name)
             if not measure.made_by_scan:  # only a network or a sync can start it
                 return space
-        version = scanned_measures(name)[-1].version
+        *_, version = scanned_versions(name).values()
         revisions = f"{self.library.revision} {self.analyses.revision} {version}"
         if space.built_from != revisions:
             space = measure.updated(space, self.library, self.analyses, self.progress)

@@ -120,6 +120,16 @@ class Home:
         return self.path / "backups"
 
     @property
+    def network_file(self) -> Path:
+        """The weights of the network that a scan runs."""
+        return self.kept / "network.arrays"
+
+    @property
+    def model_file(self) -> Path:
+        """An ONNX network, which only the home computer runs. A home has at most one network."""
+        return self.kept / "model.arrays"
+
+    @property
     def music(self) -> Path:
         """A synced player's music."""
         return self.path / "music"

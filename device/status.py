@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.folders import ProblemFile
 from tonewheel.device.playback.state import load_resume
 from tonewheel.device.wheel.filters import held_back_counts
+
+NetworkState = Literal["in use", "waiting", "unused", "absent"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,16 @@ class HomeStatus:
     track: Track | None
     seconds: float
     """How far into `track` playback stands."""
+    network: NetworkState
+    """A network that is waiting is put to use by the next scan."""
+
+
+def _network(library: Library) -> NetworkState:
+    if library.measure == "learned":
+        return "in use"
+    if not library.home.network_file.exists() and not library.home.model_file.exists():
+        return "absent"
+    return "waiting" if library.wanted_measure == "learned" else "unused"
 
 
 def read_status(home: Home) -> HomeStatus:
@@ -37,4 +50,5 @@ def read_status(home: Home) -> HomeStatus:
             held_back=held_back_counts(home),
             track=track,
             seconds=resume.seconds if resume and track else 0.0,
+            network=_network(library),
         )

@@ -90,7 +90,8 @@ def peak_ratio(rows: ArrayLike, floor: float) -> Floats:
 
 
 @cache
-def _turns(size: int) -> Floats:
+def fft_turns(size: int) -> Floats:
+    """The twiddle factors of a real transform of `size` samples."""
     if size < 4 or size & (size - 1):
         raise ValueError(f"A frame of {size} samples is no power of two from 4 up.")
     return floats(np.exp(-2j * np.pi * np.arange(size // 2) / size).view(float))
@@ -105,7 +106,7 @@ def _transform(signal: Floats, window: Floats, hop: int) -> Floats:
     size = len(window)
     frames = len(range(0, len(signal) - size + 1, hop))
     power = np.empty((size // 2 + 1, frames), np.float32)
-    tables = pointer(window), pointer(_turns(size))
+    tables = pointer(window), pointer(fft_turns(size))
     if lib.spectrogram(pointer(signal), frames, size, hop, *tables, pointer(power)):
         raise MemoryError
     return power

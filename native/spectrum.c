@@ -1,53 +1,9 @@
-/* Each lane transforms a frame of its own, so the arithmetic is that of a plain scalar FFT. */
 #include "spectrum.h"
 
 #include <stdlib.h>
 
+#include "fft.h"
 #include "vector.h"
-
-typedef struct {
-    vfloat re, im;
-} vcomplex;
-
-static inline vcomplex add(vcomplex a, vcomplex b) { return (vcomplex){a.re + b.re, a.im + b.im}; }
-
-static inline vcomplex sub(vcomplex a, vcomplex b) { return (vcomplex){a.re - b.re, a.im - b.im}; }
-
-static inline vcomplex times_minus_i(vcomplex a) { return (vcomplex){a.im, -a.re}; }
-
-static inline vcomplex turned(vcomplex a, const float *turn) {
-    return (vcomplex){a.re * turn[0] - a.im * turn[1], a.re * turn[1] + a.im * turn[0]};
-}
-
-/* In place, from bit-reversed order. Two radix-2 stages share each pass over the memory. */
-static void transform(vcomplex *z, size_t count, const float *turns) {
-    size_t span = 1;
-    if (__builtin_ctzl(count) % 2) {
-        for (size_t i = 0; i < count; i += 2) {
-            vcomplex a = z[i], b = z[i + 1];
-            z[i] = add(a, b);
-            z[i + 1] = sub(a, b);
-        }
-        span = 2;
-    }
-    for (; span < count; span *= 4) {
-        const size_t step = count / span;
-        for (vcomplex *group = z; group < z + count; group += 4 * span) {
-            for (size_t i = 0; i < span; i++) {
-                const float *inner = turns + 2 * i * step, *outer = turns + i * step;
-                vcomplex *at = group + i;
-                vcomplex a = at[0], b = turned(at[span], inner);
-                vcomplex c = at[2 * span], d = turned(at[3 * span], inner);
-                vcomplex even = turned(add(c, d), outer);
-                vcomplex odd = times_minus_i(turned(sub(c, d), outer));
-                at[0] = add(add(a, b), even);
-                at[span] = add(sub(a, b), odd);
-                at[2 * span] = sub(add(a, b), even);
-                at[3 * span] = sub(sub(a, b), odd);
-            }
-        }
-    }
-}
 
 /* Even samples become the real part and odd ones the imaginary, which halves the transform. */
 static void gather(const float *const *starts, const float *window, const size_t *reversed,
@@ -83,7 +39,7 @@ int tw_spectrogram(const float *samples, size_t frames, size_t size, size_t hop,
     size_t *reversed = calloc(count, sizeof *reversed);
     const int status = z && reversed ? 0 : -1;
     if (status == 0) {
-        for (size_t i = 1; i < count; i++) reversed[i] = reversed[i / 2] / 2 + i % 2 * (count / 2);
+        reverse_bits(reversed, count);
         for (size_t first = 0; first < frames; first += LANES) {
             const size_t left = frames - first;
             const float *starts[LANES];

@@ -14,6 +14,7 @@ COMMANDS = {
     "scan": "library:scan_command",
     "status": "library:status_command",
     "duplicates": "library:duplicates_command",
+    "model": "model:model_command",
     "wheel": "lists:wheel_command",
     "regions": "lists:regions_command",
     "similar": "lists:similar_command",

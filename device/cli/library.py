@@ -73,6 +73,7 @@ def status_command(home: Home, output: Output) -> None:
         home=home.path,
         folders=status.folders,
         measure=status.measure,
+        network=status.network,
         tracks=status.tracks,
         missing=status.missing,
         failed=len(status.failures),
@@ -89,6 +90,10 @@ def _status_lines(status: "HomeStatus") -> Iterator[str]:
         return
     yield from (f"Music: {folder}" for folder in status.folders)
     yield f"Tracks: {status.tracks} (measure: {status.measure})"
+    if status.network == "absent":
+        yield "No network is installed. 'tonewheel model install' adds one that hears style better."
+    elif status.network == "waiting":
+        yield "The network is installed, and takes over when a scan has run to its end."
     if status.missing:
         yield f"Missing: {status.missing} (their analysis and history are kept)"
     if counts := [f"{why} {count}" for why, count in status.held_back.items() if count]:

@@ -19,6 +19,7 @@ from tonewheel.device.progress import Progress
 from tonewheel.device.similarity import space
 from tonewheel.device.similarity.artists import load_share, save_share, share_file
 from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
+from tonewheel.device.storage.files import write_atomically
 from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
@@ -27,23 +28,29 @@ STAGING = ".tonewheel-incoming"
 _FULL_BELOW_BYTES = 1_000_000
 
 
-def unanalysed(player: Home, measure: str, tracks: Iterable[int]) -> list[int]:
+def unanalysed(player: Home, measure: str, tracks: Iterable[int], network: int = 0) -> list[int]:
     """Return those of `tracks` that a scan would have to analyse."""
+    versions = space.scanned_versions(measure, network)
     with Analyses(player) as analyses:
-        return sorted(set(tracks) - space.analysed_tracks(analyses, measure))
+        return sorted(set(tracks) - space.analysed_tracks(analyses, versions))
 
 
-def copy_analysis(origin: Home, destination: Home, measure: str, tracks: Sequence[int]) -> None:
-    """Copy the tracks' descriptors, except a network's: for those a player needs only the space."""
-    measures = space.scanned_measures(measure)
+def copy_analysis(
+    origin: Home, destination: Home, measure: str, tracks: Sequence[int], network: int
+) -> None:
+    """Copy the descriptors that a scan would make, and the `network` that it would run."""
+    versions = space.scanned_versions(measure, network)
     with Analyses(origin) as source, Analyses(destination, write=True) as copy, copy.transaction():
         for track in tracks:
             descriptors = {
-                each.name: Descriptor(each.version, data)
-                for each in measures
-                if (data := next(source.descriptors(each.name, each.version, [track])))
+                name: Descriptor(version, data)
+                for name, version in versions.items()
+                if (data := next(source.descriptors(name, version, [track])))
             }
             copy.put(track, Analysis(descriptors, source.traits(track)))
+    # After the descriptors, so that a player whose card is pulled here has none to make again.
+    if network and space.scanned_network(destination, measure) != network:
+        write_atomically(destination.network_file, origin.network_file.read_bytes())
 
 
 def copy_artists(origin: Home, destination: Home, artist_keys: Iterable[str]) -> None:
@@ -65,6 +72,7 @@ def knowledge_files(home: Home, measure: str) -> dict[str, Path]:
     return {
         "space": space.space_file(home, space.measure_named(measure).name),
         "artists": share_file(home),
+        "network": home.network_file,
         "analysis": home.path / Analyses.FILE,
     }
 

@@ -146,6 +146,8 @@ class Manifest:
     notes: list[str]
     wishes: Asked
     """The player's remembered options, which hold its budget. The protocol fixes this name."""
+    network: int = 0
+    """The ID of the network that comes with the knowledge, for the player's own scans."""
 
 
 class Sender(Protocol):

@@ -40,6 +40,7 @@ from tonewheel.device.home import Home, check_card, make_folder
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.playlist import write_m3u
 from tonewheel.device.progress import Progress
+from tonewheel.device.similarity.space import scanned_network
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.files import PARTIAL_PREFIX, flush_to_disk, write_atomically
 from tonewheel.device.wheel.model import Wheel, load_wheel
@@ -136,9 +137,11 @@ class _Delivery:
 
         self._clear_staging()
         tracks = {*manager.copies, *(transfer.track for transfer in self._transfers)}
-        lacking = unanalysed(self._player, manifest.measure, tracks)
+        lacking = unanalysed(self._player, manifest.measure, tracks, manifest.network)
         self._origin, self._space = sender.knowledge(lacking, self._staging / "knowledge")
-        copy_analysis(self._origin, self._player, manifest.measure, lacking)
+        copy_analysis(self._origin, self._player, manifest.measure, lacking, manifest.network)
+        if self._space.version != scanned_network(self._player, manifest.measure) != 0:
+            _remove(self._player.network_file)  # its scans would undo each sync's vectors
         # If other files have taken the spare room, no music is removed to win it back.
         disk = shutil.disk_usage(self._staging)
         self._reserve = max(_LEAST_RESERVE, min(spare_bytes(disk.total) // 4, disk.free * 3 // 4))

@@ -129,9 +129,20 @@ class Library(Database):
         """The similarity measure in use."""
         return str(self._fact("measure") or "compact")
 
+    @property
+    def wanted_measure(self) -> str:
+        """The measure that the next scan works towards, while the one in use plays on."""
+        return str(self._fact("wanted_measure") or self.measure)
+
+    def want_measure(self, name: str) -> None:
+        if name != self.wanted_measure:
+            self._set_fact("wanted_measure", name)
+
     def use_measure(self, name: str) -> None:
-        if name != self.measure:
-            self._set_fact("measure", name)
+        if name != self.measure or self._fact("wanted_measure"):
+            with self.transaction():
+                self._set_fact("measure", name)
+                self._set_fact("wanted_measure", "")
 
     def track(self, track_id: int) -> Track:
         """Return one track, or raise KeyError for an unknown ID."""

@@ -100,13 +100,14 @@ def _split(listings: list[list[cue.CueTrack]], seconds: float) -> tuple[list[cue
 
 class Intake:
     def __init__(
-        self, library: Library, analyses: Analyses, workers: Workers, measure: str
+        self, library: Library, analyses: Analyses, workers: Workers, measure: str, network: int
     ) -> None:
         self.library, self.analyses, self.workers = library, analyses, workers
         if measure != library.measure:
             space.measure_named(measure).check_installed()  # now, and not after hours of analysis
-        self.measures = [scanned.name for scanned in space.scanned_measures(measure)]
-        self.analysed = space.analysed_tracks(analyses, measure)
+        versions = space.scanned_versions(measure, network)
+        self._methods = list(versions), library.home.network_file if network else None
+        self.analysed = space.analysed_tracks(analyses, versions)
         """Tracks whose analysis is current."""
         self.accounted: set[int] = set()
         """Tracks whose file has been found."""
@@ -138,7 +139,12 @@ class Intake:
         """Read, analyse and store one batch. A track is stored only once it has been analysed."""
         entries = self._read(batch)
         jobs = {
-            (version, entry): (entry.track.path, entry.track.start, entry.track.stop, self.measures)
+            (version, entry): (
+                entry.track.path,
+                entry.track.start,
+                entry.track.stop,
+                *self._methods,
+            )
             for version, entry in entries
             if entry.track.id not in self.analysed
         }

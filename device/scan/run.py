@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from tonewheel.device.derived import update_derived
+from tonewheel.device.derived import fit_learned_space, update_derived
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
@@ -21,7 +21,7 @@ from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.intake import FIRST_BATCH, Intake, mark_gone
 from tonewheel.device.scan.workers import Workers, affordable_workers
 from tonewheel.device.similarity.learned import NOT_EMBEDDED
-from tonewheel.device.similarity.space import load_space, measure_named
+from tonewheel.device.similarity.space import load_space, measure_named, scanned_network
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import discard_damaged
 from tonewheel.device.storage.database import retry_after_damage
@@ -68,8 +68,8 @@ def scan(
     """
     with Library(home) as library:
         _check_folder(library, folder)
-        measure_named(measure or library.measure)
-    if measure and _awaits_network(home, measure):
+        measure_named(measure or library.wanted_measure)
+    if measure and _awaits_network(home, measure) and not scanned_network(home, measure):
         raise TonewheelError(NOT_EMBEDDED)
     for database in (History, Analyses):
         database(home).close()  # a newer format is refused before anything is written
@@ -79,9 +79,7 @@ def scan(
         for written in (home.kept, home.derived, home.backups):
             remove_abandoned(written)
         _add_roots(library, folder)
-        if _awaits_network(home, library.measure):
-            library.use_measure("compact")  # the space was lost, and only a sync can bring it back
-        report = _scan(library, measure or library.measure, jobs, progress, early, retry)
+        report = _scan(library, measure or library.wanted_measure, jobs, progress, early, retry)
         if derive:
             update_derived(home, progress)
     return report
@@ -128,9 +126,14 @@ def _add_roots(library: Library, folder: Path | None) -> None:
 def _scan(
     library: Library, measure: str, jobs: int | None, progress: Progress, early: bool, retry: bool
 ) -> ScanReport:
-    home = library.home
+    home, network = library.home, scanned_network(library.home, measure)
+    with library.transaction():
+        if _awaits_network(home, library.measure):
+            library.use_measure("compact")  # the space was lost, and this one needs no network
+        if network:
+            library.want_measure(measure)  # so that an interrupted scan goes on with it
     with Analyses(home, write=True) as analyses, Workers(affordable_workers(jobs)) as workers:
-        intake = Intake(library, analyses, workers, measure)
+        intake = Intake(library, analyses, workers, measure, network)
         if early and not library.count() + library.count(missing=True):
             # Walking a large collection takes long, so don't wait for its end.
             intake.take(list(islice(Walk(library.folders.roots, home.path), FIRST_BATCH)))
@@ -146,7 +149,10 @@ def _scan(
         if not folder.is_dir() and not library.folders.has_tracks(root, missing_too=True):
             library.forget_folder(root)  # its tracks have all turned up elsewhere
     # Only now, so that the old measure keeps playing until the new one covers the library.
-    library.use_measure(measure)
+    if network:
+        _fit(home, network, progress, is_changed=intake.newly_analysed > 0)
+    if not _awaits_network(home, measure):
+        library.use_measure(measure)
     return ScanReport(
         tracks=library.count(),
         analysed=intake.newly_analysed,
@@ -154,6 +160,14 @@ def _scan(
         failures=library.files.failures(),
         absent_folders=[folder for folder in library.folders.roots.values() if not folder.is_dir()],
     )
+
+
+def _fit(home: Home, network: int, progress: Progress, *, is_changed: bool) -> None:
+    from tonewheel.device.similarity.musicnn.network import WORDS
+
+    space = load_space(home, "learned")
+    if is_changed or space is None or space.version != network:
+        fit_learned_space(home, network, WORDS, progress)
 
 
 def _find_changes(

@@ -1,6 +1,6 @@
 """The learned measure: a pretrained network's embedding, mixed with the compact vector.
 
-The network runs on the home computer, and this part needs only NumPy. A track that is not yet
+A scan runs musicnn, but an ONNX network runs only on the home computer. A track that is not yet
 embedded is estimated from its compact descriptor, by kernel ridge regression on those that are.
 """
 
@@ -27,10 +27,7 @@ if TYPE_CHECKING:
 _HEADER = 2
 _BATCH = 256
 _TAGS_A_TRACK = 6
-NOT_EMBEDDED = (
-    "No network has heard this library. "
-    "Run 'tonewheel-sync model install' and 'model apply' on the home computer."
-)
+NOT_EMBEDDED = "No network has heard this library. Run 'tonewheel model install', and then scan."
 
 _GROWTH = 1.25
 """A model is refitted once it could learn from this many times as many tracks."""
@@ -55,6 +52,17 @@ class NetworkOutput(NamedTuple):
     """Half the difference between the embeddings of the track's two halves."""
     scores: Floats
     """A probability for each tag."""
+
+
+def summarise(embeddings: Floats, scores: Floats, tags: Sequence[str]) -> NetworkOutput:
+    """Sum up a row for each patch. An empty tag is left out, and of equal ones the best counts."""
+    merged: dict[str, float] = {}
+    for tag, score in zip(tags, scores.mean(axis=0).tolist(), strict=True):
+        if tag:
+            merged[tag] = max(merged.get(tag, 0.0), score)
+    early, late = embeddings[: (len(embeddings) + 1) // 2], embeddings[len(embeddings) // 2 :]
+    change = (early.mean(axis=0) - late.mean(axis=0)) / 2
+    return NetworkOutput(embeddings.mean(axis=0), change, floats(list(merged.values())))
 
 
 def pack(output: NetworkOutput) -> bytes:

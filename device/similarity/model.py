@@ -176,7 +176,7 @@ class Measure(ABC):
     """The most tracks that `fit` is given."""
     learns_from_artists: ClassVar[bool] = False
     made_by_scan: ClassVar[bool] = True
-    """False if a network on the home computer makes its descriptors and its space."""
+    """False if its descriptors and its space need a network, which a home may lack."""
     space_type: type[Space] = Space
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """The similarity measures by name, a track's analysis under them, and their stored spaces."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
@@ -33,31 +33,56 @@ def measure_named(name: str) -> Measure:
     return next(measure for measure in RESEARCH_MEASURES if measure.name == name)
 
 
-def scanned_measures(in_use: str) -> list[Measure]:
-    """The measures that a scan computes: always the compact one, and never a network's."""
-    measures = map(measure_named, dict.fromkeys(["compact", in_use]))
-    return [measure for measure in measures if measure.made_by_scan]
+def scanned_versions(measure: str, network: int = 0) -> dict[str, int]:
+    """The versions of the descriptors that a scan makes, by measure. One is always compact.
+
+    `network` is the ID of a network that the scan runs, or 0.
+    """
+    measures = map(measure_named, dict.fromkeys(["compact", measure]))
+    versions = {each.name: each.version for each in measures if each.made_by_scan}
+    return versions | {"learned": network} if network else versions
 
 
-def analysed_tracks(analyses: Analyses, in_use: str) -> set[int]:
-    """The IDs of the tracks that have every descriptor that a scan would make."""
-    described = (analyses.described(m.name, m.version) for m in scanned_measures(in_use))
-    return set.intersection(*map(set, described))
+def scanned_network(home: Home, measure: str) -> int:
+    """The ID of the network that a scan under `measure` runs in this home, or 0."""
+    if measure != "learned":
+        return 0
+    from tonewheel.device.similarity.musicnn.network import network_id
+
+    return network_id(home)
 
 
-def analyse(path: Path, start: float, stop: float | None, measures: Sequence[str] = ()) -> Analysis:
+def analysed_tracks(analyses: Analyses, versions: Mapping[str, int]) -> set[int]:
+    """The IDs of the tracks that have all of these descriptors."""
+    return set.intersection(*(set(analyses.described(*each)) for each in versions.items()))
+
+
+def analyse(
+    path: Path,
+    start: float,
+    stop: float | None,
+    measures: Sequence[str] = (),
+    network_file: Path | None = None,
+) -> Analysis:
     """Compute a span's compact descriptor, its traits, and descriptors for further `measures`.
 
+    The network in `network_file` hears the compact measure's excerpts.
     Raises UnreadableAudio.
     """
     from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
     from tonewheel.device.similarity.compact.features import describe
 
-    others = [measure_named(name) for name in measures if name != COMPACT.name]
+    others = [measure_named(name) for name in measures if name not in ("compact", "learned")]
     wanted = {measure.windows for measure in (COMPACT, *others)}
     excerpts = {plan: read_excerpts(path, start, stop, ExcerptPlan(*plan)) for plan in wanted}
     data, traits = describe(excerpts[COMPACT.windows])
     descriptors = {m.name: Descriptor(m.version, m.describe(excerpts[m.windows])) for m in others}
+    if network_file:
+        from tonewheel.device.similarity.learned import pack
+        from tonewheel.device.similarity.musicnn.network import ID, load_network
+
+        output = load_network(network_file).describe(excerpts[COMPACT.windows].windows)
+        descriptors["learned"] = Descriptor(ID, pack(output))
     return Analysis({COMPACT.name: Descriptor(COMPACT.version, data), **descriptors}, traits)
 
 

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonewheel.native.features import detect, spectrogram, weigh
+from tonewheel.native.features import detect, log, spectrogram, weigh
 from tonewheel.native.kernels import Floats, floats
 
 SIZE, HOP = 2048, 1024
@@ -20,6 +20,9 @@ _CENTS = 66.7
 _HARMONIC = floats(np.outer([-1, 0.25, 1.5, 0.25, -1], np.ones(5))) / 10
 # Many bands rise at once, and what follows doesn't matter.
 _ATTACK = floats(np.outer(np.ones(5), [-1, 0, 1, 0, 0])) / 5
+
+# Slaney's mel scale is linear up to 1,000 Hz, which is 15 mels, and logarithmic above.
+_KNEE_HZ, _KNEE_MELS, _STEP = 1000, 15, np.log(6.4) / 27
 
 
 def triangles(corners: ArrayLike, positions: ArrayLike) -> Floats:
@@ -75,3 +78,23 @@ def harmonicness(loudness: Floats) -> Floats:
 def attackness(loudness: Floats) -> Floats:
     """The strength of onsets in each band and frame, but the outer two on every side."""
     return detect(_ATTACK, loudness)
+
+
+def log_mel(samples: Floats, rate: int, bands: int, frame: int, hop: int) -> Floats:
+    """A network's input, `log10(1 + 10000 power)`, as (bands, len(samples) // hop)."""
+    padded = np.pad(samples, frame // 2)[: frame + (len(samples) // hop - 1) * hop]
+    power = weigh(_slaney_bank(rate, bands, frame), spectrogram(padded, frame, hop))
+    # Our window sums to 1, where a plain Hann window sums to half the frame.
+    return floats(log(10_000 * (frame / 2) ** 2 * power, 1) / np.float32(np.log(10)))
+
+
+@cache
+def _slaney_bank(rate: int, bands: int, frame: int) -> Floats:
+    """Triangles of unit area, from 0 Hz to half the rate."""
+    mels = np.linspace(0, _KNEE_MELS + np.log(rate / 2 / _KNEE_HZ) / _STEP, bands + 2)
+    corners = _KNEE_HZ * np.where(
+        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_STEP * (mels - _KNEE_MELS))
+    )
+    hertz = np.fft.rfftfreq(frame, 1 / rate)
+    threes = np.lib.stride_tricks.sliding_window_view(corners, 3)
+    return floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])

@@ -69,11 +69,16 @@ def discard_damaged(folder: Path) -> list[Path]:
     """Delete the array files whose content has changed, so that they are rebuilt."""
     damaged = []
     for path in sorted(folder.glob("*.arrays")):
-        with suppress(FileNotFoundError), open(path, "rb") as file:
-            if _crc(file) != _CRC_OF_A_WHOLE_FILE:
+        with suppress(FileNotFoundError):
+            if not is_intact(path):
                 path.unlink()
                 damaged.append(path)
     return damaged
+
+
+def is_intact(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return _crc(file) == _CRC_OF_A_WHOLE_FILE
 
 
 def _crc(file: BinaryIO) -> int:

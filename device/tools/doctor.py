@@ -225,18 +225,21 @@ def _check_music(home: Home) -> Iterator[Finding]:
 
 
 def _check_measure(home: Home) -> Iterator[Finding]:
-    from tonewheel.device.similarity.space import load_space
+    from tonewheel.device.similarity.space import load_space, scanned_network
 
     space = load_space(home)
     if space is None or "estimated" not in space.tracks:
         yield Finding(
             "note",
-            "No pretrained network is in use. It would name untagged music, "
-            "and find slightly better neighbours.",
-            "On the home computer, see 'tonewheel-sync model install --help'.",
+            "No pretrained network is in use. It would name untagged music, and hear style better.",
+            "Run 'tonewheel model install', and then 'tonewheel scan'.",
+        )
+    elif home.network_file.exists() and not scanned_network(home, space.measure):
+        yield Finding(
+            "problem", f"{home.network_file} is damaged.", "Run 'tonewheel model install'."
         )
     elif estimated := len(space.estimated_ids):
-        cure = "Sync, or on the home computer run 'tonewheel-sync model apply'."
+        cure = "Scan. With an ONNX network, sync, or run 'tonewheel-sync model apply'."
         yield Finding(
             "note", f"{estimated:,} of {len(space):,} tracks are placed by a guess.", cure
         )

@@ -23,7 +23,7 @@ from tonewheel.device.scan.workers import JobFailure, Workers, affordable_worker
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED, NOT_EMBEDDED
 from tonewheel.device.similarity.model import Measure
-from tonewheel.device.similarity.space import analyse, load_space, measure_named
+from tonewheel.device.similarity.space import analyse, analysed_tracks, load_space, measure_named
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.text import fold, read_text
 from tonewheel.device.tools.scoring import Friedman, Query, Score, Truth, friedman
@@ -31,7 +31,7 @@ from tonewheel.device.tools.scoring import Friedman, Query, Score, Truth, friedm
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
 _FOLDS = 5
-_NO_EMBEDDING = "not embedded (scan it and run 'tonewheel-sync model apply', or choose --measure)"
+_NO_EMBEDDING = "not embedded (add it to the library, or choose --measure)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +149,7 @@ def _describe(
     """Take each file's descriptors from the library if it has them, or else analyse the file."""
     embedded, failures = {}, []
     if LEARNED.name in measures:
-        # Only `sync` can run the network, so only the files that it has embedded are scored.
+        # Only the files that the home's network has embedded are scored.
         embedded = _learned_descriptors(home, paths)
         failures = [ProblemFile(path, _NO_EMBEDDING) for path in paths if path not in embedded]
         paths, measures = list(embedded), list({*measures, COMPACT.name} - {LEARNED.name})
@@ -188,7 +188,7 @@ def _from_library(
     """Read the descriptors of the files that the library has at all these measures' versions."""
     found = {}
     with Library(home) as library, Analyses(home) as analyses:
-        described = set.intersection(*(set(analyses.described(*v)) for v in versions.items()))
+        described = analysed_tracks(analyses, versions)
         for path in paths:
             tracks = library.at(path)
             if len(tracks) != 1 or tracks[0].id not in described:

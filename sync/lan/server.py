@@ -62,9 +62,8 @@ class _SyncSession:
         bundle, space = Home(outbox.folder / "knowledge"), outbox.space
         shutil.rmtree(bundle.path, ignore_errors=True)
         save_space(bundle, space)
-        inventory.copy_analysis(
-            self._home, bundle, space.measure, [t for t in tracks if t in space]
-        )
+        known = [track for track in tracks if track in space]
+        inventory.copy_analysis(self._home, bundle, space.measure, known, outbox.manifest.network)
         with Library(self._home) as library:
             keys = [track.tags.artist_key for track in library.tracks(space.ids.tolist())]
         inventory.copy_artists(self._home, bundle, keys)

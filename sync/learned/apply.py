@@ -1,4 +1,4 @@
-"""Embed a library with the home's network. Without one, nothing heavy is imported."""
+"""Embed a library with the home's ONNX network. Without one, nothing heavy is imported."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,11 +11,12 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.folders import ProblemFile
 from tonewheel.device.progress import Progress, no_progress
+from tonewheel.device.scan.run import scan
 from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED, real_ids, with_embedded
 from tonewheel.device.similarity.model import Space
-from tonewheel.device.similarity.space import load_space
+from tonewheel.device.similarity.space import load_space, scanned_network
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.sync.learned.network import Model, Network, analyse_in_worker, load_model
 
@@ -54,6 +55,12 @@ def apply_model(
     Each track is stored as it is done. The old measure or network plays on until the end.
     `after_scan` says that the derived data is up to date with all that was embedded before.
     """
+    if not home.model_file.exists() and scanned_network(home, LEARNED.name):
+        report = scan(home, jobs=jobs, measure=LEARNED.name, progress=progress)
+        with Library(home) as library:
+            return EmbeddingReport(
+                report.analysed, report.failures, library.measure == LEARNED.name
+            )
     with home.lock("embedding", wait=True):
         if not (model := load_model(home)):
             raise TonewheelError("No model is installed. Run 'tonewheel-sync model install PATH'.")

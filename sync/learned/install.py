@@ -17,14 +17,14 @@ from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import convert_table, read_toml
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED
+from tonewheel.device.similarity.musicnn import network as musicnn
+from tonewheel.device.similarity.musicnn.release import ARCHIVE, DOWNLOAD, install_network
 from tonewheel.device.similarity.space import space_file
 from tonewheel.native.kernels import floats
-from tonewheel.sync.learned.musicnn import ARCHIVE, DESCRIPTION, DOWNLOAD, build_graph
 from tonewheel.sync.learned.network import (
     Description,
     Model,
     Network,
-    model_file,
     one_line,
     save_model,
 )
@@ -39,30 +39,44 @@ def install_model(home: Home, source: str | Path, description_file: Path | None 
     """Replace the home's model after a trial run. `apply_model` puts it to use."""
     if str(source).startswith(_HUB_PREFIX):
         model = _from_hub(str(source).removeprefix(_HUB_PREFIX), description_file)
+    elif _is_musicnn(path := Path(source), description_file):
+        install_network(home, path)
+        description = Description(patches=6, mel_bands=96, tags=musicnn.TAGS)
+        return Model(musicnn.NAME, musicnn.ID, description, np.zeros(0, np.uint8))
     else:
-        model = _from_disk(Path(source), description_file)
+        model = _from_disk(path, description_file)
     network = Network(model)
     noise = np.random.default_rng(0).normal(0, 0.1, model.description.samples)
     try:
         network.embed([floats(noise)])
     except TonewheelError as error:
         raise TonewheelError(f"{model.name} doesn't fit its description: {error}") from None
-    with home.lock("embedding"):
+    with home.lock("embedding"), home.lock("scan", wait=True):
         save_model(home, model)
+        home.network_file.unlink(missing_ok=True)
     return model
 
 
 def remove_model(home: Home, progress: Progress = no_progress) -> None:
     """Delete the model. A home that used it goes back to the compact measure."""
-    if not model_file(home).exists():
+    if not home.model_file.exists() and not home.network_file.exists():
         raise TonewheelError("No model is installed.")
     with home.lock("embedding"), home.lock("scan", wait=True):
         with Library(home, write=True) as library:
-            if library.measure == LEARNED.name:
-                library.use_measure(COMPACT.name)
+            library.use_measure(
+                COMPACT.name if library.measure == LEARNED.name else library.measure
+            )
         update_derived(home, progress)
         space_file(home, LEARNED.name).unlink(missing_ok=True)
-        model_file(home).unlink()
+        home.model_file.unlink(missing_ok=True)
+        home.network_file.unlink(missing_ok=True)
+
+
+def _is_musicnn(path: Path, description_file: Path | None) -> bool:
+    if not path.is_dir():
+        return path.is_file() and path.suffix.lower() != ".onnx"
+    is_described = (description_file or path / _DESCRIPTION_FILE).exists()
+    return not is_described and (path / ARCHIVE).is_file()
 
 
 def _from_disk(path: Path, description_file: Path | None) -> Model:
@@ -74,12 +88,8 @@ def _from_disk(path: Path, description_file: Path | None) -> Model:
     if not (path.is_dir() or path.is_file()):
         raise TonewheelError(f"{path} is neither a file nor a folder.")
     folder = path if path.is_dir() else path.parent
-    if path.is_file() and path.suffix.lower() != ".onnx":
-        return _musicnn(path)
     description_file = description_file or folder / _DESCRIPTION_FILE
     if not description_file.exists():
-        if (path / ARCHIVE).is_file():
-            return _musicnn(path / ARCHIVE)
         raise TonewheelError(
             f"{folder} has no {_DESCRIPTION_FILE} that describes a model, and no {ARCHIVE}."
             if path.is_dir()
@@ -107,10 +117,6 @@ def _download(name: str, file: str) -> Path:
         raise TonewheelError(f"{name} on Hugging Face has no {file}.{cure}") from None
     except Exception as error:  # its own, its HTTP client's and the disk's
         raise TonewheelError(f"{file} of {name} can't be fetched: {one_line(error)}") from None
-
-
-def _musicnn(archive: Path) -> Model:
-    return _model("MSD_musicnn", DESCRIPTION, build_graph(archive))
 
 
 def _read_description(path: Path) -> Description:

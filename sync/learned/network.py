@@ -1,4 +1,4 @@
-"""A home's network: its stored model, and running it. Only this module imports onnxruntime."""
+"""A home's ONNX network: its stored model, and running it. Only this module imports onnxruntime."""
 
 import os
 from collections.abc import Sequence
@@ -14,20 +14,17 @@ from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.settings import Range, convert_table
-from tonewheel.device.similarity.learned import LEARNED, NetworkOutput, pack
+from tonewheel.device.similarity.learned import LEARNED, NetworkOutput, pack, summarise
 from tonewheel.device.similarity.space import analyse
+from tonewheel.device.similarity.spectral import log_mel
 from tonewheel.device.similarity.store import Analysis, Descriptor
 from tonewheel.device.storage.arrays import load_arrays, save_arrays
-from tonewheel.native.features import spectrogram, weigh
 from tonewheel.native.kernels import Floats, floats
 
 _FORMAT = 1
 _MEL_FRAMES = [2**power for power in range(6, 15)]
 _MOST_TAGS, _LONGEST_TAG = 1000, 100
 _WIDEST, _LARGEST_VALUE = 8192, 1e12
-
-# Slaney's mel scale is linear up to 1,000 Hz, which is 15 mels, and logarithmic above.
-_KNEE_HZ, _KNEE_MELS, _STEP = 1000, 15, np.log(6.4) / 27
 
 
 @dataclass(frozen=True)
@@ -74,20 +71,16 @@ class Model:
     """A hash of all that decides its embeddings."""
     description: Description
     graph: NDArray[np.uint8]
-    """The serialised ONNX graph."""
-
-
-def model_file(home: Home) -> Path:
-    return home.kept / "model.arrays"
+    """The serialised ONNX graph. It is empty for musicnn, which a scan runs by itself."""
 
 
 def save_model(home: Home, model: Model) -> None:
     facts = {"name": model.name, "id": model.id, "description": asdict(model.description)}
-    save_arrays(model_file(home), _FORMAT, {"graph": model.graph}, **facts)
+    save_arrays(home.model_file, _FORMAT, {"graph": model.graph}, **facts)
 
 
 def load_model(home: Home) -> Model | None:
-    if not (path := model_file(home)).exists():
+    if not (path := home.model_file).exists():
         return None
     if not (stored := load_arrays(path, _FORMAT)):
         raise TonewheelError(f"{path} is damaged. Run 'tonewheel-sync model install' again.")
@@ -135,19 +128,16 @@ class Network:
             raise TonewheelError("the network gave values that are huge or not numbers")
         tags = self.description.tags
         embeddings, scores = np.hsplit(outputs, [outputs.shape[1] - len(tags)])
-        merged = dict.fromkeys(self.description.words, 0.0)
-        for tag, score in zip(tags, scores.mean(axis=0).tolist(), strict=True):
-            if tag:
-                merged[tag] = max(merged[tag], score)
-        early, late = embeddings[: (len(patches) + 1) // 2], embeddings[len(patches) // 2 :]
-        change = (early.mean(axis=0) - late.mean(axis=0)) / 2
-        return NetworkOutput(embeddings.mean(axis=0), change, floats(list(merged.values())))
+        return summarise(embeddings, scores, tags)
 
     def _run(self, patch: Floats) -> Floats:
         """Return one patch's embedding, followed by its scores."""
-        given = np.resize(patch, self.description.samples)  # a short one repeats
-        if self.description.mel_bands:
-            given = _log_mel(given, self.description)
+        told = self.description
+        given = np.resize(patch, told.samples)  # a short one repeats
+        if told.mel_bands:
+            given = floats(
+                log_mel(given, told.rate, told.mel_bands, told.mel_frame, told.mel_hop).T
+            )
         try:
             outputs = self._session.run(self._outputs, {self._input: given[None]})
             embedding, *scores = (floats(o).reshape(-1, o.shape[-1]).mean(axis=0) for o in outputs)
@@ -172,28 +162,6 @@ def analyse_in_worker(
 
 def one_line(error: Exception) -> str:
     return " ".join(str(error).split())
-
-
-def _log_mel(samples: Floats, description: Description) -> Floats:
-    """`log10(1 + 10000 power)`, as (len(samples) // hop, bands). Frames centre on their hop."""
-    frame, hop = description.mel_frame, description.mel_hop
-    bank = _bank(description.rate, description.mel_bands, frame)
-    power = spectrogram(np.pad(samples, frame // 2), frame, hop)[:, : len(samples) // hop]
-    # Our window sums to 1, where a plain Hann window sums to half the frame.
-    gain = 10_000 * (frame / 2) ** 2
-    return floats(np.log10(1 + gain * weigh(bank, power)).T)
-
-
-@cache
-def _bank(rate: int, bands: int, frame: int) -> Floats:
-    """Triangles of unit area, from 0 Hz to half the rate."""
-    mels = np.linspace(0, _KNEE_MELS + np.log(rate / 2 / _KNEE_HZ) / _STEP, bands + 2)
-    corners = _KNEE_HZ * np.where(
-        mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_STEP * (mels - _KNEE_MELS))
-    )
-    hertz = np.fft.rfftfreq(frame, 1 / rate)
-    threes = np.lib.stride_tricks.sliding_window_view(corners, 3)
-    return floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])
 
 
 @cache

@@ -16,7 +16,7 @@ from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.model import Space
-from tonewheel.device.similarity.space import load_space
+from tonewheel.device.similarity.space import load_space, scanned_network
 from tonewheel.device.storage.files import replacing
 from tonewheel.sync.covers.lookup import cover_for, covers_for, track_cover
 from tonewheel.sync.refresh.candidates import bitrate, format_of, transfer_for
@@ -58,6 +58,7 @@ class Outbox:
                 playlists=plan.playlists,
                 notes=plan.notes,
                 wishes=plan.player.options,
+                network=scanned_network(home, library.measure),
             )
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from tests.support.commands import TONEWHEEL_SYNC, run
 from tests.support.models import write_tiny_model
 from tonewheel.device.errors import TonewheelError
 from tonewheel.sync.learned.install import install_model
-from tonewheel.sync.learned.network import Network, load_model, model_file
+from tonewheel.sync.learned.network import Network, load_model
 
 _MEL_GRAPH = """
 <ir_version: 8, opset_import: ["": 17]>
@@ -76,7 +76,7 @@ def test_weights_in_a_file_beside_the_graph_are_taken_along(home, tmp_path):
 
 def test_a_damaged_model_file_names_its_cure(home, tiny):
     install_model(home, tiny)
-    os.truncate(model_file(home), 1000)
+    os.truncate(home.model_file, 1000)
     with pytest.raises(TonewheelError, match=r"damaged.*model install"):
         load_model(home)
 

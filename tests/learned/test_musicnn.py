@@ -1,32 +1,113 @@
+"""The network that a scan runs: its arithmetic, its installation, and its way to a card."""
+
+import shutil
+import sys
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
 import numpy as np
 import pytest
 
-from tests.support.commands import TONEWHEEL_SYNC, records, run
-from tests.support.models import musicnn_archive
+from tests.support.audio import write_audio, write_song
+from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, records, run
+from tests.support.models import musicnn_archive, plain_convolution
+from tests.support.wheels import degrees_moved
+from tonewheel.device.delivery.link import pair
+from tonewheel.device.delivery.manifest import Asked
+from tonewheel.device.delivery.pull import pull
 from tonewheel.device.errors import TonewheelError
-from tonewheel.sync.learned.install import install_model
-from tonewheel.sync.learned.network import Network, load_model
+from tonewheel.device.home import Home
+from tonewheel.device.scan.run import scan
+from tonewheel.device.similarity.musicnn import release
+from tonewheel.device.similarity.musicnn.network import ID, WORDS, load_network, network_id
+from tonewheel.device.similarity.musicnn.release import install_network
+from tonewheel.device.similarity.space import load_space
+from tonewheel.device.similarity.spectral import log_mel
+from tonewheel.device.wheel.model import load_wheel
+from tonewheel.native.kernels import VARIANTS, forced
+from tonewheel.sync.lan.access import Access, server_fingerprint
+from tonewheel.sync.lan.server import lan_sync
+from tonewheel.sync.learned.install import install_model, remove_model
+from tonewheel.sync.refresh.run import sync_card
+
+TIME = np.arange(48_000) / 16_000
+SOUND = np.float32(
+    0.3 * np.sin(2 * np.pi * (110 + 400 * TIME) * TIME) * np.exp(-8 * (TIME % 0.5))
+    + 0.1 * np.sin(2 * np.pi * 3000 * TIME**3 / 9 + 1)
+)
 
 
-def test_it_agrees_with_the_original(home):
-    """The expected values are musicnn 0.1.0's own, with TensorFlow and librosa, rounded."""
-    time = np.arange(48_000) / 16_000
-    sound = 0.3 * np.sin(2 * np.pi * (110 + 400 * time) * time) * np.exp(-8 * (time % 0.5))
-    sound += 0.1 * np.sin(2 * np.pi * 3000 * time**3 / 9 + 1)
-    model = install_model(home, musicnn_archive())
-    output = Network(model).embed([np.float32(sound)])
+@pytest.fixture(scope="session")
+def heard_once(scanned_once, tmp_path_factory):
+    home = Home(shutil.copytree(scanned_once.path, tmp_path_factory.mktemp("heard") / "home"))
+    install_network(home, musicnn_archive())
+    scan(home, jobs=1)
+    return home
 
+
+@pytest.fixture
+def heard(heard_once, home):
+    shutil.copytree(heard_once.path, home.path)
+    return home
+
+
+def state(home):
+    space = load_space(home)
+    return space.measure, len(space), len(space.estimated_ids)
+
+
+def plain_embedding(weights, sound):
+    """The whole network, dead filters too, term by term and in double precision."""
+
+    def normalised(number, values):
+        gamma, beta, mean, variance = (
+            weights["batch_normalization", number, name]
+            for name in ("gamma", "beta", "moving_mean", "moving_variance")
+        )
+        return (values - mean) / np.sqrt(variance + 1e-3) * gamma + beta
+
+    def layer(number, image):
+        sums = plain_convolution(weights["conv2d", number, "kernel"][:, :, 0].T, image).T
+        rectified = np.maximum(sums + weights["conv2d", number, "bias"], 0)
+        return normalised(number + 1, rectified).max(axis=1).T
+
+    image = normalised(0, log_mel(sound, 16_000, 96, 512, 256))
+    maps = [np.vstack([layer(number, image) for number in range(5)])]
+    maps.append(layer(5, maps[0]))
+    for number in (6, 7):
+        maps.append(maps[-1] + layer(number, maps[-1]))
+    features = np.vstack(maps)
+    pooled = normalised(9, np.c_[features.max(axis=1), features.mean(axis=1)].reshape(-1))
+    hidden = pooled @ weights["dense", 0, "kernel"] + weights["dense", 0, "bias"]
+    return normalised(10, np.maximum(hidden, 0))
+
+
+def test_it_agrees_with_a_plain_reference_and_that_with_the_original(heard_once):
+    """The recorded values are musicnn 0.1.0's own, with TensorFlow and librosa, rounded."""
+    plain = plain_embedding(release.read_weights(musicnn_archive().read_bytes()), SOUND)
     every_20th = [0.471, 1.872, -0.136, -0.25, 2.249, -0.353, -0.157, -0.49, -0.756, -0.588]
-    assert output.embedding[::20] == pytest.approx(every_20th, abs=2e-3)
-    best = {model.description.words[i]: output.scores[i] for i in np.argsort(-output.scores)[:4]}
+    assert plain[::20] == pytest.approx(every_20th, abs=2e-3)
     tags = {"electronic": 0.1899, "jazz": 0.1462, "blues": 0.1351, "experimental": 0.1208}
-    assert best == pytest.approx(tags, abs=3e-4)
+    for variant in VARIANTS:
+        with forced(variant):
+            output = load_network(heard_once.network_file).embed([SOUND])
+        assert output.embedding == pytest.approx(plain, abs=1e-3)
+        best = {WORDS[i]: output.scores[i] for i in np.argsort(-output.scores)[:4]}
+        assert best == pytest.approx(tags, abs=3e-4)
 
 
-def test_it_installs_from_a_folder_and_finds_the_styles(scanned, tmp_path):
-    (tmp_path / musicnn_archive().name).symlink_to(musicnn_archive())
-    assert "MSD_musicnn" in run("model", "install", tmp_path, program=TONEWHEEL_SYNC).stdout
-    assert records("model", "apply", program=TONEWHEEL_SYNC) == [{"embedded": 24, "failed": 0}]
+def test_a_scan_uses_it_with_no_extra_and_playing_does_not_load_it(scanned):
+    assert "tonewheel model install" in run("status").stdout
+    run("model", "install", musicnn_archive())
+    assert records("status")[0]["network"] == "waiting"
+    program = [sys.executable, "-Ximporttime", *TONEWHEEL[1:]]
+    imports = run("scan", "--jobs", 1, program=program).stderr
+    assert "onnx" not in imports and "tonewheel.sync" not in imports
+    assert state(scanned) == ("learned", 24, 0)
+    assert (
+        "musicnn" not in run("play", "--output", "null", "--input", "stdin", program=program).stderr
+    )
 
     def style(entry):
         return entry["path"].rpartition("/")[2][0]
@@ -35,9 +116,125 @@ def test_it_installs_from_a_folder_and_finds_the_styles(scanned, tmp_path):
     assert np.mean([style(near) == style(it) for it in lists for near in it["similar"]]) > 0.9
 
 
+def test_an_interrupted_upgrade_plays_on_and_keeps_its_orientation(scanned):
+    def stop(stage, done, total):
+        if stage == "Analysing" and done >= 15:
+            raise KeyboardInterrupt
+
+    before = load_wheel(scanned)
+    install_network(scanned, musicnn_archive())
+    with pytest.raises(KeyboardInterrupt):
+        scan(scanned, jobs=1, progress=stop)
+    assert state(scanned) == ("compact", 24, 0)
+    assert scan(scanned, jobs=1).analysed == 9
+    assert state(scanned) == ("learned", 24, 0)
+    assert np.median(degrees_moved(before, load_wheel(scanned))) <= 45
+
+
+def test_odd_new_tracks_get_real_vectors(heard):
+    write_audio(heard.music / "silence.wav", np.zeros(4000), 22_050)
+    write_audio(heard.music / "click.wav", np.ones(1), 48_000)
+    write_song(heard.music / "2-new.wav", style=2, seed=99, seconds=4)
+    report = scan(heard, jobs=1)
+    assert (report.analysed, report.failures, state(heard)) == (3, [], ("learned", 27, 0))
+    assert np.isfinite(load_space(heard).vectors()).all()
+
+
+@pytest.mark.parametrize("count", [0, 1, 2])
+def test_a_first_scan_of_next_to_nothing(heard_once, home, count):
+    install_network(home, musicnn_archive())
+    home.music.mkdir()
+    for path in sorted(heard_once.music.iterdir())[:count]:
+        shutil.copy(path, home.music)
+    assert scan(home, jobs=1, early=True).tracks == count
+    write_song(home.music / "later.wav", seed=99, seconds=4)
+    scan(home, jobs=1)
+    assert state(home) == ("learned", count + 1, 0)
+
+
+def test_the_compact_measure_stays_once_it_is_chosen(heard):
+    scan(heard, measure="compact")
+    write_song(heard.music / "2-new.wav", style=2, seed=99, seconds=4)
+    scan(heard, jobs=1)
+    assert state(heard) == ("compact", 25, 0)
+    assert scan(heard, jobs=1, measure="learned").analysed == 1
+    assert state(heard) == ("learned", 25, 0)
+    remove_model(heard)
+    scan(heard)
+    assert (state(heard), network_id(heard)) == (("compact", 25, 0), 0)
+
+
+def test_lost_derived_data_comes_back_with_no_sync(heard):
+    shutil.rmtree(heard.derived)
+    scan(heard, jobs=1)
+    assert state(heard) == ("learned", 24, 0)
+
+
+def test_damaged_weights_are_never_run(heard):
+    with open(heard.network_file, "r+b") as file:
+        file.seek(100_000)
+        file.write(b"rot!")
+    write_song(heard.music / "2-new.wav", style=2, seed=99, seconds=4)
+    scan(heard, jobs=1)
+    assert state(heard) == ("learned", 25, 1)
+    assert "network.arrays is damaged" in run("doctor", status=1).stdout
+    install_network(heard, musicnn_archive())
+    scan(heard, jobs=1)
+    assert state(heard) == ("learned", 25, 0)
+
+
+@pytest.mark.parametrize("way", ["card", "lan"])
+def test_a_sync_carries_it_and_the_player_hears_only_what_is_new(heard, tmp_path, monkeypatch, way):
+    card = Home(tmp_path / "card")
+    if way == "card":
+        sync_card(heard, card.path, Asked(tracks=12))
+    else:
+        monkeypatch.setattr("tonewheel.device.delivery.link._ROUNDS", 1)
+        with lan_sync(heard) as url:
+            with Access(heard, write=True) as access:
+                code = access.new_code(server_fingerprint(heard))
+            pair(card, url, code)
+            pull(card, asked=Asked(tracks=12))
+    write_song(card.music / "3-by hand.wav", style=3, seed=99, seconds=4)
+    assert scan(card, jobs=1).analysed == 1
+    assert state(card) == ("learned", 13, 0)
+    assert load_space(card).model_revision == load_space(heard).model_revision
+
+
+def test_a_home_and_its_cards_have_one_network_at_a_time(heard, tiny, tmp_path):
+    card = Home(tmp_path / "card")
+    sync_card(heard, card.path, Asked(tracks=6))
+    other = install_model(heard, tiny)
+    sync_card(heard, card.path)
+    assert scan(card).analysed == 0
+    assert load_space(card).version == load_space(heard).version == other.id
+
+    (tmp_path / musicnn_archive().name).symlink_to(musicnn_archive())
+    assert "MSD_musicnn" in run("model", "install", tmp_path, program=TONEWHEEL_SYNC).stdout
+    assert records("model", "apply", program=TONEWHEEL_SYNC) == [{"embedded": 24, "failed": 0}]
+    sync_card(heard, card.path)
+    assert scan(card).analysed == 0
+    assert load_space(card).version == network_id(card) == ID
+
+
+def test_it_is_downloaded_and_a_failure_leaves_nothing(home, monkeypatch):
+    handler = partial(SimpleHTTPRequestHandler, directory=musicnn_archive().parent)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/"
+        for url, cause in ((address + "gone", "can't be downloaded"), (address, "SHA-256 differs")):
+            monkeypatch.setattr(release, "_URL", url)
+            with pytest.raises(TonewheelError, match=cause):
+                install_network(home)
+        assert not home.path.exists()
+        monkeypatch.setattr(release, "_URL", address + release.ARCHIVE)
+        install_network(home)
+        server.shutdown()
+    assert network_id(home) == ID
+
+
 def test_an_altered_archive_is_refused(home, tmp_path):
     altered = tmp_path / musicnn_archive().name
     altered.write_bytes(musicnn_archive().read_bytes() + b"\0")
-    with pytest.raises(TonewheelError, match="SHA-256 differs"):
-        install_model(home, altered)
-    assert load_model(home) is None
+    assert "SHA-256 differs" in run("model", "install", altered, status=1).stderr
+    assert not network_id(home)

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import platformdirs
+from numpy.lib.stride_tricks import sliding_window_view
 from onnx import numpy_helper
 
 from tests.support.needs import lacking
-from tonewheel.sync.learned.musicnn import ARCHIVE
+from tonewheel.device.similarity.musicnn.release import ARCHIVE
 
 _GRAPH = """
 <ir_version: 8, opset_import: ["": 17]>
@@ -39,6 +40,13 @@ def musicnn_archive():
         if subprocess.run(command, capture_output=True, check=False).returncode:
             lacking("needs 'pip download musicnn==0.1.0' to work")
     return folder / ARCHIVE
+
+
+def plain_convolution(filters, image):
+    """(count, height, length) over (bands, frames), term by term, padded in time alone."""
+    length = filters.shape[2]
+    padded = np.pad(np.float64(image), ((0, 0), ((length - 1) // 2, length // 2)))
+    return np.tensordot(filters, sliding_window_view(padded, filters.shape[1:]), ((1, 2), (2, 3)))
 
 
 def write_tiny_model(folder, width=16, **description):

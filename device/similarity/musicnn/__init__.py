@@ -1,0 +1,1 @@
+"""MSD_musicnn (Pons and Serra, 2019), the network that a scan runs."""

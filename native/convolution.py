@@ -1,0 +1,50 @@
+"""A network's first layers in C. A long filter costs far less by FFT than term by term."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tonewheel.native.features import fft_turns
+from tonewheel.native.kernels import Floats, floats, lib, pointer
+
+
+class PooledConvolution:
+    """Correlates images with filters, and keeps each frame's maximum over frequency.
+
+    Zeros pad an image in time, but not in frequency, as in TensorFlow's "same" and "valid".
+    """
+
+    def __init__(self, filters: ArrayLike, bands: int, frames: int) -> None:
+        """`filters` is (count, height, length). One higher than a band must have an odd length."""
+        weights = np.asarray(filters, float)
+        count, self._height, self._length = weights.shape
+        if not frames or not 1 <= self._height <= bands or not self._length:
+            raise ValueError(f"Filters of {weights.shape} don't fit {bands} by {frames}.")
+        if self._height > 1:
+            if not self._length % 2:
+                raise ValueError("A filter of several bands must have an odd length.")
+            self._size = _power_of_two(bands)
+            spectra = np.fft.fft(weights, self._size, axis=1)
+        else:
+            self._size = _power_of_two(max(frames + self._length // 2, self._length))
+            padded = np.pad(weights[:, 0], ((0, 0), (0, self._size - self._length)))
+            spectra = np.fft.fft(np.roll(padded, -((self._length - 1) // 2), axis=1))
+        self._spectra = np.ascontiguousarray(spectra / self._size, np.complex64).view(np.float32)
+        self._count, self._shape = count, (bands, frames)
+
+    def __call__(self, image: ArrayLike) -> Floats:
+        """Turn (bands, frames) into (count, frames)."""
+        values = floats(image).reshape(self._shape)
+        out = np.empty((self._count, self._shape[1]), np.float32)
+        filters = pointer(self._spectra), self._count, self._size
+        rest = pointer(fft_turns(2 * self._size)), pointer(values), *self._shape, pointer(out)
+        if self._height > 1:
+            failed = lib.timbral(*filters, self._length, self._height, *rest)
+        else:
+            failed = lib.temporal(*filters, *rest)
+        if failed:
+            raise MemoryError
+        return out
+
+
+def _power_of_two(least: int) -> int:
+    return max(4, 1 << (least - 1).bit_length())
