@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
@@ -22,14 +23,18 @@ from tonewheel.device.similarity.space import (
     load_space,
     measure_named,
     save_space,
+    scanned_network,
     scanned_versions,
 )
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import Ints
+from tonewheel.device.text import fold, printable
 from tonewheel.device.wheel.build import build_wheel
 from tonewheel.device.wheel.listing import load_listing, update_listing
-from tonewheel.device.wheel.model import Wheel, read_wheel, wheel_file, write_wheel
+from tonewheel.device.wheel.model import Wheel, read_wheel, require_wheel, wheel_file, write_wheel
 from tonewheel.device.wheel.source import read_source, source_revision
+
+_LONGEST_NAME = 60
 
 
 def update_derived(
@@ -53,6 +58,28 @@ def update_derived(
         return derived.wheel(space, provisional=provisional, rebuild=rebuild, previous=previous)
 
 
+def rename_region(home: Home, address: str, name: str) -> Wheel:
+    """Give a region a name of the listener's, or with an empty `name` its own again."""
+    name = " ".join(printable(name).split())
+    if ">" in name or len(name) > _LONGEST_NAME or (name and not any(map(str.isalnum, name))):
+        raise TonewheelError(
+            f"A name needs a letter, has no '>', and is at most {_LONGEST_NAME} long."
+        )
+    with home.lock("scan", wait=True), Library(home, write=True) as library:
+        wheel = require_wheel(home)
+        region = wheel.find_region(address)
+        outer = wheel.regions_at(region.start)[: region.level]
+        siblings = [each.name for each in wheel.children(outer[-1] if outer else None)]
+        taken = {*siblings, *library.region_names()} - {region.name}
+        if name and fold(name) in map(fold, taken):
+            raise TonewheelError(f"Another region is called '{name}'. Choose another name.")
+        is_given = [region.level, region.start] in wheel.given.values()
+        library.name_region(
+            region.name if is_given else "", name, wheel.ids[wheel.span(region)].tolist()
+        )
+        return update_derived(home)
+
+
 def adopt_space(library: Library, space: Space) -> None:
     """Give a player's tracks the vectors that a sync brought. It places the others itself."""
     part = space.subset(library.present_ids())
@@ -64,18 +91,35 @@ def adopt_space(library: Library, space: Space) -> None:
             or not np.array_equal(stored.subset(part.ids).vectors(), part.vectors())
         ):
             save_space(library.home, part)
-    library.use_measure(space.measure)
+    network = scanned_network(library.home, library.wanted_measure)
+    if not network or space.measure != "compact":
+        library.use_measure(space.measure)
+        return
+    # The player has a network that home doesn't use. Its next scan hears the tracks that came.
+    with Analyses(library.home) as analyses:
+        if not set(analyses.described("learned", network)).issuperset(library.present_ids()):
+            with library.transaction():
+                library.use_measure(space.measure)
+                library.want_measure("learned")
 
 
 def fit_learned_space(
-    home: Home, network: int, words: Sequence[str], progress: Progress = no_progress
+    home: Home, network: int, words: Sequence[str], progress: Progress, *, is_home_only: bool
 ) -> bool:
     """Fit the learned space to this network's embeddings if that is due. Returns whether it was."""
     from tonewheel.device.similarity.learned import LEARNED
 
     with open_derived(home, progress) as derived:
         old = load_space(home, LEARNED.name)
-        space = LEARNED.refitted(old, network, words, derived.library, derived.analyses, progress)
+        space = LEARNED.refitted(
+            old,
+            network,
+            words,
+            derived.library,
+            derived.analyses,
+            progress,
+            is_home_only=is_home_only,
+        )
         if space is not None:
             save_space(home, space)
     return space is not None
@@ -149,7 +193,10 @@ class Derived:
         if previous and self.library.count(missing=True) and _shared(previous, ids) < len(previous):
             _keep_earlier_wheel(home, previous, ids)
         wheel = build_wheel(
-            read_source(home, space, listing), previous, rebuild=rebuild, progress=self.progress
+            read_source(self.library, space, listing),
+            previous,
+            rebuild=rebuild,
+            progress=self.progress,
         )
         wheel = replace(wheel, built_from=revisions, provisional=provisional)
         write_wheel(wheel_file(home), wheel)

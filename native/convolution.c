@@ -9,6 +9,8 @@
 #include "vector.h"
 
 enum { SIGNALS = 2 * LANES };
+/* Filters go in pairs, which halves the loads of the spectra. */
+enum { PAIR = 2 };
 
 typedef struct {
     size_t size, *reversed;
@@ -18,36 +20,36 @@ typedef struct {
 
 /* Makes room for `rows` zeroed spectra. They are NULL without memory, and all there is to free. */
 static workspace allocate(size_t size, size_t rows, const float *turns) {
-    const size_t bytes = (rows + 2) * size * sizeof(vcomplex);
+    const size_t bytes = (rows + PAIR + 1) * size * sizeof(vcomplex);
     workspace work = {.size = size, .turns = turns};
     if ((work.spectra = aligned_alloc(sizeof(vcomplex), bytes))) {
         memset(work.spectra, 0, bytes);
         work.response = work.spectra + rows * size;
-        work.reversed = (size_t *)(work.response + size);
-        reverse_bits(work.reversed, size);
+        work.reversed = (size_t *)(work.response + PAIR * size);
+        reverse_digits(work.reversed, size);
     }
     return work;
 }
 
 /* Takes one value for each signal, at `position` along the axis that is transformed. */
 static inline void put(const workspace *work, size_t row, size_t position, const float *values) {
-    const size_t backwards = work->reversed[(work->size - position) & (work->size - 1)];
+    const size_t backwards = work->reversed[position ? work->size - position : 0];
     work->spectra[row * work->size + backwards] = (vcomplex){load(values), load(values + LANES)};
 }
 
-/* One filter's response to the `taps` spectra from `row` on. */
-static inline void respond(const workspace *work, size_t row, const float *filter, size_t taps) {
+/* The responses of two filters, one after the other, to the `taps` spectra from `row` on. */
+static inline void respond(const workspace *work, size_t row, const float *pair, size_t taps) {
     const size_t size = work->size;
     for (size_t bin = 0; bin < size; bin++) {
         const vcomplex *x = work->spectra + row * size + bin;
-        vcomplex by_re = {{0}, {0}}, by_im = by_re;
-        for (size_t tap = 0; tap < taps; tap++, x += size, filter += 2) {
-            by_re = (vcomplex){by_re.re + x->re * filter[0], by_re.im + x->im * filter[0]};
-            by_im = (vcomplex){by_im.re + x->re * filter[1], by_im.im + x->im * filter[1]};
-        }
-        work->response[work->reversed[bin]] = sub(by_re, times_minus_i(by_im));
+        vcomplex by[2 * PAIR]; /* times each filter's real and imaginary part */
+        for (int i = 0; i < 2 * PAIR; i++) by[i] = scaled(*x, *pair++);
+        for (size_t tap = 1; tap < taps; tap++)
+            for (int i = 0; i < 2 * PAIR; i++) by[i] = add(by[i], scaled(x[tap * size], *pair++));
+        vcomplex *y = work->response + work->reversed[bin];
+        for (int i = 0; i < PAIR; i++) y[i * size] = sub(by[2 * i], times_minus_i(by[2 * i + 1]));
     }
-    transform(work->response, size, work->turns);
+    for (int i = 0; i < PAIR; i++) transform(work->response + i * size, size, work->turns);
 }
 
 /* Each signal is a stretch of frames, so that a tap moves by a whole row and not across lanes. */
@@ -69,10 +71,11 @@ int tw_timbral(const float *filters, size_t count, size_t size, size_t taps, siz
     }
     for (size_t row = 0; row < stretch; row++) {
         for (size_t filter = 0; filter < count; filter++) {
-            respond(&work, row, filters + 2 * filter * size * taps, taps);
-            vcomplex best = work.response[0];
-            for (const vcomplex *y = work.response; y <= work.response + bands - height; y++)
-                best = (vcomplex){vmax(best.re, y->re), vmax(best.im, y->im)};
+            if (filter % PAIR == 0) respond(&work, row, filters + 2 * filter * size * taps, taps);
+            const vcomplex *y = work.response + filter % PAIR * size;
+            vcomplex best = *y;
+            for (size_t band = 1; band <= bands - height; band++)
+                best = (vcomplex){vmax(best.re, y[band].re), vmax(best.im, y[band].im)};
             float values[SIGNALS];
             memcpy(values, &best, sizeof values);
             for (size_t signal = 0, frame = row; frame < frames; signal++, frame += stretch)
@@ -99,20 +102,21 @@ int tw_temporal(const float *filters, size_t count, size_t size, const float *tu
         transform(work.spectra + row * size, size, turns);
     }
     vfloat *best = &work.spectra[rows * size].re;
-    for (size_t filter = 0; filter < count; filter++) {
-        for (size_t frame = 0; frame < frames; frame++) best[frame] = splat(-INFINITY);
+    for (size_t filter = 0; filter < count; filter += PAIR) {
+        for (size_t i = 0; i < PAIR * frames; i++) best[i] = splat(-INFINITY);
         for (size_t row = 0; row < rows; row++) {
             respond(&work, row, filters + 2 * filter * size, 1);
-            for (size_t frame = 0; frame < frames; frame++) {
-                const vcomplex y = work.response[frame];
-                best[frame] = vmax(best[frame], vmax(y.re, y.im));
+            for (size_t i = 0; i < PAIR; i++) {
+                const vcomplex *y = work.response + i * size;
+                for (vfloat *most = best + i * frames; most < best + (i + 1) * frames; most++, y++)
+                    *most = vmax(*most, vmax(y->re, y->im));
             }
         }
-        for (size_t frame = 0; frame < frames; frame++) {
-            float most = best[frame][0];
+        for (size_t i = 0; i < PAIR * frames; i++) {
+            float most = best[i][0];
             for (int lane = 1; lane < LANES; lane++)
-                most = best[frame][lane] > most ? best[frame][lane] : most;
-            out[filter * frames + frame] = most;
+                most = best[i][lane] > most ? best[i][lane] : most;
+            out[filter * frames + i] = most;
         }
     }
     free(work.spectra);

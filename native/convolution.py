@@ -19,23 +19,25 @@ class PooledConvolution:
         count, self._height, self._length = weights.shape
         if not frames or not 1 <= self._height <= bands or not self._length:
             raise ValueError(f"Filters of {weights.shape} don't fit {bands} by {frames}.")
+        weights = np.pad(weights, ((0, count % 2), (0, 0), (0, 0)))  # the kernels take pairs
         if self._height > 1:
             if not self._length % 2:
                 raise ValueError("A filter of several bands must have an odd length.")
-            self._size = _power_of_two(bands)
+            self._size = _fft_size(bands)
             spectra = np.fft.fft(weights, self._size, axis=1)
         else:
-            self._size = _power_of_two(max(frames + self._length // 2, self._length))
+            self._size = _fft_size(max(frames + self._length // 2, self._length))
             padded = np.pad(weights[:, 0], ((0, 0), (0, self._size - self._length)))
             spectra = np.fft.fft(np.roll(padded, -((self._length - 1) // 2), axis=1))
-        self._spectra = np.ascontiguousarray(spectra / self._size, np.complex64).view(np.float32)
+        pairs = np.stack([spectra[::2], spectra[1::2]], axis=-1) / self._size
+        self._spectra = np.ascontiguousarray(pairs, np.complex64).view(np.float32)
         self._count, self._shape = count, (bands, frames)
 
     def __call__(self, image: ArrayLike) -> Floats:
         """Turn (bands, frames) into (count, frames)."""
         values = floats(image).reshape(self._shape)
-        out = np.empty((self._count, self._shape[1]), np.float32)
-        filters = pointer(self._spectra), self._count, self._size
+        out = np.empty((2 * len(self._spectra), self._shape[1]), np.float32)
+        filters = pointer(self._spectra), len(out), self._size
         rest = pointer(fft_turns(2 * self._size)), pointer(values), *self._shape, pointer(out)
         if self._height > 1:
             failed = lib.timbral(*filters, self._length, self._height, *rest)
@@ -43,8 +45,10 @@ class PooledConvolution:
             failed = lib.temporal(*filters, *rest)
         if failed:
             raise MemoryError
-        return out
+        return out[: self._count]
 
 
-def _power_of_two(least: int) -> int:
-    return max(4, 1 << (least - 1).bit_length())
+def _fft_size(least: int) -> int:
+    """The smallest size from `least` up that the kernels can transform."""
+    power = max(4, 1 << (least - 1).bit_length())
+    return 3 * power // 4 if power.bit_length() % 2 == 0 and 4 * least <= 3 * power else power

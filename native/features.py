@@ -92,8 +92,6 @@ def peak_ratio(rows: ArrayLike, floor: float) -> Floats:
 @cache
 def fft_turns(size: int) -> Floats:
     """The twiddle factors of a real transform of `size` samples."""
-    if size < 4 or size & (size - 1):
-        raise ValueError(f"A frame of {size} samples is no power of two from 4 up.")
     return floats(np.exp(-2j * np.pi * np.arange(size // 2) / size).view(float))
 
 
@@ -104,6 +102,8 @@ def _hann(size: int) -> Floats:
 
 def _transform(signal: Floats, window: Floats, hop: int) -> Floats:
     size = len(window)
+    if size < 4 or size & (size - 1):
+        raise ValueError(f"A frame of {size} samples is no power of two from 4 up.")
     frames = len(range(0, len(signal) - size + 1, hop))
     power = np.empty((size // 2 + 1, frames), np.float32)
     tables = pointer(window), pointer(fft_turns(size))

@@ -39,7 +39,7 @@ int tw_spectrogram(const float *samples, size_t frames, size_t size, size_t hop,
     size_t *reversed = calloc(count, sizeof *reversed);
     const int status = z && reversed ? 0 : -1;
     if (status == 0) {
-        reverse_bits(reversed, count);
+        reverse_digits(reversed, count);
         for (size_t first = 0; first < frames; first += LANES) {
             const size_t left = frames - first;
             const float *starts[LANES];

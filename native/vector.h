@@ -49,7 +49,11 @@ static inline vfloat choose(vint mask, vfloat yes, vfloat no) {
     return (vfloat)((mask & (vint)yes) | (~mask & (vint)no));
 }
 
+#if defined(TW_AVX2)
+static inline vfloat vmax(vfloat a, vfloat b) { return _mm256_max_ps(a, b); }
+#else
 static inline vfloat vmax(vfloat a, vfloat b) { return choose(a > b, a, b); }
+#endif
 
 static inline vfloat vmin(vfloat a, vfloat b) { return choose(a < b, a, b); }
 

@@ -17,6 +17,7 @@ COMMANDS = {
     "model": "model:model_command",
     "wheel": "lists:wheel_command",
     "regions": "lists:regions_command",
+    "words": "lists:words_command",
     "similar": "lists:similar_command",
     "related": "lists:related_command",
     "history": "history:history_command",

@@ -36,6 +36,10 @@ def scan_command(
         forget_folder(home, folder)
         output.result(f"Forgot {folder}.")
         return
+    if not options["measure"] and (not folder or folder.is_dir()):
+        from tonewheel.device.cli.model import offer_network
+
+        offer_network(home, output)
     report = scan_and_report(home, output, folder, **options)
     output.result(
         f"Tracks: {report.tracks}. Analysed now: {report.analysed}. "

@@ -1,4 +1,4 @@
-"""The commands that list music: `wheel`, `regions`, `similar` and `related`."""
+"""The commands that list music: `wheel`, `regions`, `words`, `similar` and `related`."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -56,13 +56,24 @@ def wheel_command(
 @click.command()
 @click.argument("region", required=False)
 @click.option("--depth", type=click.IntRange(min=1), help="Levels to show (default: all).")
+@click.option("--rename", metavar="NAME", help="Call REGION this. An empty NAME undoes it.")
 @in_home
-def regions_command(home: Home, output: Output, region: str | None, depth: int | None) -> None:
+def regions_command(
+    home: Home, output: Output, region: str | None, depth: int | None, rename: str | None
+) -> None:
     """Print the tree of regions, or the part of it under REGION."""
     from tonewheel.device.wheel.model import require_wheel
 
     wheel = require_wheel(home)
     top = wheel.find_region(region) if region else None
+    if rename is not None:
+        from tonewheel.device.derived import rename_region
+
+        if not region or not top:
+            raise click.UsageError("--rename needs a REGION.")
+        track = int(wheel.ids[top.start])
+        wheel = rename_region(home, region, rename)
+        top, depth = wheel.regions_at(wheel.position(track))[: top.level + 1][-1], depth or 1
     outermost = top.level if top else 0
     for found in [top, *wheel.walk(top)] if top else wheel.walk():
         indent = found.level - outermost
@@ -77,6 +88,19 @@ def regions_command(home: Home, output: Output, region: str | None, depth: int |
                 tracks=found.size,
                 degrees=round(degrees, 2),
             )
+
+
+@click.command()
+@in_home
+def words_command(home: Home, output: Output) -> None:
+    """List the words that describe this library's tracks, for 'shuffle --word'."""
+    from tonewheel.device.wheel.filters import library_words
+    from tonewheel.device.wheel.listing import load_listing
+    from tonewheel.device.wheel.model import require_wheel
+
+    require_wheel(home)
+    for word, tracks in library_words(home, load_listing(home)).counts().items():
+        output.result(f"{tracks:>7}  {word}", word=word, tracks=tracks)
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -148,6 +148,8 @@ class Manifest:
     """The player's remembered options, which hold its budget. The protocol fixes this name."""
     network: int = 0
     """The ID of the network that comes with the knowledge, for the player's own scans."""
+    region_names: dict[str, list[int]] = field(default_factory=dict)
+    """The names given to regions at home, each with the player's tracks in that region."""
 
 
 class Sender(Protocol):

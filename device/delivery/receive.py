@@ -95,6 +95,7 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
     with open_copies(player) as manager:
         make_folder(player.music)
         manager.library.folders.add(player.music)
+        manager.library.sync_region_names(manifest.region_names)
         report = _Delivery(manager, manifest, sender, progress).run()
         progress("Writing covers and playlists", 0, 0)
         report.problems += place_extras(manager, manifest, sender)

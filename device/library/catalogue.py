@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,8 +40,13 @@ _MIGRATIONS = (
         PRIMARY KEY (root, path)
     )
     """,
-    # This changes no table. Other stores have new formats, so 0.1.0 must refuse the whole home.
-    "",
+    # Without its stamp, a file has its tags read again by the next scan.
+    """
+    ALTER TABLE tracks ADD COLUMN mood TEXT NOT NULL DEFAULT '';
+    ALTER TABLE tracks ADD COLUMN bpm REAL NOT NULL DEFAULT 0;
+    UPDATE tracks SET stamp = 0;
+    CREATE TABLE region_names (name TEXT PRIMARY KEY, tracks TEXT NOT NULL, synced INTEGER NOT NULL)
+    """,
 )
 
 
@@ -71,6 +76,8 @@ class Tags:
     peak: float | None = None
     tagged: bool = False
     """Whether the artist comes from a tag, and is no guess from a folder or file name."""
+    mood: str = ""
+    bpm: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +103,7 @@ _TAG_COLUMNS = [field.name for field in fields(Tags)]
 _PLAIN_COLUMNS = ("id", "start", "stop", "seconds", "size", "missing")
 """The fields of a track that are stored as they are."""
 _TRACK_COLUMNS = ("root", "path", *_PLAIN_COLUMNS, *_TAG_COLUMNS)
+_TAGGED = _TRACK_COLUMNS.index("tagged")
 _COLUMNS = {*_TRACK_COLUMNS, "audio_hash"}
 
 
@@ -134,6 +142,14 @@ class Library(Database):
         """The measure that the next scan works towards, while the one in use plays on."""
         return str(self._fact("wanted_measure") or self.measure)
 
+    @property
+    def is_network_settled(self) -> bool:
+        """Whether the listener has declined, missed or removed a network, so none is offered."""
+        return bool(self._fact("network_settled"))
+
+    def settle_network(self) -> None:
+        self._set_fact("network_settled", True)
+
     def want_measure(self, name: str) -> None:
         if name != self.wanted_measure:
             self._set_fact("wanted_measure", name)
@@ -143,6 +159,30 @@ class Library(Database):
             with self.transaction():
                 self._set_fact("measure", name)
                 self._set_fact("wanted_measure", "")
+
+    def region_names(self) -> dict[str, list[int]]:
+        """Return each name that the listener gave to a region, with the tracks that it had then."""
+        rows = self.rows("SELECT name, tracks FROM region_names ORDER BY synced, rowid DESC")
+        return {name: json.loads(tracks) for name, tracks in rows}
+
+    def name_region(self, old: str, new: str, ids: Sequence[int]) -> None:
+        """Replace one given name by another. Either may be empty."""
+        with self.transaction():
+            self.execute("DELETE FROM region_names WHERE name = ?", [old])
+            if new:
+                self.execute("REPLACE INTO region_names VALUES (?, ?, 0)", [new, json.dumps(ids)])
+            self._new_revision()
+
+    def sync_region_names(self, names: Mapping[str, Sequence[int]]) -> None:
+        """Replace the names from the home computer. Those given on this player stay."""
+        rows = {(name, json.dumps(ids)) for name, ids in names.items()}
+        if rows != set(self.rows("SELECT name, tracks FROM region_names WHERE synced")):
+            with self.transaction():
+                self.execute("DELETE FROM region_names WHERE synced")
+                self.execute_many(
+                    "INSERT OR IGNORE INTO region_names VALUES (?, ?, 1)", sorted(rows)
+                )
+                self._new_revision()
 
     def track(self, track_id: int) -> Track:
         """Return one track, or raise KeyError for an unknown ID."""
@@ -316,7 +356,7 @@ class Library(Database):
 
     def _track(self, row: Sequence[Any]) -> Track:
         root, path, track_id, start, stop, seconds, size, missing = row[:8]
-        tags = Tags(*row[8:-1], tagged=bool(row[-1]))  # type: ignore[misc]
+        tags = Tags(*row[8:_TAGGED], bool(row[_TAGGED]), *row[_TAGGED + 1 :])  # type: ignore[call-arg]
         path = self.folders.absolute(root, path)
         return Track(track_id, path, start, stop, seconds, size, bool(missing), tags)
 

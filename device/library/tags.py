@@ -33,6 +33,8 @@ _KEYS = {
     "number": ("trck", "tracknumber", "trkn"),
     "year": ("tdor", "tdrc", "originaldate", "date", "year", "©day"),
     "genre": ("tcon", "genre", "©gen"),
+    "mood": ("tmoo", "mood"),
+    "bpm": ("tbpm", "bpm", "tmpo", "tempo"),
     "artist_mbid": ("musicbrainz artist id", "musicbrainz_artistid"),
     "album_mbid": ("musicbrainz album id", "musicbrainz_albumid"),
     "gain_db": ("replaygain_track_gain",),
@@ -54,6 +56,7 @@ _MAX_LENGTH = 300
 _NUMBERED = re.compile(r"(?:(\d)-(?=\d\d))?(\d{1,3})(?:\s*[.-]\s*|\s+|$)(.*)", re.DOTALL)
 _NUMERIC_ARTIST = re.compile(r"[1-9]\d* [^-]+ - ")
 _R128_TO_REPLAYGAIN_DB = 5
+_SLOWEST, _FASTEST = 20, 400
 
 
 def read_tags(container: Container) -> dict[str, str]:
@@ -135,6 +138,8 @@ def make_tags(raw: Mapping[str, str], relative: PurePath) -> Tags:
         gain_db=_gain(known),
         peak=_decimal(known.get("peak", "")),
         tagged=bool(main_artist(raw.get("artist") or raw.get("album_artist", ""))),
+        mood=known.get("mood", ""),
+        bpm=bpm if _SLOWEST <= (bpm := _decimal(known.get("bpm", "")) or 0) <= _FASTEST else 0,
     )
 
 

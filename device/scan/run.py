@@ -167,7 +167,7 @@ def _fit(home: Home, network: int, progress: Progress, *, is_changed: bool) -> N
 
     space = load_space(home, "learned")
     if is_changed or space is None or space.version != network:
-        fit_learned_space(home, network, WORDS, progress)
+        fit_learned_space(home, network, WORDS, progress, is_home_only=False)
 
 
 def _find_changes(

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, batched, no_progress
-from tonewheel.device.similarity.compact.measure import COMPACT, drawn_to_neighbours, scatter
+from tonewheel.device.similarity.compact.measure import COMPACT, scatter, silence_penalties
+from tonewheel.device.similarity.diffusion import diffused, fit_diffusion
 from tonewheel.device.similarity.model import Measure, Space, unit
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import Arrays, Ints
@@ -26,17 +27,18 @@ if TYPE_CHECKING:
 
 _HEADER = 2
 _BATCH = 256
-_TAGS_A_TRACK = 6
+_TAGS_A_TRACK = 10
 NOT_EMBEDDED = "No network has heard this library. Run 'tonewheel model install', and then scan."
 
 _GROWTH = 1.25
 """A model is refitted once it could learn from this many times as many tracks."""
 _ANCHORS = 2000
 _DIMENSIONS = 32
-_NEIGHBOURS, _PULL = 3, 0.7
-_WEIGHT_PER_BLUR, _COMPACT_WEIGHTS = 9, (0.3, 1.0)
-"""The compact vector's weight stays within these bounds. The network's is 1."""
-_LIFT, _LEAST_SCORE, _SURE_SCORE = 1.5, 0.05, 0.2
+_TRACK_EVIDENCE, _FLATTENING = 4, 0.25
+_BLURS, _COMPACT_WEIGHTS = (0.07, 0.13), (0.6, 1.7)
+"""The compact vector's weight, beside the network's 1, rises between these two values of blur."""
+_HUB_PENALTY = 0.4
+_LIFT, _LEAST_SCORE, _SURE_SCORE = 1.5, 0.08, 0.15
 """A tag applies from 1.5 times its mean score, within these bounds, or 'rock' would be on all."""
 _SHARPNESS, _RIDGE = 2.0, 0.3
 _TAG_CHANCE = 0.4
@@ -84,8 +86,8 @@ class _CompactProjection:
     prefix: str
     """The prefix of its arrays' names in the model."""
 
-    def fit(self, descriptors: Sequence[bytes]) -> Arrays:
-        arrays = COMPACT.fit(descriptors, [""] * len(descriptors))
+    def fit(self, descriptors: Sequence[bytes], artists: Sequence[str] = ()) -> Arrays:
+        arrays = COMPACT.fit(descriptors, artists or [""] * len(descriptors))
         arrays["version"] = np.array([COMPACT.version])
         return {self.prefix + name: array for name, array in arrays.items()}
 
@@ -115,6 +117,7 @@ class Learned(Measure):
     name = "learned"
     version = 0
     made_by_scan = False
+    learns_from_artists = True
     space_type = LearnedSpace
 
     def describe(self, excerpts: "Excerpts") -> bytes:
@@ -125,27 +128,35 @@ class Learned(Measure):
         centre = outputs.embedding.mean(axis=0)
         axes = _main_axes(outputs.embedding - centre, 2 * _DIMENSIONS)
         # What also differs within a track says less about its style.
-        nuisance = np.eye(axes.shape[1]) + scatter(outputs.change @ axes)
+        nuisance = np.eye(axes.shape[1]) + _TRACK_EVIDENCE * scatter(outputs.change @ axes)
+        axes = axes @ np.linalg.inv(np.linalg.cholesky(nuisance)).T
+        # The broadest differences, such as loud against quiet, must not drown all others.
+        _, spreads, turn = np.linalg.svd((outputs.embedding - centre) @ axes, full_matrices=False)
+        axes = axes @ (turn.T / np.maximum(spreads, 1e-3) ** _FLATTENING)[:, :_DIMENSIONS]
         # The less a library's tracks differ in style, the more the compact measure has to add.
         within, between = np.square(outputs.change).mean(), outputs.embedding.var(axis=0).mean()
         blur = float(within) / (float(between) + 1e-30)
         model = {
             "centre": centre,
-            "axes": floats(axes @ np.linalg.inv(np.linalg.cholesky(nuisance)).T),
-            "compact_weight": floats([np.clip(_WEIGHT_PER_BLUR * blur, *_COMPACT_WEIGHTS)]),
+            "axes": floats(axes),
+            "compact_weight": floats([np.interp(blur, _BLURS, _COMPACT_WEIGHTS)]),
+            "hub_penalty": floats([_HUB_PENALTY]),
             "thresholds": np.clip(_LIFT * outputs.scores.mean(axis=0), _LEAST_SCORE, _SURE_SCORE),
-            **_MIXED_IN.fit(compact),
+            **_MIXED_IN.fit(compact, artists),
         }
         mixed = _mixed(model, outputs, compact)
         reduction = _main_axes(mixed, _DIMENSIONS)
-        return {**model, "reduction": reduction, "sample": unit(mixed @ reduction)}
+        graph = fit_diffusion(unit(mixed @ reduction), outputs.scores)
+        return {**model, "reduction": reduction, **graph}
 
     def place(self, model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
         outputs, compact = unpack(descriptors)
         directions = unit(_mixed(model, outputs, compact) @ model["reduction"])
+        vectors, scores = diffused(model, directions, outputs.scores)
         return {
-            "vectors": drawn_to_neighbours(directions, model["sample"], _NEIGHBOURS, _PULL),
-            "tags": likeliest(floats(outputs.scores / model["thresholds"])),
+            "vectors": vectors,
+            "penalties": silence_penalties(compact),
+            "tags": likeliest(floats(scores / model["thresholds"])),
             "estimated": np.zeros(len(descriptors), bool),
         }
 
@@ -164,24 +175,29 @@ class Learned(Measure):
         library: Library,
         analyses: Analyses,
         progress: Progress,
+        *,
+        is_home_only: bool,
     ) -> Space | None:
         """Fit a space to this network's embeddings, if `old` is another network's or outgrown.
 
-        Returns None otherwise, and while under half of the library is embedded.
+        Returns None otherwise, and while under half of the library is embedded. A network that
+        `is_home_only` gets its regression now, since a player has too few tracks to fit one.
         """
         present = np.array(library.present_ids(), np.int64)
         embedded = _embedded(present, analyses, network)
         if 2 * len(embedded) < max(1, len(present)):
             return None
-        if old is not None and old.version == network and _MIXED_IN.is_current(old.model):
+        if old is not None and old.version == network and _can_place(old.model):
             known = np.isin(embedded, old.model["seen"]).sum()
             if len(embedded) <= _GROWTH * known:
                 return None
         progress("Fitting", 0, 0)
-        sample = embedded[: self.sample_limit]  # a random sample, since IDs are hashes
-        space = self.empty_space(list(_joined(analyses, network, sample)), ())
+        sample, artists = self.sample_of(library, embedded)
+        space = self.empty_space(list(_joined(analyses, network, sample)), artists)
         model = {**space.model, "seen": embedded, "words": np.array(words, str)}
-        return _completed(replace(space, version=network, model=model), present, analyses, progress)
+        space = replace(space, version=network, model=model)
+        space = _completed(space, present, analyses, progress)
+        return _with_regression(space, embedded, analyses) if is_home_only else space
 
 
 LEARNED = Learned()
@@ -192,7 +208,7 @@ def with_embedded(
 ) -> Space:
     """Add the real vectors of those embedded `ids` that `space` lacks or only estimates."""
     wanted = np.setdiff1d(ids, real_ids(space), assume_unique=True)
-    if not len(wanted) or not _MIXED_IN.is_current(space.model):
+    if not len(wanted) or not _can_place(space.model):
         return space
     wanted = _embedded(wanted, analyses, space.version)
     descriptors = _joined(analyses, space.version, wanted)
@@ -227,13 +243,14 @@ def fit_regression(
     }
 
 
-def estimate(model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
+def estimate(model: Arrays, descriptors: Sequence[bytes], tags: int = _TAGS_A_TRACK) -> Arrays:
     """Estimate from compact descriptors the arrays that `Learned.place` gives."""
     similarities = _kernel(_INPUT.vectors(model, descriptors), model["anchors"])
     chances = similarities @ model["tag_weights"] + model["tag_shares"]
     return {
         "vectors": similarities @ model["vector_weights"],
-        "tags": likeliest(chances / _TAG_CHANCE),
+        "penalties": silence_penalties(descriptors),
+        "tags": likeliest(chances / _TAG_CHANCE)[:, :tags],
         "estimated": np.ones(len(descriptors), bool),
     }
 
@@ -243,6 +260,11 @@ def likeliest(strengths: Floats) -> NDArray[np.int16]:
     padded = np.pad(strengths, ((0, 0), (0, _TAGS_A_TRACK)))
     best = np.argsort(-padded, axis=1, kind="stable")[:, :_TAGS_A_TRACK]
     return np.where(np.take_along_axis(padded, best, 1) >= 1, best, -1).astype(np.int16)
+
+
+def _can_place(model: Arrays) -> bool:
+    """Whether this version made the model. An older one still estimates, until it is refitted."""
+    return "hub_penalty" in model and _MIXED_IN.is_current(model)
 
 
 def _mixed(model: Arrays, outputs: NetworkOutput, compact: Sequence[bytes]) -> Floats:
@@ -267,7 +289,7 @@ def _covariance_power(rows: Floats, power: float) -> Floats:
 def _completed(space: Space, present: Ints, analyses: Analyses, progress: Progress) -> Space:
     space = with_embedded(space, present, analyses, progress)
     new = np.setdiff1d(present, space.ids, assume_unique=True)
-    if not len(new) and _INPUT.is_current(space.model):
+    if not len(new) and ("anchors" not in space.model or _INPUT.is_current(space.model)):
         return space
     described = analyses.described(COMPACT.name, COMPACT.version)
     space = _with_regression(space, _among(real_ids(space), described), analyses)
@@ -275,7 +297,10 @@ def _completed(space: Space, present: Ints, analyses: Analyses, progress: Progre
     if not len(new) or not _INPUT.is_current(space.model):
         return space
     parts = np.array_split(new, -(-len(new) // _BATCH))
-    return space.extended((ids, estimate(space.model, _compact(analyses, ids))) for ids in parts)
+    width = space.tracks["tags"].shape[1]  # a space of 0.1.0 has room for fewer
+    return space.extended(
+        (ids, estimate(space.model, _compact(analyses, ids), width)) for ids in parts
+    )
 
 
 def _with_regression(space: Space, candidates: Ints, analyses: Analyses) -> Space:

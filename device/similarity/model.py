@@ -143,7 +143,7 @@ class Space:
         vectors = own.pop("vectors")
         codes, scales = quantise(vectors)
         units = codes[:, : vectors.shape[1]] * scales[:, None]
-        penalties = floats(_hub_penalties(units, self.model["reference"]) + own.pop("penalties", 0))
+        penalties = floats(_hub_penalties(units, self.model) + own.pop("penalties", 0))
         ids = np.asarray(ids, np.int64)
         return {"ids": ids, "codes": codes, "scales": scales, _PENALTIES: penalties, **own}
 
@@ -153,17 +153,18 @@ def unit(vectors: Floats) -> Floats:
     return floats(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20))
 
 
-def _hub_penalties(units: Floats, reference: Floats) -> Floats:
+def _hub_penalties(units: Floats, model: Arrays) -> Floats:
     """A penalty for each track that is so close to many that it would be everyone's neighbour.
 
     This is cross-domain similarity local scaling (Conneau and others 2018) within one library.
     """
+    reference, strength = model["reference"], model.get("hub_penalty", _HUB_PENALTY)
     neighbours = min(_NEIGHBOURHOOD, len(reference) // 10)
     if not neighbours:
         return np.zeros(len(units), np.float32)
     # The very nearest may be the track itself.
     cosines = np.sort(units @ reference.T, axis=1)[:, -neighbours - 1 : -1]
-    return floats(_HUB_PENALTY * np.maximum(cosines.mean(axis=1), 0))
+    return floats(strength * np.maximum(cosines.mean(axis=1), 0))
 
 
 class Measure(ABC):
@@ -262,14 +263,19 @@ class Measure(ABC):
         runs = self.sample_limit // 4
         return [order[run * len(order) // runs + i] for run in range(runs) for i in range(4)]
 
-    def _fitted(self, library: Library, analyses: Analyses, ids: Ints, progress: Progress) -> Space:
-        progress("Learning from the library", 0, 0)
+    def sample_of(self, library: Library, ids: Ints) -> tuple[Ints, list[str]]:
+        """The `sample` of these tracks of a library, and the artists that their tags name."""
         columns = library.columns("id", "artist_key", "tagged")
         tagged = {track: key for track, key, is_tagged in columns if is_tagged}
         artists = [tagged.get(track, "") for track in ids.tolist()]
         rows = self.sample(artists)
-        descriptors = list(analyses.descriptors(self.name, self.version, ids[rows].tolist()))
-        space = self.empty_space(descriptors, [artists[row] for row in rows])
+        return ids[rows], [artists[row] for row in rows]
+
+    def _fitted(self, library: Library, analyses: Analyses, ids: Ints, progress: Progress) -> Space:
+        progress("Learning from the library", 0, 0)
+        sample, artists = self.sample_of(library, ids)
+        descriptors = list(analyses.descriptors(self.name, self.version, sample.tolist()))
+        space = self.empty_space(descriptors, artists)
         return replace(space, model={**space.model, "seen": ids})
 
 

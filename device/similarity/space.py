@@ -79,9 +79,9 @@ def analyse(
     descriptors = {m.name: Descriptor(m.version, m.describe(excerpts[m.windows])) for m in others}
     if network_file:
         from tonewheel.device.similarity.learned import pack
-        from tonewheel.device.similarity.musicnn.network import ID, load_network
+        from tonewheel.device.similarity.musicnn.network import ID, hear
 
-        output = load_network(network_file).describe(excerpts[COMPACT.windows].windows)
+        output = hear(network_file, excerpts[COMPACT.windows].windows)
         descriptors["learned"] = Descriptor(ID, pack(output))
     return Analysis({COMPACT.name: Descriptor(COMPACT.version, data), **descriptors}, traits)
 

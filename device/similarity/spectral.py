@@ -6,6 +6,7 @@ The thesis shows its kernels only as pictures. These follow its description of t
 from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from tonewheel.native.features import detect, log, spectrogram, weigh
@@ -23,6 +24,8 @@ _ATTACK = floats(np.outer(np.ones(5), [-1, 0, 1, 0, 0])) / 5
 
 # Slaney's mel scale is linear up to 1,000 Hz, which is 15 mels, and logarithmic above.
 _KNEE_HZ, _KNEE_MELS, _STEP = 1000, 15, np.log(6.4) / 27
+_REACH = 18
+"""How many samples the resampling filter reads to each side."""
 
 
 def triangles(corners: ArrayLike, positions: ArrayLike) -> Floats:
@@ -88,6 +91,29 @@ def log_mel(samples: Floats, rate: int, bands: int, frame: int, hop: int) -> Flo
     return floats(log(10_000 * (frame / 2) ** 2 * power, 1) / np.float32(np.log(10)))
 
 
+def to_16_khz(samples: Floats) -> Floats:
+    """Resample whole blocks of 20 ms from 22,050 Hz, flat to 7 kHz. soxr takes three times as long.
+
+    A block of 441 samples gives ten runs of 32, and each run is one small matrix product.
+    """
+    blocks, bank = len(samples) // 441, _polyphase_bank()
+    windows = sliding_window_view(np.pad(samples, (_REACH, _REACH + 44)), bank.shape[1])
+    runs = [windows[44 * run :: 441][:blocks] @ bank[run] for run in range(10)]
+    return np.concatenate(runs, axis=1).reshape(-1)
+
+
+@cache
+def _polyphase_bank() -> Floats:
+    """Windowed sincs as (runs, inputs, outputs)."""
+    times = np.arange(320).reshape(10, 1, 32) * 441 / 320 - 44 * np.arange(10)[:, None, None]
+    offsets = np.arange(-_REACH, 44 + _REACH)[:, None] - times
+    kaiser = np.i0(5 * np.sqrt(np.maximum(1 - (offsets / _REACH) ** 2, 0))) * (
+        abs(offsets) < _REACH
+    )
+    sincs = np.sinc(offsets * 2 * 7750 / 22_050) * kaiser
+    return floats(sincs / sincs.sum(axis=1, keepdims=True))
+
+
 @cache
 def _slaney_bank(rate: int, bands: int, frame: int) -> Floats:
     """Triangles of unit area, from 0 Hz to half the rate."""
@@ -96,5 +122,5 @@ def _slaney_bank(rate: int, bands: int, frame: int) -> Floats:
         mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_STEP * (mels - _KNEE_MELS))
     )
     hertz = np.fft.rfftfreq(frame, 1 / rate)
-    threes = np.lib.stride_tricks.sliding_window_view(corners, 3)
+    threes = sliding_window_view(corners, 3)
     return floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])

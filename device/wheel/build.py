@@ -9,7 +9,7 @@ from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.device.wheel import model
 from tonewheel.device.wheel.layout import LEAF, Arrangement, PreviousLayout, lay_out, nearest_hosts
-from tonewheel.device.wheel.naming import name_regions
+from tonewheel.device.wheel.naming import name_regions, with_given_names
 from tonewheel.device.wheel.source import Source
 from tonewheel.native.kernels import Floats
 
@@ -60,7 +60,10 @@ def build_wheel(
     order, cuts = _turned_to_match(layout, was, len(previous or ()))
     names = name_regions(order, cuts, source.words, previous, was[order])
     ids, estimated = source.ids[order], source.estimated
-    return model.Wheel(ids, order.argsort(), cuts, names, source.method, drift, estimated=estimated)
+    wheel = model.Wheel(
+        ids, order.argsort(), cuts, names, source.method, drift, estimated=estimated
+    )
+    return with_given_names(wheel, source.given_names, previous)
 
 
 def _renewed(source: Source, previous: model.Wheel, was: Ints, progress: Progress) -> Arrangement:

@@ -17,17 +17,9 @@ from tonewheel.device.library.names import artist_key
 from tonewheel.device.settings import Range, check_known, read_settings
 from tonewheel.device.storage.arrays import Mask
 from tonewheel.device.text import fold
-from tonewheel.device.wheel.listing import (
-    FAST,
-    SLOW,
-    Listing,
-    TrackKind,
-    Words,
-    artist_words,
-    genre_words,
-    genres_in,
-    load_listing,
-)
+from tonewheel.device.wheel import words
+from tonewheel.device.wheel.listing import Listing, TrackKind, genres_in, load_listing
+from tonewheel.device.wheel.words import FAST, SLOW, Words
 
 KINDS = ("silence", "audiobook", "podcast", "christmas", "long")
 
@@ -125,21 +117,26 @@ class TrackFilter:
         if self.decades:
             mask &= np.isin(listing["year"] // 10 * 10, self.decades)
         if self.tempo:
-            beats = listing["tempo"].round()
+            beats = words.tempi(listing)
             mask &= (beats > 0) & (beats >= self.tempo[0]) & (beats <= self.tempo[1])
         if self.artists:
-            artists = [artist_words(listing)]
+            artists = [words.artist_words(listing)]
             mask &= np.any([_having("artist", a, artists, artist_key) for a in self.artists], 0)
         if self.genres:
-            genres = [genre_words(listing)]
+            genres = [words.genre_words(listing)]
             mask &= np.any([_having("genre", genre, genres, fold) for genre in self.genres], 0)
         if self.words:
-            from tonewheel.device.similarity.space import load_space
-            from tonewheel.device.wheel.source import read_words
-
-            kinds = read_words(home, listing, load_space(home))
+            kinds = [library_words(home, listing), *words.name_words(listing)]
             mask &= np.all([_having("word", word, kinds, fold) for word in self.words], 0)
         return mask
+
+
+def library_words(home: Home, listing: Listing) -> Words:
+    """The words that describe the listed tracks."""
+    from tonewheel.device.similarity.space import load_space
+    from tonewheel.device.wheel.source import read_words
+
+    return read_words(home, listing, load_space(home))
 
 
 def parse_decade(text: str) -> int:
@@ -182,4 +179,17 @@ def _having(what: str, text: str, kinds: list[Words], key: Callable[[str], str])
     for matches in (within,) if what == "genre" else (whole, within):
         if (mask := np.any([kind.tracks_with(matches) for kind in kinds], 0)).any():
             return np.asarray(mask)
-    raise TonewheelError(f"No track has the {what} '{text}'.")
+    nearest = ", ".join(_nearest(text, kinds[0]))
+    hint = f" Try: {nearest}." if nearest else ""
+    listed = " 'tonewheel words' lists them all." if what == "word" else ""
+    raise TonewheelError(f"No track has the {what} '{text}'.{hint}{listed}")
+
+
+def _nearest(text: str, kind: Words) -> list[str]:
+    """Up to three words that tracks have: nearest in meaning or spelling, or else commonest."""
+    from difflib import get_close_matches
+
+    known = {word.casefold(): word for word in kind.counts()}
+    spelt = get_close_matches(text.casefold()[:100], {*known, *words.SYNONYMS}, 5, 0.65)
+    found = (each for word in spelt for each in (word, words.SYNONYMS.get(word)) if each in known)
+    return [known[word] for word in dict.fromkeys(found)][:3] or list(known.values())[:3]

@@ -1,7 +1,7 @@
 """A finished wheel with its tree of regions, and its file."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -65,6 +65,8 @@ class Wheel:
     """Whether it was made during a scan, so that the next wheel need not keep its places."""
     estimated: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """The tracks that were placed by an estimate of their vector."""
+    given: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """The level and start of each region that the listener named, by a key of that naming."""
 
     def __len__(self) -> int:
         return len(self.ids)

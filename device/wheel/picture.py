@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.text import printable
-from tonewheel.device.wheel.listing import Listing, artist_words, genre_words, texture_words
+from tonewheel.device.wheel.listing import Listing
 from tonewheel.device.wheel.model import Region, Wheel, point_on_circle
 from tonewheel.device.wheel.naming import JOINER
+from tonewheel.device.wheel.words import artist_words, genre_words, texture_words
 
 _WIDTH, _HEIGHT = 1080, 680
 _INK = "#7d8590"

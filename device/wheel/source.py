@@ -2,16 +2,18 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
 from tonewheel.device.similarity.artists import ArtistShare, artist_settings, load_share
 from tonewheel.device.similarity.model import Space, unit
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.listing import Listing, Words, listed_words, unified
+from tonewheel.device.wheel.listing import Listing
+from tonewheel.device.wheel.words import Words, describing_words, merged, name_words, unified
 from tonewheel.native.kernels import Floats
 
 _DIMENSIONS = 32
@@ -28,15 +30,17 @@ class Source:
     """The track IDs, ascending."""
     vectors: Floats
     """Unit rows, whose cosine is high between tracks that belong together."""
-    words: Sequence[Words] = ()
+    words: Words | None = None
     method: str = ""
     """Names what made the vectors. Under another method, the wheel is laid out anew."""
     estimated: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """The tracks whose vector is an estimate."""
+    given_names: Mapping[str, Ints] = field(default_factory=dict)
+    """The names that the listener gave to regions, each with the tracks that it had."""
 
 
-def read_source(home: Home, space: Space, listing: Listing) -> Source:
-    vectors, method = space.vectors(), space.method
+def read_source(library: Library, space: Space, listing: Listing) -> Source:
+    home, vectors, method = library.home, space.vectors(), space.method
     if len(space) and (web := _WebPlacement.load(home)):
         artists = listing.texts("artist_key")
         keys = [artists[code] for code in listing["artist_key"].tolist()]
@@ -44,18 +48,18 @@ def read_source(home: Home, space: Space, listing: Listing) -> Source:
         # In coarse steps, so that a sync which brings a few more artists rebuilds nothing.
         if step := math.ceil(5 * web.weight * (web.share.rows(keys) >= 0).mean()):
             method += f" and artists {step}"
-    return Source(space.ids, vectors, read_words(home, listing, space), method, space.estimated_ids)
+    words = merged([read_words(home, listing, space), *name_words(listing)])
+    given = {name: np.array(ids, np.int64) for name, ids in library.region_names().items()}
+    return Source(space.ids, vectors, words, method, space.estimated_ids, given)
 
 
-def read_words(home: Home, listing: Listing, space: Space | None) -> list[Words]:
-    """Gather the words that name regions and filter a shuffle. It must not import scipy."""
-    words = listed_words(listing)
-    if space:
-        words.append(Words(*space.tags(listing["id"]), weight=0.65))
+def read_words(home: Home, listing: Listing, space: Space | None) -> Words:
+    """Gather the words that describe the tracks. It must not import scipy."""
+    topics = None
     if web := _WebPlacement.load(home):
-        topics = list(map(web.words, listing.texts("artist_key")))
-        words.append(unified(topics, listing["artist_key"], weight=0.9))
-    return words
+        by_artist = list(map(web.words, listing.texts("artist_key")))
+        topics = unified(by_artist, listing["artist_key"], weight=0.9)
+    return describing_words(listing, space, topics)
 
 
 def source_revision(home: Home, space: Space) -> str:

@@ -70,7 +70,9 @@ def apply_model(
             new = set(library.present_ids()).difference(analyses.described(LEARNED.name, model.id))
             failures = _embed(home, model, library.tracks(sorted(new)), jobs, progress)
         with home.lock("scan", wait=True):
-            is_refitted = fit_learned_space(home, model.id, model.description.words, progress)
+            is_refitted = fit_learned_space(
+                home, model.id, model.description.words, progress, is_home_only=True
+            )
             if in_use := _has_space(home, model):
                 with Library(home, write=True) as library:
                     is_switching = library.measure != LEARNED.name

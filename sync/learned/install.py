@@ -63,6 +63,7 @@ def remove_model(home: Home, progress: Progress = no_progress) -> None:
         raise TonewheelError("No model is installed.")
     with home.lock("embedding"), home.lock("scan", wait=True):
         with Library(home, write=True) as library:
+            library.settle_network()
             library.use_measure(
                 COMPACT.name if library.measure == LEARNED.name else library.measure
             )

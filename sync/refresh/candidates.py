@@ -30,6 +30,7 @@ from tonewheel.native.kernels import Floats, floats
 
 _BITRATES = {"opus": 96, "mp3": 192}
 """The default bit rates, in kbit/s."""
+_FIRST_TAGS = 16
 _TAGS_AND_COVER = 30_000
 _CUT_BYTES_A_SECOND = 140_000  # FLAC from a CD, on the safe side
 _WORTH_ENCODING = 1.25
@@ -77,7 +78,10 @@ def transfer_for(library: Library, track: Track, options: Asked, why: str) -> Tr
         stem = f"{track.tags.number:02} {track.tags.title}".replace("/", "_")
     # The track's ID already identifies the audio. A stamp would change when a drive moves.
     form = (encoding, bitrate(options)) if encoding else track.size
-    edition = hashlib.blake2b(ascii((form, astuple(track.tags))).encode(), digest_size=8)
+    # Tags that 0.1.0 didn't read count only where they are set, so its copies stay current.
+    values = astuple(track.tags)
+    tags = (*values[:_FIRST_TAGS], *filter(None, values[_FIRST_TAGS:]))
+    edition = hashlib.blake2b(ascii((form, tags)).encode(), digest_size=8)
     return TrackTransfer(
         track=track.id,
         edition=edition.hexdigest(),

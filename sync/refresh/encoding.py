@@ -7,7 +7,7 @@ from typing import Any
 import av
 import numpy as np
 import soundfile
-from mediafile import Image, ImageType, MediaFile  # type: ignore[import-untyped]
+from mediafile import Image, ImageType, MediaField, MediaFile, MP3StorageStyle, StorageStyle
 
 from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.library.catalogue import Tags, Track
@@ -16,6 +16,10 @@ _CODECS: dict[str, tuple[str, int, dict[str, str]]] = {
     "opus": ("libopus", 48_000, {"vbr": "constrained"}),  # so that its size can be predicted
     "mp3": ("libmp3lame", 44_100, {}),
 }
+
+
+class _TaggedFile(MediaFile):  # type: ignore[misc]
+    mood = MediaField(MP3StorageStyle("TMOO"), StorageStyle("MOOD"))
 
 
 def encode(track: Track, to: Path, file_format: str, bitrate: int, cover: bytes | None) -> None:
@@ -76,11 +80,13 @@ def _write_tags(path: Path, tags: Tags, cover: bytes | None) -> None:
         "track": tags.number,
         "year": tags.year,
         "genre": tags.genre,
+        "bpm": round(tags.bpm),
+        "mood": tags.mood,
         "mb_artistid": tags.artist_mbid,
         "mb_albumid": tags.album_mbid,
         "images": cover and [Image(cover, type=ImageType.front)],
     }
-    file = MediaFile(path)
+    file = _TaggedFile(path)
     file.update({name: value for name, value in values.items() if value})
     file.update({"rg_track_gain": tags.gain_db, "rg_track_peak": tags.peak})  # 0 is a value here
     # mediafile repeats an MP3's gain in a comment for iTunes, which other players show as text.

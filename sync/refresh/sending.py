@@ -18,6 +18,7 @@ from tonewheel.device.scan.workers import JobFailure, Workers, affordable_worker
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space, scanned_network
 from tonewheel.device.storage.files import replacing
+from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.covers.lookup import cover_for, covers_for, track_cover
 from tonewheel.sync.refresh.candidates import bitrate, format_of, transfer_for
 from tonewheel.sync.refresh.plan import Plan
@@ -59,6 +60,7 @@ class Outbox:
                 notes=plan.notes,
                 wishes=plan.player.options,
                 network=scanned_network(home, library.measure),
+                region_names=_given_names(home, {*held, *plan.own}),
             )
 
     def close(self) -> None:
@@ -144,6 +146,13 @@ def transfers_to_send(
     # runs out. Then folder by folder, which is kindest to the disk and the card.
     due = (transfer for transfer in transfers if transfer.edition != editions.get(transfer.track))
     return sorted(due, key=lambda t: (t.track not in editions, t.why != "pinned", t.name))
+
+
+def _given_names(home: Home, held: set[int]) -> dict[str, list[int]]:
+    if not (wheel := load_wheel(home)):
+        return {}
+    regions = (wheel.regions_at(start)[level] for level, start in wheel.given.values())
+    return {r.name: sorted(held.intersection(wheel.ids[wheel.span(r)].tolist())) for r in regions}
 
 
 def _encode(track: Track, file: Path, form: str, kbits: int, cover: bytes | None) -> None:

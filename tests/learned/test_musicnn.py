@@ -1,17 +1,24 @@
 """The network that a scan runs: its arithmetic, its installation, and its way to a card."""
 
+import csv
+import os
+import pty
 import shutil
+import subprocess
 import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
+import mutagen
 import numpy as np
 import pytest
 
 from tests.support.audio import write_audio, write_song
 from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, records, run
 from tests.support.models import musicnn_archive, plain_convolution
+from tests.support.needs import shared
 from tests.support.wheels import degrees_moved
 from tonewheel.device.delivery.link import pair
 from tonewheel.device.delivery.manifest import Asked
@@ -20,7 +27,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.musicnn import release
-from tonewheel.device.similarity.musicnn.network import ID, WORDS, load_network, network_id
+from tonewheel.device.similarity.musicnn.network import ID, TAGS, hear, load_networks, network_id
 from tonewheel.device.similarity.musicnn.release import install_network
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.similarity.spectral import log_mel
@@ -31,11 +38,11 @@ from tonewheel.sync.lan.server import lan_sync
 from tonewheel.sync.learned.install import install_model, remove_model
 from tonewheel.sync.refresh.run import sync_card
 
-TIME = np.arange(48_000) / 16_000
-SOUND = np.float32(
-    0.3 * np.sin(2 * np.pi * (110 + 400 * TIME) * TIME) * np.exp(-8 * (TIME % 0.5))
-    + 0.1 * np.sin(2 * np.pi * 3000 * TIME**3 / 9 + 1)
-)
+
+def sweeps(rate):
+    time = np.arange(3 * rate) / rate
+    pulsing = 0.3 * np.sin(2 * np.pi * (110 + 400 * time) * time) * np.exp(-8 * (time % 0.5))
+    return np.float32(pulsing + 0.1 * np.sin(2 * np.pi * 3000 * time**3 / 9 + 1))
 
 
 @pytest.fixture(scope="session")
@@ -57,8 +64,9 @@ def state(home):
     return space.measure, len(space), len(space.estimated_ids)
 
 
-def plain_embedding(weights, sound):
+def plain_embedding(name, mel):
     """The whole network, dead filters too, term by term and in double precision."""
+    weights = release.read_weights(musicnn_archive().read_bytes(), name)
 
     def normalised(number, values):
         gamma, beta, mean, variance = (
@@ -72,7 +80,7 @@ def plain_embedding(weights, sound):
         rectified = np.maximum(sums + weights["conv2d", number, "bias"], 0)
         return normalised(number + 1, rectified).max(axis=1).T
 
-    image = normalised(0, log_mel(sound, 16_000, 96, 512, 256))
+    image = normalised(0, mel)
     maps = [np.vstack([layer(number, image) for number in range(5)])]
     maps.append(layer(5, maps[0]))
     for number in (6, 7):
@@ -85,16 +93,25 @@ def plain_embedding(weights, sound):
 
 def test_it_agrees_with_a_plain_reference_and_that_with_the_original(heard_once):
     """The recorded values are musicnn 0.1.0's own, with TensorFlow and librosa, rounded."""
-    plain = plain_embedding(release.read_weights(musicnn_archive().read_bytes()), SOUND)
+    mel = log_mel(sweeps(16_000), 16_000, 96, 512, 256)
+    plain, plain_mtt = plain_embedding("MSD", mel), plain_embedding("MTT", mel[:, :64])
     every_20th = [0.471, 1.872, -0.136, -0.25, 2.249, -0.353, -0.157, -0.49, -0.756, -0.588]
     assert plain[::20] == pytest.approx(every_20th, abs=2e-3)
     tags = {"electronic": 0.1899, "jazz": 0.1462, "blues": 0.1351, "experimental": 0.1208}
+    msd, mtt = load_networks(heard_once.network_file)
     for variant in VARIANTS:
         with forced(variant):
-            output = load_network(heard_once.network_file).embed([SOUND])
-        assert output.embedding == pytest.approx(plain, abs=1e-3)
-        best = {WORDS[i]: output.scores[i] for i in np.argsort(-output.scores)[:4]}
+            (embedding,), (scores,) = msd([mel])
+            assert mtt([mel[:, :64]])[0][0] == pytest.approx(plain_mtt, abs=2e-3)
+        assert embedding == pytest.approx(plain, abs=1e-3)
+        best = {TAGS[i]: scores[i] for i in np.argsort(-scores)[:4]}
         assert best == pytest.approx(tags, abs=3e-4)
+
+
+def test_it_hears_the_scans_rate_as_it_would_its_own(heard_once):
+    plain = plain_embedding("MSD", log_mel(sweeps(16_000), 16_000, 96, 512, 256))
+    found = hear(heard_once.network_file, [sweeps(22_050)]).embedding
+    assert np.linalg.norm(found - plain) < 0.05 * np.linalg.norm(plain)
 
 
 def test_a_scan_uses_it_with_no_extra_and_playing_does_not_load_it(scanned):
@@ -238,3 +255,67 @@ def test_an_altered_archive_is_refused(home, tmp_path):
     altered.write_bytes(musicnn_archive().read_bytes() + b"\0")
     assert "SHA-256 differs" in run("model", "install", altered, status=1).stderr
     assert not network_id(home)
+
+
+@pytest.mark.parametrize(("answer", "said"), [("n", "Going on without"), ("y", "can't be downl")])
+def test_a_scan_at_a_terminal_offers_it_once(scanned, answer, said):
+    def scan_at_a_terminal():
+        ours, theirs = pty.openpty()
+        os.write(ours, f"{answer}\n".encode())
+        # A proxy on a closed port of this machine stands for having no connection.
+        offline = os.environ | {"https_proxy": "http://127.0.0.1:1", "no_proxy": ""}
+        subprocess.run([*TONEWHEEL, "scan"], stdin=theirs, stderr=theirs, env=offline, check=True)
+        return os.read(ours, 100_000).decode()
+
+    first = scan_at_a_terminal()
+    assert "Download it" in first and said in first
+    assert "Download it" not in scan_at_a_terminal()
+    assert "tonewheel model install" in run("status").stdout
+
+
+def test_set_up_installs_it_once_and_replaces_no_other(home, tiny, tmp_path):
+    run("model", "install", "--once", musicnn_archive())
+    assert network_id(home) == ID
+    remove_model(home)
+    other = Home(tmp_path / "other")
+    install_model(other, tiny)
+    for each in (home, other):
+        run("--home", each.path, "model", "install", "--once", musicnn_archive())
+        assert not network_id(each)
+
+
+def test_a_player_keeps_its_network_when_home_has_none(scanned, tmp_path):
+    card = Home(tmp_path / "card")
+    sync_card(scanned, card.path, Asked(tracks=8))
+    install_network(card, musicnn_archive())
+    sync_card(scanned, card.path, Asked(tracks=12))
+    assert len(load_wheel(card)) == 12
+    scan(card, jobs=1)
+    assert state(card) == ("learned", 12, 0)
+    sync_card(scanned, card.path)
+    assert state(card) == ("learned", 12, 0)
+
+
+def test_real_music_without_tags_has_good_neighbours_and_names(home):
+    folder = shared("data/emotify")
+    with open(folder / "labels.csv") as file:
+        labels = list(csv.DictReader(file))
+    home.music.mkdir(parents=True)
+    for number, label in enumerate(labels):
+        mutagen.File(shutil.copy(folder / label["path"], home.music / f"{number}.mp3")).delete()
+    install_network(home, musicnn_archive())
+    scan(home)
+
+    def label_of(entry):
+        return labels[int(Path(entry["path"]).stem)]
+
+    hits = []
+    for entry in records("similar", "--all", "--raw", "-n", 30):
+        own, near = label_of(entry), map(label_of, entry["similar"])
+        hits += [n["genre"] == own["genre"] for n in near if n["artist"] != own["artist"]][:5]
+    assert np.mean(hits) > 0.68
+    classical = [entry for entry in records("wheel") if label_of(entry)["genre"] == "classical"]
+    assert np.mean(["classical" in entry["region"] for entry in classical]) > 0.8
+    assert not any("jazz" in entry["region"] for entry in classical)
+    for word in ("relaxing", "energetic", "party", "happy", "sad", "instrumental", "piano"):
+        assert records("shuffle", "--word", word, "-n", 1)

@@ -58,6 +58,10 @@ def unpack(descriptors: Sequence[bytes]) -> tuple[Floats, NDArray[np.bool_]]:
     return values, records["silent"]
 
 
+def is_silent(descriptor: bytes) -> bool:
+    return bool(descriptor[_RECORD.itemsize - 1])
+
+
 def fingerprint_of(descriptor: bytes) -> bytes:
     return descriptor[_RECORD.itemsize :]
 

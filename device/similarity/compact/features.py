@@ -42,7 +42,7 @@ _RIDGE = 0.01
 _SILENCE = -70.0
 """The absolute gate of ITU-R BS.1770, in LUFS."""
 _TEMPI = np.geomspace(50, 200, 280)
-_FAINTEST_ONSETS, _FAINTEST_BEAT = 0.005, 0.11
+_FAINTEST_ONSETS, _FAINTEST_BEAT = 0.005, 0.2
 
 
 class _Spectra(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tonewheel.device.similarity.compact.descriptor import BLOCKS, SIZES, STARTS, unpack
+from tonewheel.device.similarity.compact.descriptor import BLOCKS, SIZES, STARTS, is_silent, unpack
 from tonewheel.device.similarity.model import Measure, unit
 from tonewheel.device.storage.arrays import Arrays
 from tonewheel.native.kernels import Floats, floats
@@ -48,13 +48,17 @@ class Compact(Measure):
     def place(self, model: Arrays, descriptors: Sequence[bytes]) -> Arrays:
         halves, silent = unpack(descriptors)
         directions = unit((halves.mean(axis=1) - model["centre"]) @ model["projection"])
-        music = drawn_to_neighbours(directions, model["anchors"], _NEIGHBOURS, _PULL)
+        music = _drawn_to_neighbours(directions, model["anchors"])
         # Silence is unlike all music. The trace leaves a direction to a library's only track.
         vectors = floats(np.column_stack([music * ~silent[:, None], np.where(silent, 1, -1e-4)]))
-        return {"vectors": vectors, "penalties": _SILENCE_PENALTY * silent}
+        return {"vectors": vectors, "penalties": silence_penalties(descriptors)}
 
 
 COMPACT = Compact()
+
+
+def silence_penalties(descriptors: Sequence[bytes]) -> Floats:
+    return floats([_SILENCE_PENALTY * is_silent(descriptor) for descriptor in descriptors])
 
 
 def fit_projection(
@@ -127,10 +131,10 @@ def _within_artists(points: Floats, artists: Sequence[str]) -> Floats:
     return np.vstack([points[:0], *(group - group.mean(axis=0) for group in groups)])
 
 
-def drawn_to_neighbours(directions: Floats, anchors: Floats, count: int, pull: float) -> Floats:
+def _drawn_to_neighbours(directions: Floats, anchors: Floats) -> Floats:
     """Pull each vector to its nearest anchors, since what they share is style and not chance."""
-    count = min(count, len(anchors) // 10)
+    count = min(_NEIGHBOURS, len(anchors) // 10)
     if not count:
         return directions
     nearest = np.argpartition(directions @ anchors.T, -count, axis=1)[:, -count:]
-    return floats(directions + pull * anchors[nearest].mean(axis=1))
+    return floats(directions + _PULL * anchors[nearest].mean(axis=1))

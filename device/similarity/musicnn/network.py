@@ -1,39 +1,55 @@
-"""The pruned network: its file in a home, and running it on a track's excerpts."""
+"""The pruned networks: their file in a home, and running them on a track's excerpts.
+
+MSD_musicnn gives the embedding and most tags. It has no word for classical music, and calls it
+jazz. MTT_musicnn has, but costs three times as much, so it hears one second of each track.
+"""
 
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tonewheel.device.home import Home
 from tonewheel.device.similarity.learned import NetworkOutput, summarise
-from tonewheel.device.similarity.spectral import log_mel
+from tonewheel.device.similarity.spectral import log_mel, to_16_khz
 from tonewheel.device.storage.arrays import Arrays, is_intact, load_arrays
 from tonewheel.native.convolution import PooledConvolution
 from tonewheel.native.kernels import Floats, floats
 
 NAME, FORMAT = "MSD_musicnn", 1
-ID = 0x6D75_7369_0001
+ID = 0x6D75_7369_0002
 """The version of its descriptors and spaces. It changes with anything that changes those."""
 FIRST_LAYERS, MIDDLE_LAYERS = range(5), range(5, 8)
-_RATE, _SAMPLES, _FRAME, _HOP = 16_000, 48_000, 512, 256
-_BANDS, _FRAMES, _TAPS = 96, 187, 7
-_EXCERPT_RATE = 22_050
+_RATE, _FRAME, _HOP = 16_000, 512, 256
+_BANDS, _FRAMES, _MTT_FRAMES, _TAPS = 96, 187, 64, 7
+_SAMPLES = 3 * 22_050
 _LOUDEST = 1e6
 """Far above full scale, and low enough that a float file's powers don't overflow."""
 
-# In the order of the outputs. One twin is merged, and 'sexy' would make a poor name for a region.
-_TAGS = (
+# Each network's tags in the order of its outputs, with twins merged. An empty one is not used:
+# the other network or the traits tell it better, or it would make a poor name for a region.
+_MSD_TAGS = (
     "rock,pop,alternative,indie,electronic,female vocalists,dance,00s,alternative rock,jazz,"
     "beautiful,metal,chillout,male vocalists,classic rock,soul,indie rock,mellow,electronica,80s,"
     "folk,90s,chill,instrumental,punk,oldies,blues,hard rock,ambient,acoustic,experimental,"
     "female vocalists,guitar,hip-hop,70s,party,country,easy listening,,catchy,funk,electro,"
     "heavy metal,progressive rock,60s,rnb,indie pop,sad,house,happy"
 )
-TAGS = tuple(_TAGS.split(","))
+_MTT_TAGS = (
+    "guitar,classical,,techno,strings,,,,,piano,,,violin,vocals,,,,opera,,vocals,vocals,,"
+    "harpsichord,,,flute,,vocals,,,,sitar,,,,choir,,new age,,,vocals,,harp,cello,,,,,,choir"
+)
+TAGS = (*_MSD_TAGS.split(","), *_MTT_TAGS.split(","))
 WORDS = list(dict.fromkeys(filter(None, TAGS)))
+
+_MOOD_GAINS = {"mellow": 2.5, "chill": 2.5, "party": 5, "sad": 5, "happy": 10}
+_MSD_GAINS = floats([_MOOD_GAINS.get(tag, 1) for tag in _MSD_TAGS.split(",")])
+_MTT_GAIN = 0.5
+"""With these gains, one threshold suits all tags. Few of MSD's tracks were tagged with a mood."""
+_CLASSICAL = _MTT_TAGS.split(",").index("classical")
+_KNOWS_CLASSICAL = np.array([tag == "instrumental" for tag in _MSD_TAGS.split(",")])
+_SURELY_CLASSICAL = 0.5
 
 
 def network_id(home: Home) -> int:
@@ -42,55 +58,71 @@ def network_id(home: Home) -> int:
 
 
 @cache
-def load_network(path: Path) -> "Musicnn":
+def load_networks(path: Path) -> tuple["Musicnn", "Musicnn"]:
+    """Load MSD_musicnn and MTT_musicnn."""
     if not (stored := load_arrays(path, FORMAT)):
         raise OSError(f"{path} was removed during the scan")
-    return Musicnn(stored.arrays)
+    return Musicnn(stored.arrays, "MSD", _FRAMES), Musicnn(stored.arrays, "MTT", _MTT_FRAMES)
+
+
+def hear(path: Path, excerpts: Sequence[Floats]) -> NetworkOutput:
+    """Run the networks in `path` on the scan's excerpts, each of which makes one patch."""
+    msd, mtt = load_networks(path)
+    mels = list(map(_mel, excerpts))
+    embeddings, scores = msd(mels)
+    _, second = mtt([mels[len(mels) // 2][:, -_MTT_FRAMES:]])
+    trust = max(0, 1 - float(second[0, _CLASSICAL]) / _SURELY_CLASSICAL)
+    scores *= _MSD_GAINS * np.where(_KNOWS_CLASSICAL, 1, trust)
+    both = np.hstack([scores, _MTT_GAIN * second.repeat(len(scores), axis=0)])
+    return summarise(embeddings, both, TAGS)
+
+
+def _mel(excerpt: Floats) -> Floats:
+    """The input for three seconds. A shorter excerpt repeats."""
+    patch = excerpt[:_SAMPLES] if len(excerpt) >= _SAMPLES else np.resize(excerpt, _SAMPLES)
+    return log_mel(to_16_khz(patch.clip(-_LOUDEST, _LOUDEST)), _RATE, _BANDS, _FRAME, _HOP)
 
 
 class Musicnn:
-    """The weights are those of `release.prune`. Feature maps are (patches, frames, channels)."""
+    """One network, with the weights of `release.prune`. Feature maps are (channels, frames)."""
 
-    def __init__(self, weights: Arrays) -> None:
-        self._weights = weights
-        filters = (weights[f"{layer}.kernel"] for layer in FIRST_LAYERS)
-        self._first = [PooledConvolution(each, _BANDS, _FRAMES) for each in filters]
+    def __init__(self, arrays: Arrays, name: str, frames: int) -> None:
+        self._weights = {
+            key[len(name) + 1 :]: arrays[key] for key in arrays if key.startswith(name)
+        }
+        filters = (self._weights[f"{layer}.kernel"] for layer in FIRST_LAYERS)
+        self._first = [PooledConvolution(each, _BANDS, frames) for each in filters]
 
-    def describe(self, excerpts: Sequence[Floats]) -> NetworkOutput:
-        """Run the network on the scan's excerpts, each of which makes one patch."""
-        import soxr
+    def __call__(self, mels: Sequence[Floats]) -> tuple[Floats, Floats]:
+        """Each patch's embedding, and its probability for each tag."""
+        pooled = np.stack(list(map(self._pooled, mels)), axis=1)
+        embeddings = self._activated("dense", self._weights["dense.kernel"] @ pooled).T
+        logits = embeddings @ self._weights["scores.kernel"] + self._weights["scores.bias"]
+        return embeddings, floats((1 + np.tanh(logits / 2)) / 2)
 
-        bounded = (excerpt.clip(-_LOUDEST, _LOUDEST) for excerpt in excerpts)
-        return self.embed([soxr.resample(each, _EXCERPT_RATE, _RATE) for each in bounded])
-
-    def embed(self, patches: Sequence[Floats]) -> NetworkOutput:
-        """Run it on three seconds at 16 kHz for each patch. A shorter one repeats."""
+    def _pooled(self, mel: Floats) -> Floats:
+        """Each channel's maximum over time, and then each one's mean."""
         weights = self._weights
-        peaks = np.stack([self._peaks(patch).T for patch in patches])
-        maps = [self._activated("first", peaks * weights["first.sign"])]
-        for layer in MIDDLE_LAYERS:
-            padded = np.pad(maps[-1], ((0, 0), (_TAPS // 2, _TAPS // 2), (0, 0)))
-            windows = sliding_window_view(padded, _TAPS, axis=1).swapaxes(2, 3)
-            sums = [each.reshape(_FRAMES, -1) @ weights[f"{layer}.kernel"] for each in windows]
-            found = self._activated(str(layer), np.stack(sums))
-            maps.append(found if layer == MIDDLE_LAYERS[0] else found + maps[-1])
-        features = np.concatenate(maps, axis=2)
-        pooled = np.stack([features.max(axis=1), features.mean(axis=1)], axis=2)
-        hidden = pooled.reshape(len(patches), -1) @ weights["dense.kernel"]
-        embeddings = self._activated("dense", hidden)
-        logits = embeddings @ weights["scores.kernel"] + weights["scores.bias"]
-        return summarise(embeddings, floats((1 + np.tanh(logits / 2)) / 2), TAGS)
+        image = mel * weights["input.scale"] + weights["input.shift"]
+        peaks = np.vstack([*(convolve(image) for convolve in self._first), np.zeros_like(mel[:1])])
+        first = self._activated("first", peaks * weights["first.sign"])
+        narrow = self._convolved("5", first)
+        wide = floats(self._convolved("6", narrow) + weights["5.expansion"] @ narrow)
+        features = np.vstack([first, narrow, wide, self._convolved("7", wide) + wide])
+        return np.concatenate([features.max(axis=1), features.mean(axis=1)])
 
-    def _peaks(self, patch: Floats) -> Floats:
-        """Each first filter's strongest response in each frame."""
-        mel = log_mel(np.resize(patch, _SAMPLES), _RATE, _BANDS, _FRAME, _HOP)
-        image = mel * self._weights["input.scale"] + self._weights["input.shift"]
-        return np.vstack([convolve(image) for convolve in self._first])
+    def _convolved(self, layer: str, inputs: Floats) -> Floats:
+        channels, frames = inputs.shape
+        padded = np.zeros((channels, frames + _TAPS - 1), np.float32)
+        padded[:, _TAPS // 2 : frames + _TAPS // 2] = inputs
+        windows = np.concatenate([padded[:, tap : tap + frames] for tap in range(_TAPS)])
+        return self._activated(layer, self._weights[f"{layer}.kernel"] @ windows)
 
     def _activated(self, layer: str, sums: Floats) -> Floats:
         """Add the bias, rectify and normalise, in place."""
-        sums += self._weights[f"{layer}.bias"]
+        bias, scale, shift = self._weights[f"{layer}.activation"]
+        sums += bias
         np.maximum(sums, 0, out=sums)
-        sums *= self._weights[f"{layer}.scale"]
-        sums += self._weights[f"{layer}.shift"]
+        sums *= scale
+        sums += shift
         return sums

@@ -1,7 +1,7 @@
 """Install the network from its author's release: fetch it, read its weights and prune them.
 
-Weight decay left all but 64 of its 561 first filters at zero. Those give a constant, so they are
-left out, and with them nine tenths of the arithmetic.
+Weight decay left nine in ten of MSD_musicnn's first filters at zero, and two thirds of the next
+layer's. Each of those gives a constant, so one channel of ones stands for all of them.
 """
 
 import hashlib
@@ -10,6 +10,7 @@ import io
 import math
 import urllib.request
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ _URL = (
 )
 _BYTES, _BLOCK, _TIMEOUT = 29_292_476, 1 << 18, 30
 _SHA256 = "f38a4890c648c1ddbb141c5d96d2b0a8cfcd36746002d896989f7b88beb65cfa"
-_CHECKPOINT = "musicnn/MSD_musicnn/.data-00000-of-00001"
+_CHECKPOINT = "musicnn/{}_musicnn/.data-00000-of-00001"
 
 _KERNELS: dict[str, list[tuple[int, ...]]] = {
     "conv2d": [
@@ -47,7 +48,7 @@ _NORMALISED = (1, 204, 204, 51, 51, 51, 64, 64, 64, 1506, 200)
 Weights = dict[tuple[str, int, str], Floats]
 """Arrays by the kind of layer, its number among that kind, and the variable's name."""
 
-_DEAD = 1e-3
+_DEAD = 0.2
 """The sum of a filter's absolute weights, below which it is left out."""
 
 
@@ -66,7 +67,11 @@ def install_network(
             f"{source or _URL} is not musicnn's release 0.1.0, or is damaged: its SHA-256 differs. "
             f"Fetch it with '{DOWNLOAD}'."
         )
-    pruned = prune(read_weights(archive))
+    pruned = {
+        f"{name}.{key}": array
+        for name in ("MSD", "MTT")
+        for key, array in prune(read_weights(archive, name)).items()
+    }
     progress("Waiting for a scan", 0, 0)
     with home.lock("embedding"), home.lock("scan", wait=True), Library(home, write=True) as library:
         save_arrays(home.network_file, FORMAT, pruned)
@@ -93,34 +98,49 @@ def prune(weights: Weights) -> Arrays:
     """Make the arrays that `Musicnn` runs on."""
     pruned: Arrays = {}
     pruned["input.scale"], pruned["input.shift"] = _normalisation(weights, 0)
-    live = np.concatenate([_live(weights, layer) for layer in FIRST_LAYERS])
-    first = np.hstack([_activation(weights, layer) for layer in FIRST_LAYERS])[:, live]
     for layer in FIRST_LAYERS:
         # Under a negative scale, the weakest response gives the maximum. So that filter is negated
         # here, and its peaks are negated again by "first.sign".
         kernel = weights["conv2d", layer, "kernel"][:, :, 0] * _signs(_activation(weights, layer))
         pruned[f"{layer}.kernel"] = kernel[..., _live(weights, layer)].T
-    for layer in MIDDLE_LAYERS:
-        channels = live if layer == MIDDLE_LAYERS[0] else slice(None)
-        kernel = weights["conv2d", layer, "kernel"][:, channels]
-        pruned[f"{layer}.kernel"] = kernel.reshape(-1, kernel.shape[-1])
-    pruned["dense.kernel"], bias = _dense_without_dead(weights, live)
-    activations = {str(layer): _activation(weights, layer) for layer in MIDDLE_LAYERS}
-    activations |= {"first": first, "dense": np.stack([bias, *_normalisation(weights, 10)])}
-    for name, rows in activations.items():
-        pruned[f"{name}.bias"], pruned[f"{name}.scale"], pruned[f"{name}.shift"] = rows
-    pruned["first.sign"] = _signs(first)
+    first, from_first = _without_dead(weights, FIRST_LAYERS)
+    narrow, from_narrow = _without_dead(weights, [5])
+    fifth, sixth, seventh = (weights["conv2d", layer, "kernel"][:, :, 0] for layer in MIDDLE_LAYERS)
+    fifth = np.pad(fifth[..., _live(weights, 5)], ((0, 0), (0, 0), (0, 1)))
+    kernels = {5: from_first.T @ fifth, 6: from_narrow.T @ sixth, 7: seventh}
+    pruned |= {
+        f"{n}.kernel": kernel.reshape(-1, kernel.shape[2]).T for n, kernel in kernels.items()
+    }
+
+    # The normalisation of the pooled channels is folded into the dense layer.
+    scale, shift = _normalisation(weights, 9)
+    dense = weights["dense", 0, "kernel"]
+    bias = weights["dense", 0, "bias"] + shift @ dense
+    by_pooling = (scale[:, None] * dense).reshape(-1, 2, len(bias)).swapaxes(0, 1)
+    of_first, of_narrow, rest = np.split(by_pooling, np.cumsum([len(from_first), 64]), axis=1)
+    dense = np.hstack([from_first.T @ of_first, from_narrow.T @ of_narrow, rest])
+    activations = {
+        "first": first,
+        "5": narrow,
+        **{str(layer): _activation(weights, layer) for layer in (6, 7)},
+        "dense": np.stack([bias, *_normalisation(weights, 10)]),
+    }
+    pruned |= {f"{name}.activation": rows[..., None] for name, rows in activations.items()}
     pruned |= {f"scores.{name}": weights["dense", 1, name] for name in ("kernel", "bias")}
+    pruned["dense.kernel"] = dense.reshape(-1, len(bias)).T
+    pruned["first.sign"], pruned["5.expansion"] = _signs(first)[:, None], from_narrow
     # Subnormal numbers, which weight decay leaves behind, make a processor many times slower.
     return {name: floats(np.where(np.abs(a) < 1e-12, 0, a)) for name, a in pruned.items()}
 
 
-def read_weights(archive: bytes) -> Weights:
+def read_weights(archive: bytes, name: str) -> Weights:
     """Read the checkpoint's data, which is its variables end to end, sorted by name.
 
     The hash fixes their names and shapes, so the checkpoint's index needn't be parsed.
     """
-    values = np.frombuffer(zipfile.ZipFile(io.BytesIO(archive)).read(_CHECKPOINT), "<f4")
+    values = np.frombuffer(
+        zipfile.ZipFile(io.BytesIO(archive)).read(_CHECKPOINT.format(name)), "<f4"
+    )
     shapes = _shapes()
     weights, offset = {}, 0
     for key in sorted(shapes, key=_variable_name):
@@ -148,21 +168,14 @@ def _variable_name(key: tuple[str, int, str]) -> str:
     return f"{kind}_{number}/{name}" if number else f"{kind}/{name}"
 
 
-def _dense_without_dead(weights: Weights, live: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """The first dense layer, with the dead filters and the normalisation before it folded in."""
-    scale, shift = _normalisation(weights, 9)
-    kernel = weights["dense", 0, "kernel"]
-    bias = weights["dense", 0, "bias"] + shift @ kernel
-    kernel = scale[:, None] * kernel
-    constants = np.concatenate([_without_input(weights, number) for number in FIRST_LAYERS])
-    dead = np.flatnonzero(np.repeat(~live, 2))  # each channel has a maximum and a mean
-    bias += constants[dead // 2] @ kernel[dead]
-    return np.delete(kernel, dead, axis=0), bias
-
-
-def _without_input(weights: Weights, number: int) -> Floats:
-    bias, scale, shift = _activation(weights, number)
-    return floats(np.maximum(bias, 0) * scale + shift)
+def _without_dead(weights: Weights, layers: Sequence[int]) -> tuple[Floats, Floats]:
+    """The activation of the live channels and one of ones, and the matrix from those to all."""
+    live = np.concatenate([_live(weights, layer) for layer in layers])
+    bias, scale, shift = rows = np.hstack([_activation(weights, layer) for layer in layers])
+    constants = np.where(live, 0, np.maximum(bias, 0) * scale + shift)
+    return floats(np.c_[rows[:, live], [1, 1, 0]]), floats(
+        np.c_[np.eye(len(live))[:, live], constants]
+    )
 
 
 def _activation(weights: Weights, number: int) -> Floats:
