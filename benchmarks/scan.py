@@ -17,7 +17,7 @@ from tonewheel.device.similarity.musicnn.release import install_network
 
 # Format: different tracks, and files scanned. Copies stand in for a library large enough
 # that starting Python counts little. Each is decoded and analysed like any other file.
-SIZES = {"mp3": (24, 480), "flac": (24, 240), "ogg": (6, 120), "opus": (6, 120), "m4a": (6, 120)}
+SIZES = {"mp3": (24, 480), "flac": (24, 480), "ogg": (6, 120), "opus": (6, 120), "m4a": (6, 120)}
 
 
 def scan_cost(scratch, music, *options, network=False):
@@ -57,7 +57,7 @@ def measure_format(scratch, suffix):
         cost = scan_cost(scratch, music, "--jobs", 1, network=True)
         report(f"{suffix}, with the network: CPU a track", 1000 * cost.cpu / count, "ms")
         report("  ours over Musly's", cost.cpu / count / musly, at_most=1 / 1.5)
-        report("  largest process", cost.megabytes, "MB", at_most=100)
+        report("  largest process", cost.megabytes, "MB", at_most=90)
     shutil.rmtree(music)
 
 

@@ -38,7 +38,7 @@ _TRACK_EVIDENCE, _FLATTENING = 4, 0.25
 _BLURS, _COMPACT_WEIGHTS = (0.07, 0.13), (0.6, 1.7)
 """The compact vector's weight, beside the network's 1, rises between these two values of blur."""
 _HUB_PENALTY = 0.4
-_LIFT, _LEAST_SCORE, _SURE_SCORE = 1.5, 0.08, 0.15
+_LIFT, _LEAST_SCORE, _SURE_SCORE = 1.5, 0.1, 0.2
 """A tag applies from 1.5 times its mean score, within these bounds, or 'rock' would be on all."""
 _SHARPNESS, _RIDGE = 2.0, 0.3
 _TAG_CHANCE = 0.4

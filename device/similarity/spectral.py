@@ -85,10 +85,9 @@ def attackness(loudness: Floats) -> Floats:
 
 def log_mel(samples: Floats, rate: int, bands: int, frame: int, hop: int) -> Floats:
     """A network's input, `log10(1 + 10000 power)`, as (bands, len(samples) // hop)."""
-    padded = np.pad(samples, frame // 2)[: frame + (len(samples) // hop - 1) * hop]
+    padded = _padded(samples, frame // 2)[: frame + (len(samples) // hop - 1) * hop]
     power = weigh(_slaney_bank(rate, bands, frame), spectrogram(padded, frame, hop))
-    # Our window sums to 1, where a plain Hann window sums to half the frame.
-    return floats(log(10_000 * (frame / 2) ** 2 * power, 1) / np.float32(np.log(10)))
+    return log(power, 1) * np.float32(np.log10(np.e))
 
 
 def to_16_khz(samples: Floats) -> Floats:
@@ -97,30 +96,40 @@ def to_16_khz(samples: Floats) -> Floats:
     A block of 441 samples gives ten runs of 32, and each run is one small matrix product.
     """
     blocks, bank = len(samples) // 441, _polyphase_bank()
-    windows = sliding_window_view(np.pad(samples, (_REACH, _REACH + 44)), bank.shape[1])
-    runs = [windows[44 * run :: 441][:blocks] @ bank[run] for run in range(10)]
-    return np.concatenate(runs, axis=1).reshape(-1)
+    windows = sliding_window_view(_padded(samples, _REACH), bank.shape[1])
+    out = np.empty((blocks, 10, 32), np.float32)
+    for run in range(10):
+        np.matmul(windows[44 * run :: 441][:blocks], bank[run], out=out[:, run])
+    return out.reshape(-1)
+
+
+def _padded(samples: Floats, zeros: int) -> Floats:
+    """As `np.pad`, whose own overhead is a fifth of the time for a mel spectrogram."""
+    margin = np.zeros(zeros, np.float32)
+    return np.concatenate([margin, samples, margin])
 
 
 @cache
 def _polyphase_bank() -> Floats:
     """Windowed sincs as (runs, inputs, outputs)."""
     times = np.arange(320).reshape(10, 1, 32) * 441 / 320 - 44 * np.arange(10)[:, None, None]
-    offsets = np.arange(-_REACH, 44 + _REACH)[:, None] - times
+    offsets = np.arange(-_REACH, 45 + _REACH)[:, None] - times
     kaiser = np.i0(5 * np.sqrt(np.maximum(1 - (offsets / _REACH) ** 2, 0))) * (
         abs(offsets) < _REACH
     )
-    sincs = np.sinc(offsets * 2 * 7750 / 22_050) * kaiser
+    sincs = np.sinc(offsets * 2 * 7600 / 22_050) * kaiser
     return floats(sincs / sincs.sum(axis=1, keepdims=True))
 
 
 @cache
 def _slaney_bank(rate: int, bands: int, frame: int) -> Floats:
-    """Triangles of unit area, from 0 Hz to half the rate."""
+    """Triangles of unit area, from 0 Hz to half the rate, times the factor of `log_mel`."""
     mels = np.linspace(0, _KNEE_MELS + np.log(rate / 2 / _KNEE_HZ) / _STEP, bands + 2)
     corners = _KNEE_HZ * np.where(
         mels < _KNEE_MELS, mels / _KNEE_MELS, np.exp(_STEP * (mels - _KNEE_MELS))
     )
     hertz = np.fft.rfftfreq(frame, 1 / rate)
     threes = sliding_window_view(corners, 3)
-    return floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])
+    bank = floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])
+    # Our window sums to 1, where a plain Hann window sums to half the frame.
+    return floats(10_000 * (frame / 2) ** 2 * bank)

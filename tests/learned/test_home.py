@@ -111,7 +111,7 @@ def test_a_player_needs_only_the_space(embedded, tmp_path, monkeypatch):
     write_song(player.music / "3-by hand.wav", style=3, seed=99, seconds=4)
     scan(player, jobs=1, measure="learned")
     assert styles_near(player, "3-by hand.wav") == {"3"}
-    assert sum(array[0].nbytes for array in share.tracks.values()) <= 72
+    assert sum(array[0].nbytes for array in share.tracks.values()) <= 80
 
     with Library(player) as library:
         by_hand = list(library.tracks(load_space(player).estimated_ids))

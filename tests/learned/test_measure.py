@@ -38,7 +38,7 @@ def test_any_small_library_gets_unit_vectors_and_estimates(compact, count, width
 
 
 def test_tags_come_strongest_first():
-    assert likeliest(np.float32([[1, 0.9, 3]])).tolist() == [[2, 0, -1, -1, -1, -1]]
+    assert likeliest(np.float32([[1, 0.9, 3]])).tolist() == [[2, 0, *[-1] * 8]]
 
 
 def test_estimates_do_not_crowd_where_only_a_few_axes_are_predictable(monkeypatch):
@@ -51,6 +51,7 @@ def test_estimates_do_not_crowd_where_only_a_few_axes_are_predictable(monkeypatc
     )
     monkeypatch.setattr(COMPACT, "fit", lambda descriptors, artists: {})
     monkeypatch.setattr(COMPACT, "place", lambda model, rows: {"vectors": rows})
+    monkeypatch.setattr(regression, "silence_penalties", len)
     model = regression.fit_regression(inputs[:480], real[:480], np.zeros((480, 0), np.int16), 0)
     estimates = regression.estimate(model, inputs[480:])["vectors"]
     space = Space.from_vectors("learned", range(480), real[:480])

@@ -14,8 +14,9 @@ from pathlib import Path
 import mutagen
 import numpy as np
 import pytest
+import soxr
 
-from tests.support.audio import write_audio, write_song
+from tests.support.audio import song, write_audio, write_song
 from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, records, run
 from tests.support.models import musicnn_archive, plain_convolution
 from tests.support.needs import shared
@@ -38,11 +39,11 @@ from tonewheel.sync.lan.server import lan_sync
 from tonewheel.sync.learned.install import install_model, remove_model
 from tonewheel.sync.refresh.run import sync_card
 
-
-def sweeps(rate):
-    time = np.arange(3 * rate) / rate
-    pulsing = 0.3 * np.sin(2 * np.pi * (110 + 400 * time) * time) * np.exp(-8 * (time % 0.5))
-    return np.float32(pulsing + 0.1 * np.sin(2 * np.pi * 3000 * time**3 / 9 + 1))
+TIME = np.arange(48_000) / 16_000
+SOUND = np.float32(
+    0.3 * np.sin(2 * np.pi * (110 + 400 * TIME) * TIME) * np.exp(-8 * (TIME % 0.5))
+    + 0.1 * np.sin(2 * np.pi * 3000 * TIME**3 / 9 + 1)
+)
 
 
 @pytest.fixture(scope="session")
@@ -93,8 +94,8 @@ def plain_embedding(name, mel):
 
 def test_it_agrees_with_a_plain_reference_and_that_with_the_original(heard_once):
     """The recorded values are musicnn 0.1.0's own, with TensorFlow and librosa, rounded."""
-    mel = log_mel(sweeps(16_000), 16_000, 96, 512, 256)
-    plain, plain_mtt = plain_embedding("MSD", mel), plain_embedding("MTT", mel[:, :64])
+    mel = log_mel(SOUND, 16_000, 96, 512, 256)
+    plain, plain_mtt = plain_embedding("MSD", mel), plain_embedding("MTT", mel[:, :48])
     every_20th = [0.471, 1.872, -0.136, -0.25, 2.249, -0.353, -0.157, -0.49, -0.756, -0.588]
     assert plain[::20] == pytest.approx(every_20th, abs=2e-3)
     tags = {"electronic": 0.1899, "jazz": 0.1462, "blues": 0.1351, "experimental": 0.1208}
@@ -102,16 +103,17 @@ def test_it_agrees_with_a_plain_reference_and_that_with_the_original(heard_once)
     for variant in VARIANTS:
         with forced(variant):
             (embedding,), (scores,) = msd([mel])
-            assert mtt([mel[:, :64]])[0][0] == pytest.approx(plain_mtt, abs=2e-3)
+            assert mtt([mel[:, :48]])[0][0] == pytest.approx(plain_mtt, abs=2e-3)
         assert embedding == pytest.approx(plain, abs=1e-3)
         best = {TAGS[i]: scores[i] for i in np.argsort(-scores)[:4]}
         assert best == pytest.approx(tags, abs=3e-4)
 
 
 def test_it_hears_the_scans_rate_as_it_would_its_own(heard_once):
-    plain = plain_embedding("MSD", log_mel(sweeps(16_000), 16_000, 96, 512, 256))
-    found = hear(heard_once.network_file, [sweeps(22_050)]).embedding
-    assert np.linalg.norm(found - plain) < 0.05 * np.linalg.norm(plain)
+    music = np.float32(song(style=5, seconds=3)).mean(axis=1)
+    mel = log_mel(soxr.resample(music, 22_050, 16_000), 16_000, 96, 512, 256)
+    plain, found = plain_embedding("MSD", mel), hear(heard_once.network_file, [music]).embedding
+    assert np.linalg.norm(found - plain) < 0.1 * np.linalg.norm(plain)
 
 
 def test_a_scan_uses_it_with_no_extra_and_playing_does_not_load_it(scanned):

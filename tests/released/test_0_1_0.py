@@ -36,6 +36,14 @@ def assert_prints_the_same(old, *beginnings, **options):
             assert as_printed(old.ask(line, **options), then) == then, line
 
 
+def assert_has_the_same_wheel(old, home):
+    """A scan or sync may find better names for its regions."""
+    line = f"{home} tonewheel wheel"
+    then = [row | {"region": "", "regions": len(row["regions"])} for row in old.printed[line]]
+    now = [row | {"region": "", "regions": len(row["regions"])} for row in old.ask(line)]
+    assert as_printed(now, then) == then
+
+
 def contents(folder, *patterns):
     files = (path for pattern in patterns or "*" for path in folder.rglob(pattern))
     return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files if path.is_file()}
@@ -63,8 +71,8 @@ def test_a_scan_analyses_nothing_and_moves_nothing(old, home):
     assert report["analysed"] == 0
     for count in ("tracks", "missing", "failed"):
         assert report[count] == status[count]
-    lists = ("wheel", "duplicates", "history")
-    assert_prints_the_same(old, *(f"{home} tonewheel {name}" for name in lists))
+    assert_prints_the_same(old, f"{home} tonewheel duplicates", f"{home} tonewheel history")
+    assert_has_the_same_wheel(old, home)
 
 
 @pytest.mark.parametrize("home", ["home", "card"])
@@ -92,7 +100,8 @@ def test_the_next_sync_keeps_the_music_and_collects_the_history(old):
     (report,) = old.ask("home tonewheel-sync run", old.card)
     assert [report[count] for count in ("added", "removed", "updated", "kept")] == [0, 0, 0, 10]
     assert music_on(old.card) == before
-    assert_prints_the_same(old, "card tonewheel wheel", "home tonewheel history --banned")
+    assert_prints_the_same(old, "home tonewheel history --banned")
+    assert_has_the_same_wheel(old, "card")
 
     then, now = old.printed["home tonewheel history"], old.ask("home tonewheel history")
     assert as_printed(now[: len(then)], then) == then
@@ -141,7 +150,8 @@ def test_the_backups_open(old):
         shutil.copy(old.card / "backups" / name, old.card / "kept")
     (report,) = old.ask("home tonewheel-sync run", old.card)
     assert (report["added"], report["removed"], report["kept"]) == (0, 0, 10)
-    assert_prints_the_same(old, "card tonewheel wheel", "home tonewheel-sync artist --all")
+    assert_prints_the_same(old, "home tonewheel-sync artist --all")
+    assert_has_the_same_wheel(old, "card")
 
 
 def test_a_dry_run_changes_no_byte(old):

@@ -95,8 +95,8 @@ def test_a_track_passed_over_for_a_while_stays_in_the_shuffle(rules_for):
 def test_track_filter(rules_for, track_filter, expected):
     rules = rules_for(
         [
-            song(artist="The Cure", genre="Indie Rock", year="1985", tempo=150, h2a=0.9),
-            song(artist="Desmond Dekker", genre="Rocksteady", year="1989", tempo=80, h2a=0.9),
+            song(artist="The Cure", genre="Indie Rock", year="1985", bpm="150", h2a=0.9),
+            song(artist="Desmond Dekker", genre="Rocksteady", year="1989", tempo=80, h2a=0.5),
             song(artist="Cure All", genre="Pop; Hip-Hop", year="1990", tempo=0),
             song(genre="Audiobook", year="1984", tempo=80),
         ]

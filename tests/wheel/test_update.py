@@ -69,7 +69,7 @@ def test_a_name_outlasts_a_small_change_of_majority(home):
 
 def test_untagged_music_is_named_by_its_sound(home):
     wheel = stock(home, [song(0, h2a=0.8, tempo=70), song(1, h2a=0.1, tempo=170)] * 20)
-    assert (name_of(wheel, 0), name_of(wheel, 1)) == ("calm · slow", "percussive · fast")
+    assert (name_of(wheel, 0), name_of(wheel, 1)) == ("relaxing", "energetic · fast")
 
 
 def test_spellings_of_one_artist_count_together(home):

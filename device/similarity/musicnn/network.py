@@ -1,7 +1,7 @@
 """The pruned networks: their file in a home, and running them on a track's excerpts.
 
 MSD_musicnn gives the embedding and most tags. It has no word for classical music, and calls it
-jazz. MTT_musicnn has, but costs three times as much, so it hears one second of each track.
+jazz. MTT_musicnn has, but costs three times as much, so it hears under a second of each track.
 """
 
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ from tonewheel.native.convolution import PooledConvolution
 from tonewheel.native.kernels import Floats, floats
 
 NAME, FORMAT = "MSD_musicnn", 1
-ID = 0x6D75_7369_0002
+ID = 0x6D75_7369_0001
 """The version of its descriptors and spaces. It changes with anything that changes those."""
 FIRST_LAYERS, MIDDLE_LAYERS = range(5), range(5, 8)
 _RATE, _FRAME, _HOP = 16_000, 512, 256
-_BANDS, _FRAMES, _MTT_FRAMES, _TAPS = 96, 187, 64, 7
+_BANDS, _FRAMES, _MTT_FRAMES, _TAPS = 96, 187, 48, 7
 _SAMPLES = 3 * 22_050
 _LOUDEST = 1e6
 """Far above full scale, and low enough that a float file's powers don't overflow."""
@@ -43,9 +43,9 @@ _MTT_TAGS = (
 TAGS = (*_MSD_TAGS.split(","), *_MTT_TAGS.split(","))
 WORDS = list(dict.fromkeys(filter(None, TAGS)))
 
-_MOOD_GAINS = {"mellow": 2.5, "chill": 2.5, "party": 5, "sad": 5, "happy": 10}
-_MSD_GAINS = floats([_MOOD_GAINS.get(tag, 1) for tag in _MSD_TAGS.split(",")])
-_MTT_GAIN = 0.5
+_MOOD_GAINS = {"mellow": 3, "chill": 3, "party": 6, "sad": 6, "happy": 12}
+_MSD_GAINS = floats([_MOOD_GAINS.get(tag, 1.3) for tag in _MSD_TAGS.split(",")])
+_MTT_GAIN = 0.65
 """With these gains, one threshold suits all tags. Few of MSD's tracks were tagged with a mood."""
 _CLASSICAL = _MTT_TAGS.split(",").index("classical")
 _KNOWS_CLASSICAL = np.array([tag == "instrumental" for tag in _MSD_TAGS.split(",")])
