@@ -10,13 +10,14 @@ from functools import cache
 from pathlib import Path
 
 EXTRAS = {
-    "pi": ("evdev", "gpiozero"),
+    "pi": ("evdev", "gpiozero", "zeroconf"),
     "mpd": ("mpd",),
     "home": (
         *("PIL", "certifi", "cheroot", "cryptography", "flask", "huggingface_hub", "lxml"),
         *("mediafile", "onnx", "onnxruntime", "protego", "rapidfuzz", "sklearn", "trafilatura"),
-        *("urllib3", "werkzeug"),
+        *("urllib3", "werkzeug", "zeroconf"),
     ),
+    "remote": ("PIL", "cheroot", "flask", "rapidfuzz", "werkzeug"),
 }
 """The modules that each extra provides."""
 
@@ -66,6 +67,13 @@ def missing_extra(error: ModuleNotFoundError) -> str | None:
     if sys.modules.get(package):
         return None
     return next((extra for extra, modules in EXTRAS.items() if package in modules), None)
+
+
+def has_extra(extra: str) -> bool:
+    """Whether all of an extra's modules are installed. None of them is imported."""
+    from importlib.util import find_spec
+
+    return all(map(find_spec, EXTRAS[extra]))
 
 
 def diagnose(error: Exception) -> tuple[str, bool]:

@@ -3,7 +3,7 @@
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -12,6 +12,7 @@ import flask
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 from cheroot.wsgi import Server
 
+from tonewheel.device.delivery.discovery import announcing
 from tonewheel.device.errors import TonewheelError
 
 _MAX_HEADERS = 64_000
@@ -53,7 +54,12 @@ class _Server(Server):
 
 @contextmanager
 def listening(
-    app: flask.Flask, host: str, port: int, certificate: Path | None = None
+    app: flask.Flask,
+    host: str,
+    port: int,
+    certificate: Path | None = None,
+    *,
+    announce: bool = False,
 ) -> Iterator[str]:
     """Serve `app` in a thread, and yield its URL. Port 0 is any free one."""
     server = _Server(app, host, port)
@@ -67,7 +73,8 @@ def listening(
     thread = threading.Thread(target=server.serve, daemon=True)
     thread.start()
     try:
-        yield f"{'https' if certificate else 'http'}://{_url_host(host)}:{server.bind_addr[1]}"
+        with announcing(*server.bind_addr) if announce else nullcontext():
+            yield f"{'https' if certificate else 'http'}://{_url_host(host)}:{server.bind_addr[1]}"
     finally:
         server.disconnect_all()
         server.stop()

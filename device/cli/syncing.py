@@ -65,7 +65,7 @@ def parse_sync_options(options: dict[str, Any]) -> Asked:
 def pull_command(
     home: Home, output: Output, url: str | None, code: str | None, **options: Any
 ) -> None:
-    """Sync this player with the home computer at URL, or where it last was.
+    """Sync this player with the home computer, which is found on the network or is at URL.
 
     The budget, format, --albums and name are remembered. At first the budget is the free space.
     """
@@ -74,8 +74,6 @@ def pull_command(
 
     chosen = parse_sync_options(options)
     if code is not None:
-        if not url:
-            raise click.UsageError("Give the URL that 'tonewheel-sync serve' prints.")
         pair(home, url, code)
     with output.progress() as progress:
         report = pull(home, url, chosen, progress)

@@ -13,17 +13,20 @@ import os
 import re
 import socket
 import ssl
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
-from tonewheel.device.delivery import manifest
+from tonewheel.device.delivery import discovery, manifest
 from tonewheel.device.delivery.copies import Ledger
-from tonewheel.device.errors import TonewheelError
+from tonewheel.device.errors import TonewheelError, missing_extra
 from tonewheel.device.home import PUT_BACK, Home, check_card, make_folder
 from tonewheel.device.storage import files
 
@@ -38,6 +41,10 @@ CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 CODE_LENGTH = 12
 _LOOKALIKES = str.maketrans("OIL", "011")
 _ROUNDS = 200_000
+LARGEST_PAIRING = 2000
+_SERVE = (
+    "Check that 'tonewheel-sync serve --host 0.0.0.0' runs there, or give the URL that it prints."
+)
 
 
 class Unreachable(TonewheelError):
@@ -46,6 +53,10 @@ class Unreachable(TonewheelError):
 
 class RequestRefused(TonewheelError):
     """The home computer answered with an error."""
+
+
+class WrongComputer(TonewheelError):
+    """The computer at an address is not the player's home."""
 
 
 class Link:
@@ -63,17 +74,26 @@ class Link:
         self.url, self.pinned, self.token = url, pinned, token
         self._host, self._port = host, port
 
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self._host).is_loopback
+        except ValueError:
+            return self._host == "localhost"
+
     def pin_certificate(self) -> None:
         with self._explained():
             self._connect().close()
 
-    def call(self, route: str, message: object, kind: type[ReplyT]) -> ReplyT:
+    def call(
+        self, route: str, message: object, kind: type[ReplyT], limit: int = manifest.LARGEST_MESSAGE
+    ) -> ReplyT:
         request = self._request("POST", route, msgspec.json.encode(message))
         with request as response, self._explained():
-            body = response.read(manifest.LARGEST_MESSAGE)
+            body = response.read(limit)
         try:
             return msgspec.json.decode(body, type=kind)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise TonewheelError(f"{self.url} sent something unexpected: {error}") from None
 
     def download(self, route: str, offer: manifest.Offer, path: Path) -> str:
@@ -135,7 +155,7 @@ class Link:
         self.pinned = self.pinned or shown
         if shown != self.pinned:
             connection.close()
-            raise TonewheelError(
+            raise WrongComputer(
                 f"{self.url} is not the computer that this player was paired with. "
                 "If it was set up anew, pair again with --code."
             )
@@ -156,12 +176,16 @@ def fingerprint(certificate: bytes) -> str:
 
 
 def pairing_key(code: str, certificate_fingerprint: str) -> bytes:
+    return hashlib.pbkdf2_hmac(
+        "sha256", _code_letters(code).encode(), certificate_fingerprint.encode(), _ROUNDS
+    )
+
+
+def _code_letters(code: str) -> str:
     letters = re.sub(r"[\s-]", "", code).upper().translate(_LOOKALIKES)
     if len(letters) != CODE_LENGTH or not set(letters) <= set(CODE_LETTERS):
         raise TonewheelError("That is no pairing code. 'tonewheel-sync pair' prints one.")
-    return hashlib.pbkdf2_hmac(
-        "sha256", letters.encode(), certificate_fingerprint.encode(), _ROUNDS
-    )
+    return letters
 
 
 def proof(key: bytes, speaker: str, subject: str) -> str:
@@ -172,20 +196,90 @@ def is_valid_proof(given: str, key: bytes, speaker: str, subject: str) -> bool:
     return hmac.compare_digest(given.encode(), proof(key, speaker, subject).encode())
 
 
-def pair(player: Home, url: str, code: str) -> None:
-    link = Link(url)
+def pair(player: Home, url: str | None, code: str) -> None:
+    """Pair with the computer at `url` or, without one, with whichever nearby knows the code."""
+    _code_letters(code)
+    if url:
+        link = _reach(url)
+        _exchange_proofs(link, _identity(player), code)
+    else:
+        link = _pair_nearby(player, code)
+    save_pairing(player, link)
+
+
+def _reach(url: str, pinned: str = "", token: str = "") -> Link:
+    link = Link(url, pinned, token)
     link.pin_certificate()
-    key = pairing_key(code, link.pinned)
+    return link
+
+
+def _identity(player: Home) -> str:
     with Ledger(player, write=True) as ledger:
-        identity = ledger.player
+        return ledger.player
+
+
+def _exchange_proofs(link: Link, identity: str, code: str) -> None:
+    key = pairing_key(code, link.pinned)
     request = manifest.PairingRequest(
         identity, socket.gethostname(), proof(key, "player", identity)
     )
-    reply = link.call("pair", request, manifest.PairingReply)
+    reply = link.call("pair", request, manifest.PairingReply, LARGEST_PAIRING)
     if not is_valid_proof(reply.proof, key, "home", reply.token):
-        raise TonewheelError(f"{url} doesn't know the code, so it is not your home computer.")
+        raise WrongComputer(f"{link.url} doesn't know the code, so it is not your home computer.")
     link.token = reply.token
-    save_pairing(player, link)
+
+
+def _pair_nearby(player: Home, code: str) -> Link:
+    asked: set[str] = set()
+    lock = threading.Lock()
+    # Made only once a computer answers, so that a search in vain writes nothing.
+    own_identity = cache(lambda: _identity(player))
+
+    def attempt(url: str) -> Link:
+        link = _reach(url)
+        with lock:
+            # A home with several addresses is asked once, since it allows only a few guesses.
+            if link.pinned in asked:
+                raise TonewheelError
+            asked.add(link.pinned)
+            identity = own_identity()
+        _exchange_proofs(link, identity, code)
+        return link
+
+    try:
+        return discovery.search(attempt)
+    except discovery.NotFound as error:
+        reasons = sorted(
+            str(failure).rstrip(".") + "." for failure in error.failures if failure.args
+        )
+        if asked:
+            raise TonewheelError(
+                " ".join(["No computer on this network took the code.", *reasons[:5]])
+            ) from None
+        raise TonewheelError(" ".join([str(error), *reasons[:5], _SERVE])) from None
+    except ModuleNotFoundError as error:
+        if not missing_extra(error):
+            raise
+        raise TonewheelError(
+            "Give the URL that 'tonewheel-sync serve' prints. "
+            "To find the home computer without it, install Tonewheel with its [pi] extra."
+        ) from None
+
+
+def find_home(last: Link) -> Link:
+    """Return a link to the computer with the pinned certificate, which may have a new address."""
+    try:
+        last.pin_certificate()
+    except (Unreachable, WrongComputer) as failure:
+        if last.is_loopback:  # such a home is not announced, so there is nothing to ask for
+            raise
+        try:
+            return discovery.search(lambda url: _reach(url, last.pinned, last.token))
+        except discovery.NotFound as error:
+            raise type(failure)(f"{str(failure).rstrip('.')}. {error} {_SERVE}") from None
+        except ModuleNotFoundError as error:
+            raise failure if missing_extra(error) else error from None
+    return last
 
 
 def save_pairing(player: Home, link: Link) -> None:
@@ -199,7 +293,7 @@ def paired_link(player: Home, url: str | None = None) -> Link:
     if not (pairing := files.read_kept(player, _FILE, _parse)):
         raise TonewheelError(
             "This player is not paired. Run 'tonewheel-sync pair' on the home computer, "
-            "and then 'tonewheel pull URL --code CODE' here."
+            "and then 'tonewheel pull --code CODE' here."
             + ("" if player.kept.exists() else f" If its card is away, {PUT_BACK}.")
         )
     return Link(url or pairing["url"], pairing["pinned"], pairing["token"])

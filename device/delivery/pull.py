@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tonewheel.device.delivery import inventory, manifest
 from tonewheel.device.delivery.copies import open_copies
-from tonewheel.device.delivery.link import Link, paired_link, save_pairing
+from tonewheel.device.delivery.link import Link, find_home, paired_link, save_pairing
 from tonewheel.device.delivery.receive import SyncReport, receive
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import Event
@@ -32,7 +32,7 @@ def pull(
     with inventory.holding_player(player, progress) as progress:
         if vars(paired_link(player, url)) != vars(link):  # swapped just before it was held
             raise CardGone(player.path)
-        return _pull(player, link, asked or manifest.Asked(), progress)
+        return _pull(player, link if url else find_home(link), asked or manifest.Asked(), progress)
 
 
 def scan_player(player: Home, progress: Progress) -> list[str]:

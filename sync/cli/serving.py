@@ -76,8 +76,8 @@ def pair_command(home: Home, output: Output) -> None:
     with Access(home, write=True) as access:
         code = access.new_code(server_fingerprint(home))
     output.result(
-        f"Within {CODE_MINUTES} minutes, run this on the player, "
-        "with the address for players that 'tonewheel-sync serve' prints:",
-        f"  tonewheel pull URL --code {code}",
+        f"Within {CODE_MINUTES} minutes, while 'tonewheel-sync serve --host 0.0.0.0' runs here, "
+        "run this on the player:",
+        f"  tonewheel pull --code {code}",
         code=code,
     )

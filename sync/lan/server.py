@@ -14,6 +14,7 @@ import msgspec
 from werkzeug.exceptions import HTTPException
 
 from tonewheel.device.delivery import inventory, manifest
+from tonewheel.device.delivery.link import LARGEST_PAIRING
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import Event
 from tonewheel.device.home import Home
@@ -31,7 +32,6 @@ from tonewheel.sync.refresh.run import update_collection
 from tonewheel.sync.refresh.sending import Outbox
 
 _MOST_NOTICES, _LONGEST_NOTICE = 20, 200
-_LARGEST_PAIRING = 2000
 
 
 class _SyncSession:
@@ -136,10 +136,13 @@ _MESSAGES: dict[str, tuple[Any, Callable[[_SyncSession, Any], object]]] = {
 
 @contextmanager
 def lan_sync(home: Home, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
-    """Serve in a thread, and yield the URL. Port 0 is any free one."""
+    """Serve in a thread, and yield the URL. Port 0 is any free one.
+
+    Beyond loopback, the server is announced so that players find it.
+    """
     routes = _Routes(home)
     try:
-        with listening(routes.app, host, port, certificate_file(home)) as url:
+        with listening(routes.app, host, port, certificate_file(home), announce=True) as url:
             yield url
     finally:
         for session in routes.sessions.values():
@@ -158,7 +161,7 @@ class _Routes:
             self.app.register_error_handler(kind, _error_response)
 
     def _pair(self) -> flask.Response:
-        request = _message(manifest.PairingRequest, _LARGEST_PAIRING)
+        request = _message(manifest.PairingRequest, LARGEST_PAIRING)
         with Access(self._home, write=True) as access:
             if not (reply := access.admit(request)):
                 flask.abort(
