@@ -45,7 +45,7 @@ def open_for_excerpts(container: Container) -> Decoder:
         from tonewheel.device.audio.ffmpeg import FfmpegDecoder
 
         # Trimming the padding to the sample takes a second copy of the index: 9 MB an hour.
-        return _check_rate(FfmpegDecoder(container, {"advanced_editlist": "0"}))
+        return _check_rate(FfmpegDecoder(container, {"advanced_editlist": "0"}, gapless=False))
     return open_decoder(container)
 
 

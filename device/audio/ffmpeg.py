@@ -1,5 +1,6 @@
 """MP3, Ogg Vorbis, Opus and M4A through PyAV."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -10,15 +11,28 @@ from tonewheel.device.audio.container import Container, Samples
 from tonewheel.device.errors import UnreadableAudio
 
 _PREROLL_SECONDS = 0.25  # a lossy decoder needs the packets before the wanted one
+_ITUNSMPB = re.compile(r"\s*[0-9a-f]+" + r"\s+([0-9a-f]{1,16})\b" * 3, re.IGNORECASE)
+_MAX_PADDING = 16_384
+_MP3_GRANULE = 576
+_MP3_DECODER_DELAY = 529  # iTunes counts only its encoder's delay
 
 
 class FfmpegDecoder:
-    def __init__(self, container: Container, options: dict[str, str]) -> None:
+    def __init__(
+        self, container: Container, options: dict[str, str], *, gapless: bool = True
+    ) -> None:
+        """If `gapless`, it also drops the padding that an iTunSMPB tag states."""
         self._container, self._options = container, options
+        self._lead_in = self._padding = 0
+        """Frames to drop at the start and at the end, beyond those that FFmpeg drops."""
         self._open()
         self.rate: int = self._stream.rate
         self.frames = self._in_frames(self._stream.duration or 0)
         self._origin = self._in_frames(max(0, self._stream.start_time or 0))
+        # AAC pads its last packet, and only the stated length says by how much.
+        self._end = self.frames if container.format == "mp4" else 0
+        if gapless:
+            self._apply_itunsmpb()
 
     def seek(self, frame: int) -> None:
         self._wanted = frame
@@ -36,11 +50,11 @@ class FfmpegDecoder:
             self._decoded = iter(())
 
     def read(self, frames: int) -> Samples:
-        if self._container.format == "mp4" and self.frames:
-            # AAC pads its last packet, and only the stated length says by how much.
-            frames = min(frames, self.frames - self._wanted)
-        while self._queue.samples < frames and (frame := next(self._decoded, None)):
+        if self._end:
+            frames = min(frames, self._end - self._wanted)
+        while self._queue.samples < frames + self._padding and (frame := next(self._decoded, None)):
             self._enqueue(frame)
+        frames = min(frames, self._queue.samples - self._padding)
         block = self._queue.read(frames, partial=True) if frames > 0 else None
         if block is None:
             return np.empty((0, 1), np.float32)
@@ -70,7 +84,29 @@ class FfmpegDecoder:
         self._wanted = frame
         self._queue = av.AudioFifo()
         self._converter: av.AudioResampler | None = None
-        self._decoded = self._decode(skip=frame)
+        self._decoded = self._decode(skip=frame + self._lead_in)
+
+    def _apply_itunsmpb(self) -> None:
+        """Converters copy this tag into files that it doesn't describe, so it must fit first."""
+        tags = (text for key, text in self._input.metadata.items() if "itunsmpb" in key.lower())
+        if not (match := _ITUNSMPB.match(next(tags, ""))):
+            return
+        delay, padding, length = (int(field, 16) for field in match.groups())
+        if self._container.format == "mp4" and self._stream.codec_context.name == "aac":
+            # FFmpeg drops the delay itself. HE-AAC may count at half the rate that it plays at.
+            if 0 <= self.frames - self._in_frames(length) <= _MAX_PADDING:
+                self._end = self._in_frames(length)
+        elif (
+            self._container.format == "mp3"
+            and not self._origin  # LAME's header, which FFmpeg has applied
+            and length
+            and max(delay, padding) <= _MAX_PADDING
+            and not (delay + padding + length) % _MP3_GRANULE
+        ):
+            # Counted back from the real end, since a quick seek knows its place only roughly.
+            self._padding = max(0, padding - _MP3_DECODER_DELAY)
+            self._origin = self._lead_in = delay + _MP3_DECODER_DELAY
+            self._decoded = self._decode(skip=self._lead_in)
 
     def _decode(self, skip: int | None) -> Iterator[av.AudioFrame]:
         """Decode from the wanted frame, which is `skip` frames ahead or found by its timestamp."""

@@ -1,9 +1,11 @@
 import shutil
 import subprocess
 
+import mutagen.mp4
 import numpy as np
 import pytest
 import soundfile
+from mutagen import id3
 
 from tests.support import needs
 from tests.support.audio import SUFFIXES, set_tags, song, write_audio, write_song
@@ -169,3 +171,60 @@ def test_mp3s_joined_end_to_end_play_whole(tmp_path):
     (tmp_path / "ab.mp3").write_bytes(first.read_bytes() + second.read_bytes())
     with open_stream(tmp_path / "ab.mp3") as stream:
         assert len(drain(stream)) / stream.rate == pytest.approx(7, abs=0.3)
+
+
+def state_padding(path, text, frame=id3.COMM):
+    if path.suffix == ".m4a":
+        file = mutagen.mp4.MP4(path)
+        file["----:com.apple.iTunes:iTunSMPB"] = [text.encode()]
+        file.save()
+    else:
+        tags = id3.ID3()
+        tags.add(frame(desc="iTunSMPB", text=text, lang="eng"))
+        tags.save(path)
+
+
+def itunsmpb(delay, padding, length):
+    return f" 00000000 {delay:08X} {padding:08X} {length:016X}" + " 00000000" * 8
+
+
+def without_header(folder, suffix):
+    """MUSIC with no LAME header or edit list, so that only a tag can state its padding."""
+    source, path = write_audio(folder / "a.wav", MUSIC, RATE), folder / f"a{suffix}"
+    bare = ["-write_xing", "0"] if suffix == ".mp3" else ["-use_editlist", "0"]
+    options = ["-v", "error", "-i", source, "-aac_coder", "fast", *bare, path]
+    subprocess.run([needs.program("ffmpeg"), *options], check=True)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("suffix", "frame"), [(".m4a", None), (".mp3", id3.COMM), (".mp3", id3.TXXX)]
+)
+def test_padding_that_itunes_states_is_dropped(tmp_path, suffix, frame):
+    path = without_header(tmp_path, suffix)
+    delay = 576 if suffix == ".mp3" else 1024
+    padding = len(decode(path)) - delay - len(MUSIC)
+    state_padding(path, itunsmpb(delay, padding, len(MUSIC)), frame)
+    spans = [(0, 0.1), (0.1, 3.37), (3.37, None)]
+    for samples in decode(path), np.concatenate([decode(path, *span) for span in spans]):
+        assert samples.shape == MUSIC.shape
+        assert rms(samples - MUSIC) < 0.1 * rms(MUSIC)
+    with open_stream(path) as stream:
+        stream.seek(6)
+        assert rms(drain(stream)[-999:] - samples[-999:]) < 0.01 * rms(MUSIC)
+
+
+@pytest.mark.parametrize("suffix", [".m4a", ".mp3"])
+def test_padding_that_does_not_fit_the_file_is_ignored(tmp_path, suffix):
+    path = without_header(tmp_path, suffix)
+    length = len(decode(path))
+    wrong = [(0, 0, 0), (0, 64, 50_000), (0, 576 << 20, 576), (0, 1, 2**63)]
+    for text in ["", "nonsense", *(itunsmpb(*fields) for fields in wrong)]:
+        state_padding(path, text)
+        assert len(decode(path)) == length
+
+
+def test_a_lame_header_outranks_a_tag_left_by_a_conversion(tmp_path):
+    path = write_audio(tmp_path / "a.mp3", MUSIC, RATE)
+    state_padding(path, itunsmpb(528, 2064, 576 * 700 - 2592))
+    assert decode(path).shape == MUSIC.shape
