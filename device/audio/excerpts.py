@@ -8,13 +8,14 @@ import numpy as np
 import soxr
 
 from tonewheel.device.audio.container import Samples, inspect
-from tonewheel.device.audio.decoders import Decoder, mono, open_for_excerpts
+from tonewheel.device.audio.decoders import Decoder, mono, open_for_excerpts, stereo
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.native.features import halve
 
 _SILENCE = 3e-4  # -70 dB
 _PROBES = 64
 _PROBE_SECONDS = 0.25
+_SNIPPETS = 6
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class Excerpts:
     """In seconds from the track's start."""
     seconds: float
     """The length of the track."""
+    snippets: Samples | None = None
+    """A few runs of `snippet_frames` from each window, end to end, in stereo at `snippet_rate`.
+
+    They show what the windows lack: the difference between the channels, and the top octave.
+    """
+    snippet_rate: int = 0
 
 
 def read_excerpts(path: Path, start: float, stop: float | None, plan: ExcerptPlan) -> Excerpts:
@@ -44,11 +51,17 @@ def read_excerpts(path: Path, start: float, stop: float | None, plan: ExcerptPla
         first = round(start * rate)
         last = length_in_frames(decoder) if stop is None else round(stop * rate)
         size = round(plan.seconds * rate)
-        offsets = _spread(first, last, size, plan)
-        windows = {offset: _read(decoder, offset, min(size, last - offset)) for offset in offsets}
+        snippets = {}
+
+        def read_window(offset: int) -> Samples:
+            samples = _read(decoder, offset, min(size, last - offset))
+            snippets[offset] = _snippets(samples, snippet_frames(rate))
+            return mono(samples)
+
+        windows = {offset: read_window(offset) for offset in _spread(first, last, size, plan)}
         if not all(map(_is_audible, windows.values())):
             offsets = _audible_offsets(decoder, first, last, size, plan.count)
-            found = {offset: _read(decoder, offset, min(size, last - offset)) for offset in offsets}
+            found = {offset: read_window(offset) for offset in offsets}
             windows = found or {p: w for p, w in windows.items() if _is_audible(w)} or windows
     windows = {offset: _trimmed(window) for offset, window in windows.items() if len(window)}
     if not windows:
@@ -57,7 +70,14 @@ def read_excerpts(path: Path, start: float, stop: float | None, plan: ExcerptPla
         [_resampled(window, rate, plan.rate) for window in windows.values()],
         [(offset - first) / rate for offset in windows],
         (last - first) / rate,
+        np.concatenate([snippets[offset] for offset in windows]),
+        rate,
     )
+
+
+def snippet_frames(rate: int) -> int:
+    """Return a power of two that lasts 10 to 20 ms, which is enough to tell the bass."""
+    return 1 << (rate // 100).bit_length()
 
 
 def length_in_frames(decoder: Decoder) -> int:
@@ -83,7 +103,14 @@ def _spread(first: int, last: int, size: int, plan: ExcerptPlan) -> list[int]:
 
 def _read(decoder: Decoder, offset: int, size: int) -> Samples:
     decoder.seek(offset)
-    return mono(decoder.read(max(0, size)))
+    return decoder.read(max(0, size))
+
+
+def _snippets(samples: Samples, size: int) -> Samples:
+    count = min(_SNIPPETS, len(samples) // size)
+    step = len(samples) // max(count, 1)
+    runs = [samples[n * step : n * step + size] for n in range(count)]
+    return stereo(np.concatenate([samples[:0], *runs]))
 
 
 def _is_audible(window: Samples) -> bool:
@@ -98,7 +125,8 @@ def _audible_offsets(decoder: Decoder, first: int, last: int, size: int, count: 
     for offset in range(first, last, max(probe, (last - first) // _PROBES)):
         if offsets and offset < offsets[-1] + size:
             continue
-        if np.abs(_read(decoder, offset, min(probe, last - offset))).max(initial=0) > _SILENCE:
+        heard = mono(_read(decoder, offset, min(probe, last - offset)))
+        if np.abs(heard).max(initial=0) > _SILENCE:
             offsets.append(offset)
     count = min(count, len(offsets))
     return [offsets[(2 * index + 1) * len(offsets) // (2 * count)] for index in range(count)]

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from tests.similarity.signals import EXCERPT, RATE, TIME, analysed, noise, tune
+from tests.support.audio import write_audio
+from tonewheel.device.similarity.space import analyse
 from tonewheel.device.similarity.store import Traits
 
 
@@ -32,6 +34,29 @@ def test_loudness_follows_the_standard(hertz, weighting):
     """By BS.1770, a 997 Hz sine at -23 dBFS in both channels reads -23 LUFS."""
     loudness = traits(10 ** (-23 / 20) * sine(hertz)).loudness
     assert loudness == pytest.approx(-23 + weighting, abs=0.2)
+
+
+@pytest.mark.parametrize("rate", [44_100, 96_000])
+@pytest.mark.parametrize(
+    ("left", "right", "expected"),
+    [
+        ({997: 1}, {997: 1}, 0),
+        ({997: 1}, {}, -3),
+        ({997: 1}, {997: -1}, 0),
+        ({997: 1}, {100: 1}, -0.8),
+        ({997: 1, 100: 1}, {997: -1, 100: 1}, 2.2),
+        ({997: 1, 15_000: 1}, {997: 1, 15_000: 1}, 5),
+    ],
+    ids=["centre", "one side", "opposite", "apart", "wide above the bass", "top octave"],
+)
+def test_loudness_counts_both_channels_at_every_pitch(tmp_path, rate, left, right, expected):
+    phase = 2 * np.pi * np.arange(7 * rate) / rate
+    channels = [
+        sum((level * np.sin(hertz * phase) for hertz, level in tones.items()), 0 * phase)
+        for tones in (left, right)
+    ]
+    path = write_audio(tmp_path / "a.wav", np.column_stack(channels) / 10, rate)
+    assert analyse(path, 0, None).traits.loudness == pytest.approx(expected - 20, abs=0.3)
 
 
 def test_quiet_passages_do_not_lower_the_loudness():

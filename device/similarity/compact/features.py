@@ -41,6 +41,8 @@ _RIDGE = 0.01
 
 _SILENCE = -70.0
 """The absolute gate of ITU-R BS.1770, in LUFS."""
+_MAX_UNHEARD = 40.0
+"""A ratio of powers. Beyond it, `mono` takes the channels' difference."""
 _TEMPI = np.geomspace(50, 200, 280)
 _FAINTEST_ONSETS, _FAINTEST_BEAT = 0.005, 0.2
 
@@ -127,7 +129,7 @@ def describe(excerpts: "Excerpts") -> tuple[bytes, Traits]:
     found = Traits(
         tempo=_tempo(roots),
         h2a=_h2a_ratio(*spectra.lines),
-        loudness=loudness,
+        loudness=loudness + _unheard_db(excerpts) if loudness > _SILENCE else loudness,
         preview=float(excerpts.starts[_typical_excerpt(spectra.mel)]),
         silent=loudness <= _SILENCE,
     )
@@ -168,7 +170,7 @@ def _of_excerpt(signal: Floats) -> tuple[Floats, ...]:
     return (
         log(weigh(_MEL, power), _FLOOR),
         log(weigh(_OCTAVES, power), _FLOOR) - weigh(_OCTAVES, log(power, _FLOOR)),
-        weigh(_k_weights(), power),
+        weigh(_k_weights(_SIZE, _RATE), power),
         cents,
         floats([spectral.harmonicness(cents), spectral.attackness(cents)]).mean(axis=1),
     )
@@ -209,13 +211,13 @@ def _h2a_ratio(harmonicness: Floats, attackness: Floats) -> float:
 
 
 @cache
-def _k_weights() -> Floats:
+def _k_weights(size: int, rate: int) -> Floats:
     """One row that turns a `spectrogram` into K-weighted mean squares (ITU-R BS.1770).
 
     The two filters are the analogue ones behind the standard's coefficients. The result is
     doubled, since a mono excerpt stands for two channels.
     """
-    hertz = np.arange(_SIZE // 2 + 1) * _RATE / _SIZE
+    hertz = np.arange(size // 2 + 1) * rate / size
     s, gain = 1j * hertz / 1681.97, 10 ** (4 / 20)
     shelf = (gain * s**2 + np.sqrt(gain) * s / 0.7072 + 1) / (s**2 + s / 0.7072 + 1)
     s = 1j * hertz / 38.135
@@ -232,6 +234,29 @@ def _loudness(squares: NDArray[np.float64]) -> float:
     if not len(blocks):
         return _SILENCE
     return float(10 * np.log10(blocks[blocks > blocks.mean() / 10].mean()) - 0.691)
+
+
+def _unheard_db(excerpts: "Excerpts") -> float:
+    """How much louder the track is than its mono excerpts, judged by its stereo snippets.
+
+    Two channels have the power of their mean and of half their difference together.
+    """
+    from tonewheel.device.audio.excerpts import snippet_frames
+
+    if excerpts.snippets is None or not excerpts.snippets.any():
+        return 0.0
+    left, right = excerpts.snippets.T
+    size = snippet_frames(excerpts.snippet_rate)
+    weights = _k_weights(size, excerpts.snippet_rate)[0]
+    mid, side = (
+        spectrogram(signal, size, size).sum(axis=1) * weights
+        for signal in (left + right, left - right)
+    )
+    # As in `mono`, the difference stands in for channels in opposite phase.
+    heard = side if mid.sum() < side.sum() / 40 else mid
+    in_band = heard[: _RATE * size // (2 * excerpts.snippet_rate) + 1]
+    ratio = float(mid.sum() + side.sum()) / max(float(in_band.sum()), 1e-30)
+    return float(10 * np.log10(min(ratio, _MAX_UNHEARD))) if ratio > 1 else 0.0
 
 
 def _tempo(levels: Floats) -> float:
