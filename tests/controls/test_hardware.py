@@ -6,17 +6,19 @@ import queue
 import random
 import select
 import struct
+import sys
 import time
 from contextlib import ExitStack
 from functools import partial
 
+import gpiozero
 import pytest
 from gpiozero.pins.mock import MockFactory
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Like, Next, Pause, Turn, Volume
 from tonewheel.device.playback.inputs.bindings import KnobSettings
-from tonewheel.device.playback.inputs.encoder import reading_gestures
+from tonewheel.device.playback.inputs.encoder import encoder_input, reading_gestures
 from tonewheel.device.playback.inputs.gestures import Gestures
 from tonewheel.device.playback.inputs.pins import listening_to_pins
 from tonewheel.device.tools.doctor import knob_findings
@@ -205,9 +207,54 @@ def test_doctor_tells_what_the_knob_lacks(machine):
 
 
 def test_the_encoder_input_starts_with_no_knob(home, monkeypatch, tmp_path, caplog):
-    from tonewheel.device.playback.inputs import encoder
-
     no_devices = partial(input_devices.InputDevices, folder=tmp_path)
-    monkeypatch.setattr(encoder, "InputDevices", no_devices)
-    with encoder.encoder_input(home, print):
+    monkeypatch.setattr(input_devices, "InputDevices", no_devices)
+    with encoder_input(home, print):
         assert "No knob found yet" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "absent", "warning"),
+    [
+        ('[knob.buttons]\n23 = "next"', None, "Can't use GPIO 23"),
+        ('[knob.buttons]\n23 = "next"', "gpiozero", "without the GPIO pins"),
+        ('[knob.buttons]\n99 = "next"', None, "'99' is no GPIO number"),
+        ('[knob.keys]\nKEY_NEXT_SONG = "next"', None, "Using the default keys"),
+    ],
+)
+def test_the_dial_works_whatever_else_is_wrong(
+    home, machine, monkeypatch, caplog, settings, absent, warning
+):
+    home.path.mkdir()
+    home.settings_file.write_text(settings)
+    monkeypatch.setenv("GPIOZERO_PIN_FACTORY", "no such library")
+    if absent:
+        monkeypatch.setitem(sys.modules, absent, None)
+        monkeypatch.delitem(sys.modules, listening_to_pins.__module__)
+    ours = partial(
+        input_devices.InputDevices, folder=machine.folder, open_device=machine.plugged.get
+    )
+    monkeypatch.setattr(input_devices, "InputDevices", ours)
+    machine.plug(0, ENCODER).emit(codes.EV_REL, codes.REL_X, 1)
+    with encoder_input(home, machine.sent.put):
+        assert machine.take(1) == [Turn(1)]
+    assert warning in caplog.text
+
+
+def test_the_encoder_input_starts_without_evdev(home, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "evdev", None)
+    monkeypatch.delitem(sys.modules, input_devices.__name__)
+    with encoder_input(home, print):
+        assert "[pi] extra" in caplog.text
+
+
+def test_one_pin_in_use_leaves_the_others_working():
+    factory, sent, warnings = MockFactory(), [], []
+    settings = KnobSettings(buttons={"23": "next", "24": "like"})
+    with (
+        gpiozero.Button(23, pin_factory=factory),
+        listening_to_pins(settings, print, sent.append, factory, warn=warnings.append),
+    ):
+        factory.pin(24).drive_low()
+    assert sent == [Like()]
+    assert [warning[:17] for warning in warnings] == ["Can't use GPIO 23"]
