@@ -258,8 +258,15 @@ def _check_direction(home: Home, card: Home, adopt: bool) -> None:
 
 
 def _is_ignorable(card: Home, path: Path) -> bool:
-    if path in (card.kept, card.derived, card.backups) and path.is_dir():  # as a first sync begins
+    """Whether this may be in a blank home: one that was only set up, or whose first sync began."""
+    if path == card.music and path.is_dir():
+        return all(map(_IGNORABLE.fullmatch, os.listdir(path)))
+    if path in (card.kept, card.derived, card.backups) and path.is_dir():
         return all(
-            name.endswith(".lock") or name.startswith(PARTIAL_PREFIX) for name in os.listdir(path)
+            each == card.network_file
+            or each.suffix == ".lock"
+            or each.name.startswith(PARTIAL_PREFIX)
+            or _IGNORABLE.fullmatch(each.name)
+            for each in path.iterdir()
         )
     return bool(_IGNORABLE.fullmatch(path.name))
