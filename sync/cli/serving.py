@@ -5,11 +5,13 @@ import gc
 import signal
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
 from tonewheel.device.cli.frame import Output, in_home
+from tonewheel.device.errors import TonewheelError, missing_extra
 from tonewheel.device.home import Home
 
 _PORT = click.IntRange(0, 65_534)
@@ -36,29 +38,52 @@ def serve_command(
     names: tuple[str, ...],
     token: bool,
 ) -> None:
-    """Serve the web pages, and let paired players sync over the LAN, until Ctrl-C."""
+    """Serve the web pages, and let paired players sync over the LAN, until Ctrl-C.
+
+    With only the [remote] extra, it serves the wheel and the remote, and no player syncs from it.
+    """
+    try:
+        from tonewheel.sync.web.app import web_pages
+        from tonewheel.sync.web.guard import Guard
+    except ModuleNotFoundError as error:
+        if not missing_extra(error):
+            raise
+        raise TonewheelError(
+            f"This needs '{error.name}'. Install Tonewheel with its [home] extra, "
+            "or on a player with [remote]."
+        ) from None
     from tonewheel.sync.artists.build import update_knowledge
-    from tonewheel.sync.lan.server import lan_sync
-    from tonewheel.sync.web.app import web_pages
-    from tonewheel.sync.web.guard import Guard
 
     if not host.strip():
         raise click.UsageError("--host needs an address, such as 0.0.0.0.")
-    if sync_port is None:
-        sync_port = port and port + 1
-    with output.progress() as progress:
+    with _if_installed(output, "Updating the artist data"), output.progress() as progress:
         update_knowledge(home, progress)
     sys.unraisablehook = _report_unless_disconnected
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        suppress(KeyboardInterrupt),
-        web_pages(home, host, port, Guard.for_host(home, host, names, token=token)) as pages,
-        lan_sync(home, host, sync_port) as players,
-    ):
+    with suppress(KeyboardInterrupt), ExitStack() as servers:
+        guard = Guard.for_host(home, host, names, token=token)
+        pages, players = servers.enter_context(web_pages(home, host, port, guard)), None
+        with _if_installed(output, "Syncing other players from here"):
+            from tonewheel.sync.lan.server import lan_sync
+
+            chosen = port and port + 1 if sync_port is None else sync_port
+            players = servers.enter_context(lan_sync(home, host, chosen))
         gc.freeze()  # or some requests would wait while the collector scans every library
-        output.result(f"Pages:   {pages}", f"Players: {players}", pages=pages, players=players)
+        lines = [f"Pages:   {pages}", *([f"Players: {players}"] if players else [])]
+        output.result(*lines, pages=pages, players=players)
         sys.stdout.flush()
         threading.Event().wait()
+
+
+@contextmanager
+def _if_installed(output: Output, job: str) -> Iterator[None]:
+    """Pass over a job that the [remote] extra is too small for, and say so."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not missing_extra(error):
+            raise
+        output.note(f"{job} needs the [home] extra, so it is left out.")
 
 
 def _report_unless_disconnected(failure: "sys.UnraisableHookArgs") -> None:

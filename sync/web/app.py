@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Annotated, Any, Literal, TypeVar
 
 import flask
@@ -9,7 +10,7 @@ import msgspec
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import IntegerConverter
 
-from tonewheel.device.errors import TonewheelError
+from tonewheel.device.errors import TonewheelError, has_extra
 from tonewheel.device.home import Home
 from tonewheel.device.text import minutes_and_seconds, printable
 from tonewheel.sync.covers.lookup import release_cover, track_cover
@@ -272,7 +273,9 @@ def create_app(home: Home, guard: Guard) -> flask.Flask:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     for helper in (minutes_and_seconds, graphs.counted, graphs.day, graphs.hue):
         app.add_template_filter(helper)
-    app.jinja_env.globals.update(direction=graphs.direction, sector=graphs.sector)
+    app.jinja_env.globals.update(
+        direction=graphs.direction, sector=graphs.sector, has_extra=has_extra
+    )
     app.before_request(guard.check)
     app.after_request(add_security_headers)
     for kind in (HTTPException, TonewheelError, OSError):
@@ -289,6 +292,9 @@ def _warm_up(app: flask.Flask) -> None:
     with suppress(TonewheelError):
         artists.search(collection, "anyone")
         wheel.outline(collection)
+    with suppress(TonewheelError):
+        if collection.knowledge:
+            import_module("scipy.sparse.csgraph")  # for `graphs`
 
 
 def _error_response(error: Exception) -> flask.Response:

@@ -19,7 +19,7 @@ from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.artists.pages import pages_of, search_pages
 from tonewheel.sync.artists.store import Page, PageStore, Release
 from tonewheel.sync.fetch.wanted import words
-from tonewheel.sync.web.collection import HomeCache, Missing, Record
+from tonewheel.sync.web.collection import HomeCache, Missing, Record, missing_at_home
 
 _SIMILAR = 20
 _LISTED = 24
@@ -51,7 +51,7 @@ class _Passage(NamedTuple):
 def known_artist(collection: HomeCache, name: str) -> tuple[Knowledge, Artist]:
     knowledge = collection.require_knowledge()
     if not (artist := knowledge.named(name)):
-        raise Missing(f"Nothing is known about '{name}'.", "tonewheel-sync artists fetch")
+        raise missing_at_home(f"Nothing is known about '{name}'.", "tonewheel-sync artists fetch")
     return knowledge, artist
 
 

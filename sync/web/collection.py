@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tonewheel.device.errors import TonewheelError
+from tonewheel.device.errors import TonewheelError, has_extra
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.names import artist_key
@@ -26,6 +26,13 @@ class Missing(TonewheelError):
     def __init__(self, message: str, *commands: str) -> None:
         super().__init__(message)
         self.commands = commands
+
+
+def missing_at_home(message: str, *commands: str) -> Missing:
+    """Return the error for what only a home computer can create, with `commands`."""
+    if has_extra("home"):
+        return Missing(message, *commands)
+    return Missing("This page needs Tonewheel's [home] extra. Open it on the home computer.")
 
 
 class HomeCache:
@@ -72,7 +79,7 @@ class HomeCache:
 
     def require_knowledge(self) -> Knowledge:
         if not (knowledge := self.knowledge):
-            raise Missing(
+            raise missing_at_home(
                 "Nothing is known about artists yet.",
                 "tonewheel-sync artists fetch",
                 "tonewheel-sync artists import FILE",

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import shortest_path
 
 from tonewheel.device.wheel.model import point_on_circle
 from tonewheel.device.wheel.picture import svg_arc
@@ -20,7 +19,7 @@ from tonewheel.native.tour import shorten
 from tonewheel.sync.artists.dictionary import GENRES
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.web.artists import known_artist
-from tonewheel.sync.web.collection import HomeCache, Missing, Record
+from tonewheel.sync.web.collection import HomeCache, Record, missing_at_home
 
 _GENRE_HUES = {genre: 20 + 360 * index // len(GENRES) for index, genre in enumerate(GENRES)}
 
@@ -80,7 +79,7 @@ def ring(collection: HomeCache, neighbours: int) -> Record:
     knowledge, graph = collection.require_knowledge(), _Graph()
     prototypes = [knowledge.prototypes(genre, 1)[0].artist for genre in knowledge.genres()]
     if not prototypes:
-        raise Missing("No artist's pages name a genre.", "tonewheel-sync artists fetch")
+        raise missing_at_home("No artist's pages name a genre.", "tonewheel-sync artists fetch")
     prototypes = _around(knowledge, prototypes)
     turns = [index / len(prototypes) for index in range(len(prototypes))]
     places = np.array([point_on_circle(turn, 0.6) for turn in turns])
@@ -173,6 +172,8 @@ def _around(knowledge: Knowledge, artists: list[Artist]) -> list[Artist]:
 
 def _scaled(lengths: NDArray[np.floating]) -> NDArray[np.complex128]:
     """Sammon's mapping of the distances along the edges, stretched to fill the picture."""
+    from scipy.sparse.csgraph import shortest_path  # a player's remote is spared its memory
+
     count = len(lengths)
     wanted = shortest_path(lengths, directed=False).clip(1e-3, _FARTHEST)
     weights = (1 - np.eye(count)) / wanted + 1e-9

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tonewheel.device.delivery.copies import Ledger
 from tonewheel.device.delivery.manifest import REASONS, Choice
-from tonewheel.device.errors import TonewheelError
+from tonewheel.device.errors import TonewheelError, has_extra
 from tonewheel.device.history.log import History
 from tonewheel.device.home import PUT_BACK, Home
 from tonewheel.device.library.catalogue import Library
@@ -18,8 +18,7 @@ from tonewheel.sync.refresh.history import skip_rates
 from tonewheel.sync.refresh.pins import pin_label
 from tonewheel.sync.refresh.plan import make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, Pin, PlayerStore
-from tonewheel.sync.refresh.run import sync_card
-from tonewheel.sync.web.collection import HomeCache, Missing, Record, file_version
+from tonewheel.sync.web.collection import HomeCache, Missing, Record, file_version, missing_at_home
 
 PAGE = 30
 
@@ -27,7 +26,7 @@ PAGE = 30
 def all_players(collection: HomeCache) -> Record:
     with PlayerStore(collection.home) as players:
         if not (listed := players.all()):
-            raise Missing(
+            raise missing_at_home(
                 "No player has synced with this home yet.",
                 "tonewheel-sync run TARGET",
                 "tonewheel-sync pair",
@@ -111,6 +110,8 @@ class SyncRunner:
     def start(self, player: KnownPlayer) -> None:
         if not player.target:
             raise TonewheelError(f"{player.name} syncs over the LAN: run 'tonewheel pull' on it.")
+        if not has_extra("home"):
+            raise TonewheelError("Syncing a player needs Tonewheel's [home] extra.")
         with self._lock:
             if self.state(player)["state"] != "running":
                 self._progress(player, "Starting", 0, 0)
@@ -121,6 +122,8 @@ class SyncRunner:
         self._states[player.id] = {"state": "running", **figures}
 
     def _run(self, player: KnownPlayer) -> None:
+        from tonewheel.sync.refresh.run import sync_card  # the remote alone can't import it
+
         assert player.target
         try:
             _check_card(player, player.target)
