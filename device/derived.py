@@ -63,20 +63,19 @@ def rename_region(home: Home, address: str, name: str) -> Wheel:
     name = " ".join(printable(name).split())
     if ">" in name or len(name) > _LONGEST_NAME or (name and not any(map(str.isalnum, name))):
         raise TonewheelError(
-            f"A name needs a letter, has no '>', and is at most {_LONGEST_NAME} long."
+            f"A name needs a letter or digit, no '>', and at most {_LONGEST_NAME} characters."
         )
     with home.lock("scan", wait=True), Library(home, write=True) as library:
         wheel = require_wheel(home)
         region = wheel.find_region(address)
         outer = wheel.regions_at(region.start)[: region.level]
         siblings = [each.name for each in wheel.children(outer[-1] if outer else None)]
-        taken = {*siblings, *library.region_names()} - {region.name}
+        given = [wheel.regions_at(start)[level] for level, start in wheel.given.values()]
+        taken = {*siblings, *(each.name for each in given)} - {region.name}
         if name and fold(name) in map(fold, taken):
             raise TonewheelError(f"Another region is called '{name}'. Choose another name.")
-        is_given = [region.level, region.start] in wheel.given.values()
-        library.name_region(
-            region.name if is_given else "", name, wheel.ids[wheel.span(region)].tolist()
-        )
+        old = region.name if region in given else ""
+        library.name_region(old, name, wheel.ids[wheel.span(region)].tolist())
         return update_derived(home)
 
 

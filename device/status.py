@@ -8,9 +8,10 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.folders import ProblemFile
 from tonewheel.device.playback.state import load_resume
+from tonewheel.device.similarity.space import load_space, scanned_network
 from tonewheel.device.wheel.filters import held_back_counts
 
-NetworkState = Literal["in use", "waiting", "unused", "absent"]
+NetworkState = Literal["in use", "waiting", "unused", "absent", "damaged"]
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,13 @@ class HomeStatus:
 
 
 def _network(library: Library) -> NetworkState:
+    home, network = library.home, scanned_network(library.home, "learned")
+    if not network and home.network_file.exists():
+        return "damaged"
     if library.measure == "learned":
-        return "in use"
-    if not library.home.network_file.exists() and not library.home.model_file.exists():
+        space = load_space(home, "learned")
+        return "waiting" if network and (space is None or space.version != network) else "in use"
+    if not network and not home.model_file.exists():
         return "absent"
     return "waiting" if library.wanted_measure == "learned" else "unused"
 

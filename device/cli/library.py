@@ -98,6 +98,8 @@ def _status_lines(status: "HomeStatus") -> Iterator[str]:
         yield "No network is installed. 'tonewheel model install' adds one that hears style better."
     elif status.network == "waiting":
         yield "The network is installed, and takes over when a scan has run to its end."
+    elif status.network == "damaged":
+        yield "The network's file is damaged. 'tonewheel model install' replaces it."
     if status.missing:
         yield f"Missing: {status.missing} (their analysis and history are kept)"
     if counts := [f"{why} {count}" for why, count in status.held_back.items() if count]:

@@ -79,6 +79,8 @@ def scan(
         for written in (home.kept, home.derived, home.backups):
             remove_abandoned(written)
         _add_roots(library, folder)
+        if measure:
+            library.settle_network()  # so that no set-up script or offer undoes this choice
         report = _scan(library, measure or library.wanted_measure, jobs, progress, early, retry)
         if derive:
             update_derived(home, progress)

@@ -62,6 +62,10 @@ STYLES = {
     *("rock", "pop", "classical", "jazz", "folk", "blues", "country", "hip-hop", "new age"),
     *("easy listening", "experimental"),
 }
+_CLASSICAL_GENRES = {
+    *("baroque", "barock", "renaissance", "opera", "chambermusic", "symphony", "sonata"),
+    *("klassik", "klassiek", "classique", "clasica", "classica"),
+}
 _ANY_STYLE = {"soundtrack", "soundtracks", "ost", "score", "game", "videogame", "instrumental"}
 _DECADES = {"60s", "70s", "80s", "90s", "00s"}
 _MOODS = {"mellow", "chill", "party", "sad", "happy", "beautiful"}
@@ -123,6 +127,7 @@ def describing_words(listing: Listing, space: "Space | None", topics: Words | No
         moods,
         *([topics] if topics else []),
         *([_guessed_words(listing, space, has_mood)] if space else []),
+        _broader_words(listing),
         _single(decade_names, decades, weight=0.3),
         _graded(tempi(listing), _TEMPO, weight=0.3),
         texture_words(listing),
@@ -201,6 +206,19 @@ def _mood_words(listing: Listing) -> Words:
     return unified(moods, listing["mood"], weight=0.85)
 
 
+def _broader_words(listing: Listing) -> Words:
+    """The styles that genre tags belong to, so that 'rock' also finds 'Hard Rock'."""
+
+    def styles(genre: str) -> list[str]:
+        named = [part for part in genre.lower().replace("-", " ").split() if part in STYLES]
+        return [*named, "classical"] if fold(genre) in _CLASSICAL_GENRES else named
+
+    tags = (
+        [s for genre in genres_in(tag) for s in styles(genre)] for tag in listing.texts("genre")
+    )
+    return unified([tag[:_GENRES_A_TRACK] for tag in tags], listing["genre"], weight=0.2)
+
+
 def _guessed_words(listing: Listing, space: "Space", has_mood: Mask) -> Words:
     """A network's words, but for those on which the track's genre, year or mood tag has spoken."""
     vocabulary, codes = space.tags(listing["id"])
@@ -211,6 +229,10 @@ def _guessed_words(listing: Listing, space: "Space", has_mood: Mask) -> Words:
             narrower = {style for genre in genres for style in _NARROWER.get(genre, ())}
             allowed[row] = [word not in STYLES or word in narrower for word in words]
     kept = allowed[listing["genre"][:, None], codes]
+    # A network hears any style in an orchestra. Each track's guesses come strongest first.
+    is_classical = kept & np.isin(words, ["classical", "opera"])[codes]
+    is_other_style = np.isin(words, list(STYLES))[codes] & ~is_classical
+    kept &= ~(is_other_style & np.logical_or.accumulate(is_classical, axis=1))
     for has_tag, guesses in ((listing["year"] > 0, _DECADES), (has_mood, _MOODS)):
         kept &= ~(has_tag[:, None] & np.isin(words, list(guesses))[codes])
     weights = [0.3 if word in _DECADES else 0.9 if word in STYLES else 0.75 for word in words[:-1]]

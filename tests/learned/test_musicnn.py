@@ -3,7 +3,9 @@
 import csv
 import os
 import pty
+import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -15,12 +17,14 @@ import mutagen
 import numpy as np
 import pytest
 import soxr
+from click.testing import CliRunner
 
 from tests.support.audio import song, write_audio, write_song
 from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, records, run
 from tests.support.models import musicnn_archive, plain_convolution
 from tests.support.needs import shared
 from tests.support.wheels import degrees_moved
+from tonewheel.device.cli.model import install_command
 from tonewheel.device.delivery.link import pair
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.pull import pull
@@ -63,6 +67,14 @@ def heard(heard_once, home):
 def state(home):
     space = load_space(home)
     return space.measure, len(space), len(space.estimated_ids)
+
+
+def at_a_terminal(command, typed="", env=None):
+    """Run a command with a controlling terminal, as a shell would, and return what it showed."""
+    ours, theirs = pty.openpty()
+    os.write(ours, typed.encode())
+    subprocess.run(command, preexec_fn=partial(os.login_tty, theirs), env=env, check=True)
+    return os.read(ours, 100_000).decode()
 
 
 def plain_embedding(name, mel):
@@ -261,17 +273,16 @@ def test_an_altered_archive_is_refused(home, tmp_path):
 
 @pytest.mark.parametrize(("answer", "said"), [("n", "Going on without"), ("y", "can't be downl")])
 def test_a_scan_at_a_terminal_offers_it_once(scanned, answer, said):
-    def scan_at_a_terminal():
-        ours, theirs = pty.openpty()
-        os.write(ours, f"{answer}\n".encode())
-        # A proxy on a closed port of this machine stands for having no connection.
-        offline = os.environ | {"https_proxy": "http://127.0.0.1:1", "no_proxy": ""}
-        subprocess.run([*TONEWHEEL, "scan"], stdin=theirs, stderr=theirs, env=offline, check=True)
-        return os.read(ours, 100_000).decode()
-
-    first = scan_at_a_terminal()
+    # A proxy on a port that doesn't listen stands for having no connection.
+    closed = socket.socket()
+    closed.bind(("127.0.0.1", 0))
+    proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
+    offline = os.environ | {"https_proxy": proxy, "no_proxy": ""}
+    with closed:
+        first = at_a_terminal([*TONEWHEEL, "scan"], f"{answer}\n", offline)
+        second = at_a_terminal([*TONEWHEEL, "scan"], f"{answer}\n", offline)
     assert "Download it" in first and said in first
-    assert "Download it" not in scan_at_a_terminal()
+    assert "Download it" not in second
     assert "tonewheel model install" in run("status").stdout
 
 
@@ -321,3 +332,33 @@ def test_real_music_without_tags_has_good_neighbours_and_names(home):
     assert not any("jazz" in entry["region"] for entry in classical)
     for word in ("relaxing", "energetic", "party", "happy", "sad", "instrumental", "piano"):
         assert records("shuffle", "--word", word, "-n", 1)
+
+
+def test_set_up_leaves_a_chosen_measure_alone(scanned):
+    run("scan", "--measure", "compact")
+    run("model", "install", "--once", musicnn_archive())
+    assert not network_id(scanned)
+
+
+def test_set_up_downloads_nothing_for_a_home_that_cannot_keep_it(home, monkeypatch):
+    fetched = []
+    monkeypatch.setattr(release, "_download", lambda progress: fetched.append(1) or b"")
+    home.path.mkdir(parents=True)
+    home.kept.symlink_to("gone/kept")
+    assert CliRunner().invoke(install_command, ["--once", "--home", str(home.path)]).exit_code
+    assert not fetched
+
+
+def test_a_scan_in_a_terminals_background_asks_nothing(scanned):
+    said = at_a_terminal(["bash", "-c", f"set -m; {shlex.join([*TONEWHEEL, 'scan'])} & wait $!"])
+    assert "Tracks: 24" in said and "Download it" not in said
+
+
+def test_status_tells_a_network_that_waits_or_is_damaged(scanned, tiny):
+    install_model(scanned, tiny)
+    run("model", "apply", program=TONEWHEEL_SYNC)
+    assert records("status")[0]["network"] == "in use"
+    install_network(scanned, musicnn_archive())
+    assert records("status")[0]["network"] == "waiting"
+    scanned.network_file.write_bytes(b"")
+    assert "damaged" in run("status").stdout

@@ -135,3 +135,37 @@ def test_a_sync_brings_homes_names_and_keeps_the_players_own(home, tmp_path):
     sync_card(home, card.path, Asked(tracks=36))
     names = {region.name for region in load_wheel(card).walk()}
     assert {"Car", "Garden"} <= names and "Kitchen" not in names
+
+
+def guessed(home, guesses):
+    """The tracks that have a word, where the network gives each these guesses, strongest first."""
+    space, known = load_space(home), sorted({word for each in guesses for word in each})
+    codes = [[*map(known.index, each), *[-1] * (len(known) - len(each))] for each in guesses]
+    model, tags = space.model | {"words": np.array(known)}, np.array(codes, np.int16)
+    space = replace(space, model=model, tracks=space.tracks | {"tags": tags})
+    words = describing_words(load_listing(home), space, None)
+    return lambda word: np.flatnonzero(words.tracks_with(lambda w: w.lower() == word)).tolist()
+
+
+def test_a_broad_style_holds_the_tracks_that_are_tagged_with_a_part_of_it(home):
+    tags = ["", "Alternative Rock", "Post-Rock", "Rocksteady", "Baroque", "Klassik", "Folk Metal"]
+    stock(home, [song(genre=tag) for tag in tags])
+    with_word = guessed(home, [["rock", "metal"]] * len(tags))
+    assert with_word("rock") == [0, 1, 2]
+    assert with_word("metal") == [0, 6]
+    assert with_word("classical") == with_word("instrumental") == [4, 5]
+
+
+def test_a_weaker_guess_of_style_gives_way_to_classical(home):
+    stock(home, [song(), song(), song(), song(genre="Rock")])
+    orchestra = ["classical", "jazz", "opera", "piano", "metal"]
+    with_word = guessed(home, [orchestra, ["jazz", "classical"], ["opera", "jazz"], orchestra])
+    assert (with_word("jazz"), with_word("metal")) == ([1], [3])
+    assert (with_word("opera"), with_word("piano")) == ([0, 2], [0, 3])
+
+
+def test_the_name_of_a_region_that_is_gone_can_be_given_again(home):
+    stock(home, SONGS)
+    rename_region(home, "Jazz", "Kitchen")
+    folk = members(stock(home, [None if n % 4 == 1 else s for n, s in enumerate(SONGS)]), "Folk")
+    assert members(rename_region(home, "Folk", "Kitchen"), "Kitchen") == folk
