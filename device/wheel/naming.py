@@ -59,6 +59,8 @@ def name_regions(
     words = words or Words([], np.zeros((len(order), 0), int), [])
     vocabulary = [word.replace(">", "›") for word in words.vocabulary]
     weights, width = np.array(words.weights), max(len(vocabulary), 1)
+    is_classical = np.array([word.casefold() == "classical" for word in vocabulary], bool)
+    is_unlike = np.array(list(map(_is_unlike_classical, vocabulary, words.weights)), bool)
     holders, codes, amounts = _occurrences(order, cuts, words, width)
     names = []
     parents, lineages = np.zeros(len(order), np.int64), [_Lineage()]
@@ -80,6 +82,8 @@ def name_regions(
         named = (others > 0) | (level == 0)
         scores: list[Scores] = [{} for _ in sizes]
         best = _best_of_each(arc, score, named)
+        is_mostly_classical = np.bincount(arc, share * is_classical[word]) > 0.5
+        best = best[~(is_mostly_classical[arc] & is_unlike[word])[best]]
         above = [lineages[parent] for parent in parent_of.tolist()]
         candidates = (column[best].tolist() for column in (arc, word, score))
         for region, code, value in zip(*candidates, strict=True):
@@ -146,10 +150,15 @@ class _Lineage:
         """A parent with several words may be split by them, as 'Rock · Pop' into Rock and Pop."""
         if (word := word.casefold()) in self.words:
             return stands_out and word in self.parent and len(self.parent) > 1
-        if "classical" in self.words and word in STYLES - {"opera"} and weight < 1:
-            return False  # a network hears any style in an orchestra
+        if "classical" in self.words and _is_unlike_classical(word, weight):
+            return False
         is_part = any(_is_part(word, above) for above in self.words)
         return not is_part and _clashing(word).isdisjoint(self.words)
+
+
+def _is_unlike_classical(word: str, weight: float) -> bool:
+    """Whether this is a guess of another style. A network hears any style in an orchestra."""
+    return weight < 1 and word in STYLES and word not in ("classical", "opera")
 
 
 @cache

@@ -17,8 +17,9 @@ from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.wheel.filters import TrackFilter, parse_tempo
 from tonewheel.device.wheel.listing import load_listing
-from tonewheel.device.wheel.model import load_wheel, wheel_file
-from tonewheel.device.wheel.words import CALM_WORDS, LIVELY_WORDS, SCALES, describing_words
+from tonewheel.device.wheel.model import NO_CUT, load_wheel, wheel_file
+from tonewheel.device.wheel.naming import name_regions
+from tonewheel.device.wheel.words import CALM_WORDS, LIVELY_WORDS, SCALES, Words, describing_words
 from tonewheel.sync.refresh.run import sync_card
 
 GENRES = ("Rock", "Jazz", "Folk", "Techno")
@@ -169,3 +170,12 @@ def test_the_name_of_a_region_that_is_gone_can_be_given_again(home):
     rename_region(home, "Jazz", "Kitchen")
     folk = members(stock(home, [None if n % 4 == 1 else s for n, s in enumerate(SONGS)]), "Folk")
     assert members(rename_region(home, "Folk", "Kitchen"), "Kitchen") == folk
+
+
+@pytest.mark.parametrize(("weight", "is_named"), [(0.9, False), (1, True)])
+def test_only_a_tag_calls_a_part_of_a_classical_library_jazz(weight, is_named):
+    codes = np.array([[0, 1, 2]] * 5 + [[0, 3, -1]] * 5)
+    words = Words(["Classical", "jazz", "harpsichord", "piano"], codes, [1, weight, 0.75, 0.75])
+    cuts = np.array([0, *[NO_CUT] * 4] * 2, np.int8)
+    ((first, second),) = name_regions(np.arange(10), cuts, words, None, np.full(10, -1))
+    assert ("jazz" in first, "harpsichord" in first, second) == (is_named, True, "piano")
