@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -73,8 +74,15 @@ def at_a_terminal(command, typed="", env=None):
     """Run a command with a controlling terminal, as a shell would, and return what it showed."""
     ours, theirs = pty.openpty()
     os.write(ours, typed.encode())
-    subprocess.run(command, preexec_fn=partial(os.login_tty, theirs), env=env, check=True)
-    return os.read(ours, 100_000).decode()
+    login = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+    process = subprocess.Popen([sys.executable, "-c", login, *command], stdin=theirs, env=env)
+    os.close(theirs)
+    shown = b""
+    with open(ours, "rb", 0) as terminal, suppress(OSError):  # Linux ends it with EIO
+        while block := terminal.read(4096):
+            shown += block
+    assert process.wait() == 0, shown
+    return shown.decode()
 
 
 def plain_embedding(name, mel):
@@ -310,7 +318,7 @@ def test_a_player_keeps_its_network_when_home_has_none(scanned, tmp_path):
 
 
 def test_real_music_without_tags_has_good_neighbours_and_names(home):
-    folder = shared("data/emotify")
+    folder = shared("emotify")
     with open(folder / "labels.csv") as file:
         labels = list(csv.DictReader(file))
     home.music.mkdir(parents=True)
