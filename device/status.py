@@ -8,7 +8,6 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.folders import ProblemFile
 from tonewheel.device.playback.state import load_resume
-from tonewheel.device.similarity.space import load_space, scanned_network
 from tonewheel.device.wheel.filters import held_back_counts
 
 NetworkState = Literal["in use", "waiting", "unused", "absent", "damaged"]
@@ -31,14 +30,18 @@ class HomeStatus:
 
 
 def _network(library: Library) -> NetworkState:
-    home, network = library.home, scanned_network(library.home, "learned")
-    if not network and home.network_file.exists():
-        return "damaged"
-    if library.measure == "learned":
+    home, is_in_use = library.home, library.measure == "learned"
+    if home.network_file.exists():
+        from tonewheel.device.similarity.space import load_space, scanned_network
+
+        if not (network := scanned_network(home, "learned")):
+            return "damaged"
         space = load_space(home, "learned")
-        return "waiting" if network and (space is None or space.version != network) else "in use"
-    if not network and not home.model_file.exists():
+        is_in_use &= space is not None and space.version == network
+    elif not is_in_use and not home.model_file.exists():
         return "absent"
+    if is_in_use:
+        return "in use"
     return "waiting" if library.wanted_measure == "learned" else "unused"
 
 
