@@ -33,7 +33,7 @@ from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.learned import LEARNED, estimate, fit_regression
 from tonewheel.device.similarity.musicnn.release import install_network
 from tonewheel.device.similarity.space import analyse, load_space, save_space
-from tonewheel.device.taste import SimilarityKernel, TrackHistory, estimate_taste
+from tonewheel.device.taste import SimilarityKernel, TrackHistory, estimate_taste, lessons_in
 from tonewheel.device.tools.scoring import Truth, clustered_mean
 
 DEALS, FOLDS, SUBSETS, LISTENERS = 2, 5, 10, 1000
@@ -119,7 +119,7 @@ def liked_share(genres, space):
     After 40 random tracks, taste chooses a twentieth of the collection among the unheard.
     """
     count, random, shares = len(space), np.random.default_rng(0), []
-    likeness = SimilarityKernel(space.vectors(), np.zeros(count, int), np.zeros((1, 1), np.float32))
+    likeness = SimilarityKernel.by_sound_alone(space.vectors())
     for genre in random.choice(genres, LISTENERS):
         heard = random.permutation(count)[:40]
         finishes = random.random(40) < np.where(genres[heard] == genre, 0.85, 0.15)
@@ -127,7 +127,9 @@ def liked_share(genres, space):
             Event(0, turn, turn, row, "finished" if finishes[turn] else "skipped")
             for turn, row in enumerate(heard.tolist())
         ]
-        taste = estimate_taste(TrackHistory.of(events, space.ids, set(), set()), likeness, count)
+        taste = estimate_taste(
+            TrackHistory.of(lessons_in(events), space.ids, set(), set()), likeness, count
+        )
         taste[heard] = -np.inf
         shares.append(np.mean(genres[np.argsort(-taste)[: count // 20]] == genre))
     return np.mean(shares)

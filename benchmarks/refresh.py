@@ -32,7 +32,7 @@ from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
-from tonewheel.device.taste import TrackHistory, estimate_taste
+from tonewheel.device.taste import TrackHistory, estimate_taste, lessons_in
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.refresh.candidates import read_candidates
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
@@ -112,7 +112,7 @@ def real_verdicts(home, folder, ids):
     for judged in list(verdicts.values()) * 20:
         known, unknown = np.split(random.permutation(judged), [2 * len(judged) // 3])
         heard = [Event(0, 0, 0, i, "finished" if liked else "skipped") for i, liked in known]
-        listening = TrackHistory.of(heard, candidates.ids, set(), set())
+        listening = TrackHistory.of(lessons_in(heard), candidates.ids, set(), set())
         scores = estimate_taste(listening, candidates.kernel, 300)[candidates.rows(unknown[:, 0])]
         pooled += zip(scores, unknown[:, 1], strict=True)
         if 0 < unknown[:, 1].mean() < 1:

@@ -21,11 +21,11 @@ from tests.support.needs import SHARED
 from tests.support.wheels import clustered, degrees_moved, mixing, smoothness, wheel_of
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.playable import held_back_counts
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.space import load_space, save_space
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.wheel.filters import held_back_counts
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.device.wheel.onward import PlayRules, WheelOrder
 

@@ -15,6 +15,7 @@ import numpy as np
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import load_listing, update_listing
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.duplicates import Duplicates, load_duplicates, save_duplicates
 from tonewheel.device.similarity.matching import find_duplicates
@@ -30,7 +31,6 @@ from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.device.text import fold, printable
 from tonewheel.device.wheel.build import build_wheel
-from tonewheel.device.wheel.listing import load_listing, update_listing
 from tonewheel.device.wheel.model import Wheel, read_wheel, require_wheel, wheel_file, write_wheel
 from tonewheel.device.wheel.source import read_source, source_revision
 
@@ -185,7 +185,7 @@ class Derived:
         if current is not None and current.built_from == revisions and not is_wanted_anew:
             return current
 
-        listing = update_listing(self.library, self.analyses, ids, space.model_revision)
+        listing = update_listing(self.library, self.analyses.traits, ids, space.model_revision)
         if previous is None:
             known = filter(None, (current, *map(read_wheel, _earlier_wheels(home))))
             previous = max(known, key=lambda wheel: _shared(wheel, ids), default=None)

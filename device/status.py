@@ -7,8 +7,8 @@ from typing import Literal
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.folders import ProblemFile
+from tonewheel.device.playable import held_back_counts
 from tonewheel.device.playback.state import load_resume
-from tonewheel.device.wheel.filters import held_back_counts
 
 NetworkState = Literal["in use", "waiting", "unused", "absent", "damaged"]
 

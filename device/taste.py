@@ -1,12 +1,21 @@
-"""What a listener likes, estimated from finishes, skips, likes and bans."""
+"""What a listener likes, estimated from finishes, skips, likes and bans.
+
+The player chooses the next track by this model, and a sync chooses the next music by it.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewheel.device.history.log import Event
+from tonewheel.device.history.log import Event, EventKind, is_real_listen, share_heard
+from tonewheel.device.home import Home
+from tonewheel.device.library.listing import Listing
+from tonewheel.device.playable import too_short
+from tonewheel.device.similarity.artists import artist_settings, load_share
+from tonewheel.device.similarity.model import Space
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.native.kernels import Floats, floats
 
@@ -16,7 +25,6 @@ _WEIGHTS = {"finished": 1.0, "skipped": 1.0, "like": 3.0, "ban": 2.0}
 _HALF_LIFE_SECONDS = 365 * 24 * 3600
 _LAPS_COMPARED = 4
 
-_MOST_EXAMPLES = 1000
 _BLOCK = 2048
 _SHARPNESS = 1.5
 _SAME_ARTIST = 0.15
@@ -26,6 +34,35 @@ _HIGHEST_PRIOR = 0.4
 """The highest estimate for music that is unlike all that was heard."""
 _MOST_WEIGHT = 3.0
 """One track played a hundred times says little more about the others than one played thrice."""
+
+
+class Lesson(NamedTuple):
+    """An event that says something about taste."""
+
+    track: int
+    kind: EventKind
+    weight: float
+    time: float | None = None
+
+
+def lessons_in(events: Sequence[Event], listing: Listing | None = None) -> list[Lesson]:
+    """Weigh events by what was heard, and drop those that teach nothing.
+
+    A late skip and a finish of only the end count less. Without `listing`, lengths are unknown.
+    """
+    tracks = np.array([event.track for event in events], np.int64)
+    lengths = listing.at(tracks, listing["seconds"]) if listing else np.zeros(len(events))
+    are_skits = listing.at(tracks, too_short(listing)) if listing else lengths > 0
+    lessons = []
+    for event, length, is_skit in zip(events, lengths.tolist(), are_skits.tolist(), strict=True):
+        weight = 0 if is_skit else _WEIGHTS.get(event.kind, 0)
+        if event.seconds is not None and length:
+            share = share_heard(event.seconds, length)
+            is_real = is_real_listen(event.seconds, length)
+            weight *= share * is_real if event.kind == "finished" else 1 - share / 2
+        if weight:
+            lessons.append(Lesson(event.track, event.kind, weight, event.time))
+    return lessons
 
 
 @dataclass(frozen=True)
@@ -45,7 +82,7 @@ class TrackHistory:
 
     @classmethod
     def of(
-        cls, events: Sequence[Event], ids: Ints, liked: set[int], banned: set[int]
+        cls, events: Sequence[Lesson], ids: Ints, liked: set[int], banned: set[int]
     ) -> "TrackHistory":
         """Collect the events that bear on the tracks `ids`, which must ascend."""
         verdicts = {"like": liked, "ban": banned}
@@ -60,7 +97,7 @@ class TrackHistory:
         times = np.array([event.time or np.nan for event in counted])
         # From the latest event and not from now, so that a plan doesn't change by waiting.
         seconds = np.nan_to_num(np.nanmax(times, initial=0) - times)
-        weights = np.array([_WEIGHTS[event.kind] for event in counted])
+        weights = np.array([event.weight for event in counted])
         known = np.isin(tracks, ids)
         return cls(
             size=len(ids),
@@ -71,6 +108,24 @@ class TrackHistory:
             weights=(weights * 0.5 ** (seconds / _HALF_LIFE_SECONDS))[known],
             ages=(is_listen.sum() - is_listen.cumsum())[known],
         )
+
+    def latest(self, listens: int) -> "TrackHistory":
+        """The events since so many listens ago."""
+        return self._only(self.ages < listens)
+
+    def on(self, ids: Ints, others: Ints) -> "TrackHistory":
+        """The events on the tracks `others`, from a history on `ids`. Both must ascend."""
+        tracks = ids[self.rows]
+        moved = replace(self, size=len(others), rows=others.searchsorted(tracks))
+        return moved._only(np.isin(tracks, others))
+
+    def _only(self, kept: NDArray[np.bool_]) -> "TrackHistory":
+        columns = ("rows", "is_positive", "is_listen", "weights", "ages")
+        return replace(self, **{name: getattr(self, name)[kept] for name in columns})
+
+    def latest_skips(self) -> int:
+        """Count the skips and bans since the last finish or like."""
+        return int(np.argmax(np.r_[self.is_positive[::-1], True]))
 
     def sums(self, values: NDArray[np.generic]) -> Reals:
         """Sum the events' `values` for each track."""
@@ -105,6 +160,13 @@ class TrackHistory:
         return self.sums(latest & self.is_listen & ~self.is_positive)
 
 
+def likeness(sounds: Floats, others: Floats) -> Floats:
+    """From near 0 to 1, for each pair of unit vectors."""
+    kernel: Floats = sounds @ (_SHARPNESS * others).T
+    kernel -= _SHARPNESS
+    return np.exp(kernel, out=kernel)
+
+
 @dataclass(frozen=True)
 class SimilarityKernel:
     """The similarity of two tracks, from their sound, their artists and the artists' web data."""
@@ -115,10 +177,26 @@ class SimilarityKernel:
     web: Floats
     """Unit vectors, or zero for an artist without web data."""
 
+    @classmethod
+    def of(cls, home: Home, space: Space, listing: Listing, ids: Ints) -> "SimilarityKernel":
+        """The kernel of these tracks, which must all be in the space."""
+        codes, artists = np.unique(
+            np.r_[0, listing.at(ids, listing["artist_key"])], return_inverse=True
+        )
+        web = np.zeros((len(codes), 0), np.float32)
+        if share := load_share(home):
+            keys = listing.texts("artist_key")
+            rows = share.rows([keys[code] for code in codes.tolist()])
+            weight = np.sqrt(2 * artist_settings(home).web_weight)
+            web = floats(weight * share.vectors(rows) * (rows >= 0)[:, None])
+        return cls(space.vectors(space.ids.searchsorted(ids)), artists[1:], web)
+
+    @classmethod
+    def by_sound_alone(cls, sounds: Floats) -> "SimilarityKernel":
+        return cls(sounds, np.zeros(len(sounds), np.int64), np.zeros((1, 0), np.float32))
+
     def by_sound(self, rows: Ints | slice, others: Ints) -> Floats:
-        kernel: Floats = self.sounds[rows] @ (_SHARPNESS * self.sounds[others]).T
-        kernel -= _SHARPNESS
-        return np.exp(kernel, out=kernel)
+        return likeness(self.sounds[rows], self.sounds[others])
 
     def between(self, rows: Ints) -> Floats:
         artists = self.artists[rows]
@@ -136,17 +214,38 @@ class SimilarityKernel:
         return np.asarray(np.concatenate(blocks) + by_artist[self.artists], np.float64)
 
 
-def estimate_taste(history: TrackHistory, similarity: SimilarityKernel, half_life: float) -> Reals:
-    """Estimate each track's chance of being finished. `half_life` is counted in listens."""
+def estimate_taste(
+    history: TrackHistory,
+    similarity: SimilarityKernel,
+    half_life: float,
+    before: Reals | None = None,
+    most_examples: int = 1000,
+) -> Reals:
+    """Estimate each track's chance of being finished. `half_life` is counted in listens.
+
+    With `before`, only what departs from that estimate is learnt, as a mood does from a taste.
+    """
     if not len(history.rows):
-        return np.full(history.size, 0.5)
+        return np.full(history.size, 0.5) if before is None else before
+    expected, rows, amounts = fit_taste(history, similarity, half_life, before, most_examples)
+    return np.asarray(expected + similarity.spread(rows, amounts))
+
+
+def fit_taste(
+    history: TrackHistory,
+    similarity: SimilarityKernel,
+    half_life: float,
+    before: Reals | None,
+    most_examples: int,
+) -> tuple[Reals, Ints, Reals]:
+    """Kernel ridge regression. Returns the prior, the rows learnt from, and each one's amount."""
     event_weights = history.recent_weights(half_life)
     weights = history.sums(event_weights)
-    rows = np.argsort(-weights, kind="stable")[: min(_MOST_EXAMPLES, np.count_nonzero(weights))]
+    rows = np.argsort(-weights, kind="stable")[: min(most_examples, np.count_nonzero(weights))]
     shares = history.sums(event_weights * history.is_positive)[rows] / weights[rows]
     weights = np.minimum(weights[rows], _MOST_WEIGHT)
     # Never 0 or 1, so that finishes alone, or skips alone, still tell tracks apart.
     prior = min(_HIGHEST_PRIOR, float((weights @ shares + 1) / (weights.sum() + 2)))
+    expected = np.full(history.size, prior) if before is None else before
     kernel = similarity.between(rows).astype(np.float64) + np.diag(_RIDGE / weights)
-    amounts = np.linalg.solve(kernel, shares - prior).astype(np.float64)
-    return np.asarray(prior + similarity.spread(rows, amounts))
+    return expected, rows, np.linalg.solve(kernel, shares - expected[rows]).astype(np.float64)

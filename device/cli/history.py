@@ -15,6 +15,7 @@ from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import batched
+from tonewheel.device.storage.players import players_by_run
 from tonewheel.device.text import track_label
 
 _BATCH = 1000
@@ -51,11 +52,13 @@ def history_command(
             return
         kinds = (*OUTCOMES, *VERDICTS)
         events = history.everything() if count is None else history.recent(count, kinds)[::-1]
+        players = players_by_run(home)
         for event, names in _with_names(library, events):
+            player = players.get(event.run)
             if output.json:
-                output.result(**_event_fields(event, names))
+                output.result(**_event_fields(event, names), player=player)
             elif not event.undone:
-                output.result(_event_line(event, names))
+                output.result(_event_line(event, names) + (f"  [{player}]" if player else ""))
 
 
 @history_command.command()

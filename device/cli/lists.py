@@ -29,8 +29,8 @@ def wheel_command(
 ) -> None:
     """List the circle in order, or write it as a playlist or a picture."""
     from tonewheel.device.library.catalogue import Library
+    from tonewheel.device.library.listing import load_listing
     from tonewheel.device.library.output_file import output_file
-    from tonewheel.device.wheel.listing import load_listing
     from tonewheel.device.wheel.model import require_wheel
 
     wheel = require_wheel(home)
@@ -48,7 +48,11 @@ def wheel_command(
                 picture.write(draw(wheel, load_listing(home)).encode())
                 picture.flush()
             if m3u:
-                save_playlist(home, output, m3u, library.tracks(wheel.ids))
+                from tonewheel.device.playable import unfit_ids
+
+                unfit = set(unfit_ids(home).tolist())
+                tracks = (track for track in library.tracks(wheel.ids) if track.id not in unfit)
+                save_playlist(home, output, m3u, tracks)
         if output.json or not (m3u or svg):
             list_tracks(output, wheel, library.tracks(wheel.ids), headings=True)
 
@@ -94,8 +98,8 @@ def regions_command(
 @in_home
 def words_command(home: Home, output: Output) -> None:
     """List the words that describe this library's tracks, for 'shuffle --word'."""
+    from tonewheel.device.library.listing import load_listing
     from tonewheel.device.wheel.filters import library_words
-    from tonewheel.device.wheel.listing import load_listing
     from tonewheel.device.wheel.model import require_wheel
 
     require_wheel(home)
@@ -127,12 +131,13 @@ def similar_command(
 ) -> None:
     """List tracks like TRACK, or like several, nearest first.
 
-    A TRACK is a file, or words of its artist and title in quotes.
+    A TRACK is a file, words of its artist and title in quotes, or an artist.
     """
     from tonewheel.device.library.catalogue import Library
-    from tonewheel.device.library.lookup import find_track
+    from tonewheel.device.library.lookup import find_track_or_artist
     from tonewheel.device.similarity.route import route
-    from tonewheel.device.similarity.similar import similar, similar_to_each
+    from tonewheel.device.similarity.similar import similar, similar_to_each, typical_tracks
+    from tonewheel.device.similarity.space import require_space
 
     if every == bool(tracks):
         raise click.UsageError("Give either a TRACK or --all.")
@@ -146,9 +151,15 @@ def similar_command(
         return
 
     with Library(home) as library:
-        seeds = list(dict.fromkeys(find_track(library, text) for text in tracks))
-        goal = find_track(library, to) if to else None
+
+        def find(text: str) -> list["Track"]:
+            found = find_track_or_artist(library, text)
+            return typical_tracks(require_space(home), found) if len(found) > 1 else found
+
+        seeds = list(dict.fromkeys(track for text in tracks for track in find(text)))
+        goal = find(to)[0] if to else None
     if goal:
+        seeds = seeds[:1]
         neighbours = route(home, seeds[0].id, goal.id, n, raw)[1:]
     else:
         neighbours = similar(home, [seed.id for seed in seeds], n, raw)
@@ -217,6 +228,7 @@ def list_tracks(
             position=position,
             id=track.id,
             start=track.start,
+            length=track.seconds,
         )
 
 

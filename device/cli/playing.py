@@ -14,10 +14,10 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
-from tonewheel.device.playback.commands import Command, Shuffle
+from tonewheel.device.playback.commands import Command, List, Shuffle
 from tonewheel.device.wheel.filters import TrackFilter, parse_decade, parse_tempo
 from tonewheel.device.wheel.model import require_wheel
-from tonewheel.device.wheel.onward import PlayRules, ShuffleOrder
+from tonewheel.device.wheel.onward import PlayRules, ShuffleOrder, lasting, smoothed
 
 
 def _check_output(context: click.Context, option: click.Parameter, value: str) -> str:
@@ -49,11 +49,16 @@ def _playing_options(command: Callable[..., None]) -> Any:
 
 
 @click.command()
-@click.argument("folder", required=False, type=ResolvablePath(path_type=Path))
+@click.argument(
+    "folder", metavar="[FOLDER|LIST.m3u]", required=False, type=ResolvablePath(path_type=Path)
+)
 @_playing_options
 @in_home
 def play_command(home: Home, output: Output, folder: Path | None, out: str, input: str) -> None:
-    """Play, from where you left off. FOLDER is scanned while the music runs."""
+    """Play, from where you left off. FOLDER is scanned while the music runs.
+
+    A playlist plays in its order, and then play returns to the wheel.
+    """
     _run_player(home, output, folder, out, input)
 
 
@@ -78,6 +83,12 @@ def demo_command(home: Home, output: Output, out: str, input: str) -> None:
 @click.option("--genre", multiple=True, help="Only this genre, and those that contain its name.")
 @click.option("--tempo", type=parse_tempo, metavar="BPM", help="slow, medium, fast or 120-140.")
 @click.option("--word", multiple=True, help="Only tracks with this word, such as calm.")
+@click.option("--without", multiple=True, metavar="WORD", help="No track with this word.")
+@click.option("--liked", is_flag=True, help="Only liked tracks.")
+@click.option(
+    "--minutes", type=click.FloatRange(0, 1e7, min_open=True), help="A mix of at most this length."
+)
+@click.option("--smooth", is_flag=True, help="Order the mix by sound.")
 @click.option("--list", "listed", is_flag=True, help="Print the order, and don't play.")
 @m3u_option
 @click.option("-n", "limit", type=click.IntRange(0, 2**53), help="List no more than this many.")
@@ -93,6 +104,10 @@ def shuffle_command(
     genre: tuple[str, ...],
     tempo: tuple[float, float] | None,
     word: tuple[str, ...],
+    without: tuple[str, ...],
+    liked: bool,
+    minutes: float | None,
+    smooth: bool,
     listed: bool,
     m3u: Path | None,
     limit: int | None,
@@ -105,29 +120,35 @@ def shuffle_command(
     REGION is a name from 'tonewheel regions', a part of one, or 'OUTER > INNER'.
     With --json and neither --output nor --input, it lists.
     """
-    wheel, track_filter = require_wheel(home), TrackFilter(decade, artist, genre, tempo, word)
+    wheel = require_wheel(home)
+    track_filter = TrackFilter(decade, artist, genre, tempo, word, without, liked)
     branch = wheel.find_region(region) if region else None
     source_of = click.get_current_context().get_parameter_source
     playing = {source_of("out"), source_of("input")} != {click.core.ParameterSource.DEFAULT}
     listing = listed or m3u or limit is not None or seed is not None
     if playing and listing:
         raise click.UsageError("--list, --m3u, -n and --seed list: leave out --output and --input.")
-    with Library(home) as library:
-        shuffle = ShuffleOrder(PlayRules(home, wheel, library), branch, track_filter, seed)
+    start: Command = Shuffle(wheel.address(branch) if branch else "all", track_filter)
+    with Library(home) as library, History(home) as history:
+        rules = PlayRules(home, wheel, library)
+        shuffle = ShuffleOrder(rules, branch, track_filter, seed)
         if not shuffle.size:
             raise TonewheelError("There is nothing to shuffle that fits.")
+        tracks: Iterable[Track] = shuffle.tracks(history.banned().__contains__)
+        tracks = islice(lasting(tracks, 60 * minutes) if minutes else tracks, limit)
+        if minutes or smooth:
+            if not (tracks := list(tracks)) and limit != 0:
+                raise TonewheelError("No track fits into the mix.")
+            tracks = smoothed(rules, tracks) if smooth else tracks
+            start = List("Mix", ids=tuple(track.id for track in tracks))
         if listing or (output.json and not playing):
             from tonewheel.device.cli.lists import list_tracks, save_playlist
 
-            with History(home) as history:
-                banned = history.banned()
-            tracks: Iterable[Track] = islice(shuffle.tracks(banned.__contains__), limit)
             if m3u:
                 save_playlist(home, output, m3u, tracks := list(tracks))
             if listed or output.json or not m3u:
                 list_tracks(output, wheel, tracks, headings=False)
             return
-    start = Shuffle(wheel.address(branch) if branch else "all", track_filter)
     _run_player(home, output, None, out, input, [start])
 
 

@@ -30,6 +30,10 @@ def _parse_size(context: click.Context, option: click.Parameter, text: str | Non
     raise click.BadParameter(f"'{text}' is no size. Write it like 8GB, 500MB or auto.")
 
 
+def _set_verbose(context: click.Context, option: click.Parameter, is_verbose: bool) -> None:
+    context.meta["tonewheel.verbose"] = is_verbose
+
+
 def sync_options(command: Any) -> Any:
     """Add the options that `parse_sync_options` takes."""
     options = [
@@ -45,6 +49,12 @@ def sync_options(command: Any) -> Any:
         click.option("--name", help="What to call the player."),
         click.option("--prune", is_flag=True, help="Remove copies whose source is gone."),
     ]
+    verbose = "List each track that comes or goes."
+    options.append(
+        click.option(
+            "-v", "--verbose", is_flag=True, expose_value=False, callback=_set_verbose, help=verbose
+        )
+    )
     for option in reversed(options):
         command = option(command)
     return command
@@ -81,13 +91,15 @@ def pull_command(
 
 
 def show_sync(output: Output, report: "SyncReport", *, dry_run: bool = False) -> None:
-    """Print each change and a summary, which under --json are one line."""
+    """Print a summary, and under --verbose each change. Under --json all is one line."""
     changes = [("added", each) for each in report.added]
     changes += [("removed", each) for each in report.removed]
     lines = [
         f"{'+' if change == 'added' else '-'} {each.track.label}: {REASONS.get(each.why, each.why)}"
         for change, each in changes
+        if click.get_current_context().meta["tonewheel.verbose"]
     ]
+    added, removed = (sum(c.track.size for c in each) for each in (report.added, report.removed))
     reasons = Counter(each.why for each in report.added)
     shares = f" ({reasons['taste']:,} for your taste, {reasons['explore']:,} to explore)"
     for problem in report.problems:
@@ -95,12 +107,14 @@ def show_sync(output: Output, report: "SyncReport", *, dry_run: bool = False) ->
     output.result(
         *lines,
         f"{'A dry run, so nothing changed. ' if dry_run else ''}"
-        f"Added: {len(report.added):,}{shares if reasons['taste'] else ''}. "
-        f"Removed: {len(report.removed):,}. Kept: {report.kept:,}."
+        f"Added: {len(report.added):,}{_size(added)}{shares if reasons['taste'] else ''}. "
+        f"Removed: {len(report.removed):,}{_size(removed)}. Kept: {report.kept:,}."
         + (f" Updated: {report.updated:,}." if report.updated else "")
         + (" Unfinished: the next sync tries the rest again." if report.unfinished else ""),
         added=len(report.added),
         removed=len(report.removed),
+        added_bytes=added,
+        removed_bytes=removed,
         kept=report.kept,
         updated=report.updated,
         taste=reasons["taste"],
@@ -112,3 +126,9 @@ def show_sync(output: Output, report: "SyncReport", *, dry_run: bool = False) ->
             for change, each in changes
         ],
     )
+
+
+def _size(size: int) -> str:
+    if size >= 1e9:
+        return f", {size / 1e9:,.1f} GB"
+    return f", {size / 1e6:.1f} MB" if size else ""

@@ -14,13 +14,13 @@ from tonewheel.device.history.clock import last_sync
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import CardGone, Home, check_card, holding
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import load_listing
 from tonewheel.device.library.walk import Walk
 from tonewheel.device.progress import Progress
 from tonewheel.device.similarity import space
 from tonewheel.device.similarity.artists import load_share, save_share, share_file
 from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
 from tonewheel.device.storage.files import write_atomically
-from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
 STAGING = ".tonewheel-incoming"

@@ -14,6 +14,7 @@ from tonewheel.device.similarity.model import Space
 REASONS = {
     "first": "part of a first spread over the collection",
     "taste": "fits your taste",
+    "again": "enjoyed before",
     "explore": "something to explore",
     "room": "there is room for it",
     "pinned": "pinned",

@@ -38,7 +38,8 @@ from tonewheel.device.history.clock import last_sync, stamp_sync
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home, check_card, make_folder
 from tonewheel.device.library.catalogue import Library, Track
-from tonewheel.device.library.playlist import write_m3u
+from tonewheel.device.library.playlist import PINNED, write_m3u
+from tonewheel.device.playable import unfit_ids
 from tonewheel.device.progress import Progress
 from tonewheel.device.similarity.space import scanned_network
 from tonewheel.device.similarity.store import Analyses
@@ -374,9 +375,11 @@ def _playlists(library: Library, chosen: Mapping[str, Sequence[int]]) -> Iterato
     for number, region in enumerate(wheel.regions(), start=1):
         lists[f"Wheel {number:02} {region.name}"] = wheel.ids[wheel.span(region)].tolist()
     tracks = {track.id: track for track in library.present()}
+    unfit = set(unfit_ids(library.home).tolist())
     draft = library.home.derived / "draft.m3u8"  # as deep as the playlists, so the paths hold
     for name, ids in lists.items():
-        if listed := [tracks[track] for track in ids if track in tracks]:
+        left_out = () if name.startswith(PINNED) else unfit
+        if listed := [tracks[track] for track in ids if track in tracks and track not in left_out]:
             write_m3u(draft, listed, library.home)
             data = draft.read_bytes()
             path = library.home.path / "playlists" / safe_name(name, ".m3u8")

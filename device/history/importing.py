@@ -15,7 +15,7 @@ from pathlib import Path
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.clock import EARLIEST, LEAP, SLACK, last_sync, trusted_time
 from tonewheel.device.history.formats import BadRow, Reference, Row, read_log
-from tonewheel.device.history.log import Event, History
+from tonewheel.device.history.log import Event, EventKind, History, is_real_listen, share_heard
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.names import artist_key, title_key
@@ -91,7 +91,7 @@ class _Importer:
     def _event(self, row: Row, track: Track) -> Event:
         when = self._plausible(row.time)
         run, sequence, rank = row.identity or self._identity(row, track)
-        kind = "finished" if row.foreign and _reached_end(row, track) else row.kind
+        kind = row.kind if row.identity else _judged(row, track)
         rank = rank or self._rank(when)
         return Event(run, sequence, rank, track.id, kind, row.seconds, when, row.undone)
 
@@ -200,5 +200,12 @@ def _digest(*values: object) -> int:
     return int.from_bytes(hashlib.blake2s(ascii(values).encode()).digest()[:7]) >> 3
 
 
-def _reached_end(row: Row, track: Track) -> bool:
-    return abs(track.seconds - (row.seconds or 0)) <= min(_LAST_SECONDS, track.seconds / 10)
+def _judged(row: Row, track: Track) -> EventKind:
+    """Apply the player's own rules to a listen, where the log says how much was heard."""
+    if row.seconds is None:
+        return row.kind
+    if row.foreign and abs(track.seconds - row.seconds) <= min(_LAST_SECONDS, track.seconds / 10):
+        return "finished"
+    is_empty_finish = row.kind == "finished" and not is_real_listen(row.seconds, track.seconds)
+    is_late_skip = row.kind == "skipped" and share_heard(row.seconds, track.seconds) == 1
+    return "stopped" if is_empty_finish or is_late_skip else row.kind

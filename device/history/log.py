@@ -40,6 +40,19 @@ class Event(NamedTuple):
     undone: bool = False
 
 
+_LEAST_LISTEN, _FULL_LISTEN = 30.0, 240.0
+
+
+def is_real_listen(heard: float, length: float) -> bool:
+    """Whether enough was heard for a finish: 30 seconds, or half of a shorter track."""
+    return heard >= min(_LEAST_LISTEN, length / 2)
+
+
+def share_heard(heard: float, length: float) -> float:
+    """From 0 to 1, which is half of the track or four minutes. From there on, nothing is a skip."""
+    return min(1.0, heard / min(_FULL_LISTEN, length / 2)) if length else 1.0
+
+
 _COLUMNS = ", ".join(Event._fields)
 _OLDEST_FIRST = "ORDER BY rank, run, sequence"
 _NEWEST_FIRST = "ORDER BY rank DESC, run DESC, sequence DESC"

@@ -45,7 +45,10 @@ _MIGRATIONS = (
     ALTER TABLE tracks ADD COLUMN mood TEXT NOT NULL DEFAULT '';
     ALTER TABLE tracks ADD COLUMN bpm REAL NOT NULL DEFAULT 0;
     UPDATE tracks SET stamp = 0;
-    CREATE TABLE region_names (name TEXT PRIMARY KEY, tracks TEXT NOT NULL, synced INTEGER NOT NULL)
+    CREATE TABLE region_names (
+        name TEXT PRIMARY KEY, tracks TEXT NOT NULL, synced INTEGER NOT NULL
+    );
+    CREATE TABLE arrivals (track INTEGER NOT NULL UNIQUE, batch INTEGER NOT NULL)
     """,
 )
 
@@ -103,6 +106,7 @@ _TAG_COLUMNS = [field.name for field in fields(Tags)]
 _PLAIN_COLUMNS = ("id", "start", "stop", "seconds", "size", "missing")
 """The fields of a track that are stored as they are."""
 _TRACK_COLUMNS = ("root", "path", *_PLAIN_COLUMNS, *_TAG_COLUMNS)
+_MOST_ARRIVALS = 200
 _TAGGED = _TRACK_COLUMNS.index("tagged")
 _COLUMNS = {*_TRACK_COLUMNS, "audio_hash"}
 
@@ -126,6 +130,7 @@ class Library(Database):
         super().__init__(home, write=write)
         self.folders = MusicFolders(self)
         self.files = ScannedFiles(self, self.folders)
+        self._batch: int | None = None
 
     @property
     def revision(self) -> int:
@@ -274,14 +279,18 @@ class Library(Database):
 
     def at(self, path: Path) -> list[Track]:
         """Return a file's tracks: several under a CUE sheet, none if it isn't in the library."""
-        spellings = (Path(os.path.abspath(path)), path.parent.resolve() / path.name, path.resolve())
-        for location in filter(None, map(self.folders.locate, spellings)):
+        for location in filter(None, map(self.folders.locate, _spellings(path))):
             if tracks := list(self._select("root = ? AND path = ? ORDER BY start", location)):
                 return [track for track in tracks if not track.missing] or tracks
         return []
 
     def count(self, *, missing: bool = False) -> int:
         return int(self.value("SELECT count(*) FROM tracks WHERE missing = ?", [missing]))
+
+    def new_arrivals(self) -> list[int]:
+        """Return the present tracks that came last, the latest scan's or sync's first."""
+        sql = "SELECT id FROM arrivals JOIN tracks ON id = track WHERE NOT missing"
+        return [row[0] for row in self.rows(f"{sql} ORDER BY batch DESC, path, start")]
 
     def with_audio(self, audio_hash: int) -> list[Track]:
         return list(self._select("audio_hash = ? ORDER BY id", [audio_hash]))
@@ -310,7 +319,9 @@ class Library(Database):
     def put(self, entries: Iterable[LibraryEntry]) -> None:
         """Add tracks, or replace those with the same ID. Their paths must lie under a root."""
         with self.transaction():
-            self.tables.table("tracks").insert_all(map(self._row, entries), replace=True)
+            rows = list(map(self._row, entries))
+            self._note_arrivals([row["id"] for row in rows])
+            self.tables.table("tracks").insert_all(rows, replace=True)
             self._new_revision()
 
     def move(self, old: Path, new: Path) -> None:
@@ -339,6 +350,17 @@ class Library(Database):
                 self.execute(f"DELETE FROM {table} WHERE {column} = ?", [root])
             self._new_revision()
         self.folders.reload()
+
+    def _note_arrivals(self, ids: Sequence[int]) -> None:
+        """All that one scan or sync adds is one batch. A library's first batch is not new."""
+        if self._batch is None:
+            latest = self.value("SELECT max(batch) FROM arrivals") or 0
+            self._batch = latest + 1 if self.value("SELECT 1 FROM tracks") else 0
+        if self._batch:
+            sql = "REPLACE INTO arrivals SELECT ?1, ?2 WHERE ?1 NOT IN (SELECT id FROM tracks)"
+            self.execute_many(sql, ((track_id, self._batch) for track_id in ids))
+            newest = "SELECT max(rowid) FROM arrivals"
+            self.execute(f"DELETE FROM arrivals WHERE rowid <= ({newest}) - ?", [_MOST_ARRIVALS])
 
     def _select(self, condition: str, parameters: Sequence[Any] = ()) -> Iterator[Track]:
         sql = f"SELECT {', '.join(_TRACK_COLUMNS)} FROM tracks WHERE {condition}"
@@ -372,3 +394,10 @@ class Library(Database):
             "stamp": entry.stamp,
             "audio_hash": entry.audio_hash,
         }
+
+
+def _spellings(path: Path) -> Iterator[Path]:
+    """A path as given, and with its links resolved. That is slow, and seldom needed."""
+    yield Path(os.path.abspath(path))
+    yield path.parent.resolve() / path.name
+    yield path.resolve()

@@ -7,15 +7,15 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.storage.database import connect_read_only, is_sound
 from tonewheel.device.storage.files import replacing
+from tonewheel.device.storage.players import pinned_playlists
 
 _DOCUMENTS = (".m3u", ".m3u8", ".svg")
 """Files that are neither music nor a store, wherever they lie."""
@@ -67,7 +67,7 @@ def _refusal(file: Path, home: Home, new_music: Path | None) -> str:
         return ""
     if not file.is_file():
         return "not a regular file"
-    if any(_same_file(file, pinned) for each in homes for pinned in _pinned_playlists(each)):
+    if any(_same_file(file, pinned) for each in homes for pinned in pinned_playlists(each)):
         return "a pinned playlist"
     if not _is_document(file.name) or file.stat().st_nlink > 1:
         if _is_among(file, stores):
@@ -77,20 +77,6 @@ def _refusal(file: Path, home: Home, new_music: Path | None) -> str:
     if not file.stat().st_mode & stat.S_IWUSR or not os.access(file, os.W_OK):
         return "read-only"
     return ""
-
-
-def _pinned_playlists(home: Home) -> list[Path]:
-    """Return the playlists pinned for any player, from the backup if the store is lost or damaged.
-
-    The store's class belongs to `sync`, so this reads columns that every format of it has.
-    """
-    for store in (home.kept / "players.db", home.backups / "players.db"):
-        # SQLite would delete the log of an emptied file on opening it.
-        if store.exists() and store.stat().st_size and is_sound(store):
-            with closing(connect_read_only(store)) as connection:
-                rows = connection.execute("SELECT key FROM pins WHERE kind = 'playlist'")
-                return [Path(os.fsdecode(key)) for (key,) in rows]
-    return []
 
 
 def _homes_around(*paths: Path) -> list[Home]:

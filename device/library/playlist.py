@@ -8,9 +8,12 @@ from urllib.parse import unquote
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Track
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.output_file import output_file
 from tonewheel.device.text import printable, read_text
+
+PINNED = "Pinned "
+"""A pinned playlist's name on a card starts with this."""
 
 
 def write_m3u(path: Path, tracks: Iterable[Track], home: Home | None = None) -> list[Track]:
@@ -20,7 +23,7 @@ def write_m3u(path: Path, tracks: Iterable[Track], home: Home | None = None) -> 
     Returns the tracks left out because a line can't hold their name.
     It never replaces the music, pinned playlists or stores of `home`, or else of the default home.
     """
-    if path.is_file() and path.suffix.lower() not in (".m3u", ".m3u8"):
+    if path.is_file() and not is_playlist(path):
         raise TonewheelError(f"{path} exists and is no playlist. Choose a name ending in .m3u.")
     folder = path.parent.resolve()
     lines, left_out, split_files = ["#EXTM3U"], [], set()
@@ -50,6 +53,22 @@ def read_m3u(path: Path) -> list[Path]:
         for entry in entries
         if entry and not entry.startswith("#")
     ]
+
+
+def is_playlist(path: Path) -> bool:
+    return path.suffix.lower() in (".m3u", ".m3u8") and not path.is_dir()
+
+
+def playlist_tracks(library: Library, path: Path) -> tuple[list[int], list[Path]]:
+    """Return the IDs of a playlist's present tracks, and the entries that are none."""
+    ids, unknown = [], []
+    for entry in read_m3u(path):
+        tracks = [] if "\0" in str(entry) else library.at(entry)
+        if present := [track.id for track in tracks if not track.missing]:
+            ids += present
+        else:
+            unknown.append(entry)
+    return ids, unknown
 
 
 def _local_path(entry: str) -> str:

@@ -1,11 +1,12 @@
 """The commands that inputs send to the player, their spelling as lines, and the player's inbox."""
 
 import math
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.events import Notice
@@ -100,6 +101,47 @@ class Shuffle(Command):
 
 
 @dataclass(frozen=True)
+class Radio(Command):
+    """Play more like a track or an artist."""
+
+    place: str | None = None
+    """As in Goto, an artist, or "off". None toggles a radio from the current track."""
+
+
+@dataclass(frozen=True)
+class Queue(Command):
+    """Play something next, after what is already queued."""
+
+    place: str | None = None
+    """As in Goto, an album, a playlist, or "clear". None only reports what is up next."""
+
+
+@dataclass(frozen=True)
+class List(Command):
+    """Play a list, and then return to the wheel."""
+
+    name: str = ""
+    """A list's name, a playlist's path, or "off". Without one, go `steps` through the lists."""
+    steps: int = 1
+    ids: tuple[int, ...] = ()
+    """The tracks, where the caller has chosen them."""
+
+
+@dataclass(frozen=True)
+class Search(Command):
+    """Ask for a Found event, and perhaps play or queue the chosen track."""
+
+    text: str | None = ""
+    """None ends the search."""
+    choice: int = 0
+    then: Literal["goto", "queue"] | None = None
+
+
+class Help(Command):
+    """Ask for the list of keys and commands."""
+
+
+@dataclass(frozen=True)
 class Sleep(Command):
     minutes: float | None = None
     """0 cancels the timer. None toggles one of `sleep_minutes`."""
@@ -124,7 +166,7 @@ class Undo(Command):
 
 
 class Status(Command):
-    """Ask for a Layout, a Playing and a Controls event."""
+    """Ask for a Layout, a Playing, an Upcoming and a Controls event."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +237,10 @@ def _shuffle(text: str) -> Shuffle:
     return Shuffle(region.strip(), TrackFilter(decades=(parse_decade(decade),)))
 
 
+def _list(text: str) -> List:
+    return List(steps=_integer(text)) if re.fullmatch("[+-][0-9]+", text) else List(text)
+
+
 def _pause(text: str) -> Pause:
     return Pause(bool(("off", "on").index(text.lower())))
 
@@ -213,6 +259,10 @@ _WITH_ARGUMENT: dict[str, tuple[Callable[[str], Command], str]] = {
     "seek": (_seek, "a time, such as 90, 1:30, +10 or -10"),
     "zoom": (_zoom, "in, out or a level, such as 0 for tracks"),
     "shuffle": (_shuffle, "a region, all or off, and perhaps decade:1980s"),
+    "radio": (Radio, f"an artist, off, or {_PLACE}"),
+    "queue": (Queue, f"an album, a playlist, clear, or {_PLACE}"),
+    "list": (_list, "a list's name, a playlist, off, +1 or -1"),
+    "search": (Search, "words of artist, title and album"),
     "sleep": (_sleep, "minutes, or off"),
     "unban": (Unban, _PLACE),
     "wait": (lambda text: Wait(_number(text, minimum=0)), "a number of seconds"),

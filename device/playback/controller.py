@@ -1,7 +1,7 @@
 """What each command does."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,13 +10,16 @@ from tonewheel.device.history.log import EventKind, Verdict
 from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback import commands
 from tonewheel.device.playback.commands import BadCommand, Command
-from tonewheel.device.playback.play_order import AlbumMode, ShuffleMode
-from tonewheel.device.playback.player import Player
+from tonewheel.device.playback.events import Found, Helping
+from tonewheel.device.playback.play_order import ListMode, ShuffleMode
+from tonewheel.device.playback.player import Player, listed
 from tonewheel.device.playback.scrubbing import Scrubber, region_at, sweep_zoom
 from tonewheel.device.playback.state import Listen, Transport
+from tonewheel.device.playback.steering import Station
 
 _MAX_UNDO_ENTRIES = 50
 _WHILE_TURNING = (commands.Turn, commands.Sweep, commands.Zoom, commands.Volume, commands.Status)
+_MAX_FOUND = 10
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Controller:
             commands.Sleep: self._sleep,
             commands.Album: self._album,
             commands.Shuffle: self._shuffle,
+            commands.Radio: self._radio,
+            commands.Queue: self._queue,
+            commands.List: self._list,
+            commands.Search: self._search,
+            commands.Help: lambda _: player.report.emit(Helping(tuple(commands.COMMAND_WORDS))),
             commands.Like: self._like,
             commands.Ban: self._ban,
             commands.Unban: self._unban,
@@ -83,15 +91,20 @@ class Controller:
             self._state.zoom = min(max(level, 0), depth)
 
     def _goto(self, goto: commands.Goto) -> None:
-        left, track = self._state.listen, self._play_order.find(goto.place)
+        track = self._play_order.find(goto.place)
         self._play_order.mode = None
-        if not self._player.start([Listen(track)], "other"):
-            raise BadCommand(f"{track.path} will not play.")
+        self._jump_to([track], f"{track.path} will not play.")
+        self._play_order.stay_at(track)
+
+    def _jump_to(self, tracks: Iterable[Track], problem: str) -> None:
+        left = self._state.listen
+        if not self._player.start(map(Listen, tracks), "other"):
+            raise BadCommand(problem)
         self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
 
     def _next(self, _: commands.Next) -> None:
         left = self._state.listen
-        logged: EventKind | None = "skipped" if self._player.note_skip() else None
+        logged: EventKind | None = "skipped" if left.outcome("next") == "skipped" else None
         self._player.play_next("next")
         self._undo_stack.append(UndoEntry(left.track, logged, left.seconds))
 
@@ -125,14 +138,13 @@ class Controller:
 
     def _album(self, _: commands.Album) -> None:
         left, play_order = self._state.listen, self._play_order
-        if isinstance(play_order.mode, AlbumMode):
+        if play_order.mode_name == "album":
             play_order.mode = None
-        elif (album := play_order.enter_album(left.track)).tracks[0] == left.track:
+        elif (album := play_order.enter_album(left.track)).ids[0] == left.track.id:
             album.reached = 0
             self._player.seek(0)
         else:
-            self._player.play_next("other")
-            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
+            self._jump_to(play_order.after_queue(left.track, None), "The album will not play.")
         self._player.drop_upcoming()
 
     def _shuffle(self, shuffle: commands.Shuffle) -> None:
@@ -149,6 +161,64 @@ class Controller:
             self._player.play_next("other")
         self._player.drop_upcoming()
 
+    def _radio(self, radio: commands.Radio) -> None:
+        play_order, place = self._play_order, radio.place
+        is_on = isinstance(play_order.mode, Station)
+        if place is None and not is_on:
+            play_order.enter_radio([self._state.listen.track.id])
+        elif place is None or place.lower() == "off":
+            play_order.mode = None if is_on else play_order.mode
+        else:
+            from tonewheel.device.playback.lists import radio_seeds
+
+            seeds = radio_seeds(play_order, place)
+            play_order.enter_radio([seed.id for seed in seeds])
+            first = (seed for seed in seeds if seed.id not in play_order.banned)
+            self._jump_to(
+                chain(first, play_order.after_queue(seeds[0], None)), "Nothing will play."
+            )
+        self.scrubber.announcer.say("Radio" if play_order.mode_name == "radio" else "Radio off")
+        self._player.drop_upcoming()
+        self._player.save()
+
+    def _queue(self, queue: commands.Queue) -> None:
+        from tonewheel.device.playback.lists import to_queue
+
+        if queue.place and queue.place.lower() == "clear":
+            self._play_order.queue.clear()
+        elif queue.place:
+            self._play_order.enqueue(
+                to_queue(self._play_order, queue.place, self._player.report.emit)
+            )
+        self._player.drop_upcoming()
+        self._player.report.upcoming()
+        self._player.save()
+
+    def _list(self, command: commands.List) -> None:
+        from tonewheel.device.playback.lists import chosen_list
+
+        play_order, current = self._play_order, self._state.listen.track
+        name, ids = chosen_list(play_order, command, self._player.report.emit)
+        if name:
+            self._jump_to(play_order.enter_list(name, ids, current), f"'{name}' will not play.")
+        elif isinstance(mode := play_order.mode, ListMode):
+            play_order.mode = None
+            self._jump_to(play_order.after_queue(mode.left_at, None), "Nothing will play.")
+        self.scrubber.announcer.tick()
+        self.scrubber.announcer.say(name or "Wheel")
+
+    def _search(self, search: commands.Search) -> None:
+        from tonewheel.device.library.lookup import search_tracks
+
+        text = (search.text or "").strip()
+        tracks = search_tracks(self._play_order.library, text, _MAX_FOUND) if text else []
+        choice = search.choice % max(len(tracks), 1)
+        shown = None if search.then else search.text
+        self._player.report.emit(Found(shown, tuple(map(listed, tracks)), choice))
+        if search.then and tracks:
+            action = commands.Goto if search.then == "goto" else commands.Queue
+            self.handle(action(f"#{tracks[choice].id}"))
+
     def _like(self, _: commands.Like) -> None:
         if not self._play_order.is_liked(track := self._state.listen.track):
             self._rate(track, "like")
@@ -157,7 +227,6 @@ class Controller:
         left = self._state.listen
         if left.track.id not in self._play_order.banned:
             self._rate(left.track, "ban", left.seconds)
-            self._play_order.steering.skipped(left.track.id, self._play_order.wheel)
         self._player.play_next("other")
 
     def _unban(self, unban: commands.Unban) -> None:
@@ -168,11 +237,10 @@ class Controller:
             track = play_order.last_banned() or track
         if track.id not in play_order.banned:
             raise BadCommand(f"{track.label} is not banned.")
-        play_order.steering.forget_skip(track.id)
         self._rate(track, "unban")
 
     def _rate(self, track: Track, verdict: Verdict, left_at: float | None = None) -> None:
-        self._player.writer.record(track, verdict)
+        self._player.record(track, verdict)
         before = (track.id in self._play_order.likes, track.id in self._play_order.banned)
         self._undo_stack.append(UndoEntry(track, verdict, left_at, before))
         self._set_rating(track, liked=before[0] or verdict == "like", banned=verdict == "ban")
@@ -189,8 +257,7 @@ class Controller:
         entry = self._undo_stack.pop()
         if entry.logged:
             self._player.writer.undo(entry.track, entry.logged)
-        if entry.logged in ("skipped", "ban"):
-            self._play_order.steering.forget_skip(entry.track.id)
+            self._play_order.undo(entry.track, entry.logged)
         if entry.rating:
             self._set_rating(entry.track, *entry.rating)
         if entry.left_at is not None:

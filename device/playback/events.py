@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypedDict
 
 from tonewheel.device.text import minutes_and_seconds, track_label
 
@@ -54,9 +54,44 @@ class Controls(PlayerEvent):
     volume: float
     zoom: int
     mode: str
-    """One of wheel, album and shuffle."""
+    """One of wheel, album, shuffle, radio and list."""
     sleep: int | None
     """Minutes of play until the sleep timer pauses, rounded up."""
+    name: str = ""
+    """The name of the list that is playing."""
+
+
+class ListedTrack(TypedDict):
+    track: int
+    path: str
+    artist: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Upcoming(PlayerEvent):
+    """What is up next if this track plays to its end. Sent whenever that changes."""
+
+    tracks: tuple[ListedTrack, ...]
+    """The first few of the queue, and the track that follows it."""
+    queued: int
+
+
+@dataclass(frozen=True)
+class Found(PlayerEvent):
+    """The answer to `search`."""
+
+    text: str | None
+    """None once the search is over."""
+    tracks: tuple[ListedTrack, ...] = ()
+    choice: int = 0
+
+
+@dataclass(frozen=True)
+class Helping(PlayerEvent):
+    """The answer to `help`."""
+
+    commands: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -101,6 +136,7 @@ def describe_track(event: TrackEvent) -> str:
 
 def describe_controls(controls: Controls) -> str:
     modes = {"wheel": "along the wheel", "album": "the album", "shuffle": "shuffled"}
+    modes |= {"radio": "the radio", "list": f"the list {controls.name}"}
     parts = [
         "Paused" if controls.paused else f"Playing {modes[controls.mode]}",
         f"volume {controls.volume:.0f}%",
@@ -108,6 +144,15 @@ def describe_controls(controls: Controls) -> str:
         f"sleep in {controls.sleep} min" if controls.sleep else "",
     ]
     return ", ".join(filter(None, parts))
+
+
+def describe_listed(track: ListedTrack) -> str:
+    return track_label(track["artist"], track["title"])
+
+
+def describe_upcoming(event: Upcoming) -> str:
+    queued = f" ({event.queued:,} queued)" if event.queued else ""
+    return f"Up next: {describe_listed(event.tracks[0])}{queued}" if event.tracks else ""
 
 
 def describe(event: PlayerEvent) -> list[str]:
@@ -119,15 +164,23 @@ def describe(event: PlayerEvent) -> list[str]:
             return [f"{times}  {describe_track(event)}{region}"]
         case Controls():
             return [describe_controls(event)]
+        case Upcoming(tracks) if tracks:
+            return [describe_upcoming(event)]
+        case Found(text, tracks) if text:
+            lines = [f"#{each['track']:<17} {describe_listed(each)}" for each in tracks]
+            return lines or [f"No track matches '{text}'."]
+        case Helping(commands):
+            return [f"Commands: {', '.join(commands)}"]
     return []
 
 
 def describe_record(record: dict[str, Any]) -> list[str]:
     """Describe an event that came as JSON, for a remote control, which also shows the knob."""
-    kinds = {kind.__name__.lower(): kind for kind in (Pointing, Playing, Controls, Notice, Refused)}
+    shown = (Pointing, Playing, Upcoming, Controls, Found, Helping, Notice, Refused)
+    kinds = {kind.__name__.lower(): kind for kind in shown}
     if not (kind := kinds.get(record["event"])):
         return []
-    match event := kind(*(record[field.name] for field in fields(kind))):
+    match event := kind(**{f.name: record[f.name] for f in fields(kind) if f.name in record}):
         case Pointing():
             return [f"Turning to {describe_track(event)}"]
         case Notice():

@@ -113,6 +113,7 @@ class Loop:
             self._controller.scrubber.announcer.flush()
         for event in player.writer.reports():
             player.report.emit(event)
+        player.look_ahead(at_once=self._simulated)
         player.report.controls(if_changed=True)
         if self._script_done and self._wait_left < EPSILON_SECONDS:
             self._script_done.set()

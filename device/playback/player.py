@@ -1,28 +1,39 @@
 """The transport: it starts and leaves tracks, lets time pass, and reports its state."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
+from tonewheel.device.history.log import EventKind
 from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback.commands import Inbox
-from tonewheel.device.playback.events import Controls, Layout, Listener, Notice, Playing, Pointing
+from tonewheel.device.playback.events import (
+    Controls,
+    Layout,
+    ListedTrack,
+    Listener,
+    Notice,
+    Playing,
+    Pointing,
+    Upcoming,
+)
 from tonewheel.device.playback.history_writer import HistoryWriter
 from tonewheel.device.playback.outputs.deck import Cue, Deck, End
 from tonewheel.device.playback.outputs.mixer import even_gain
-from tonewheel.device.playback.play_order import AlbumMode, PlayOrder, ShuffleMode
+from tonewheel.device.playback.play_order import ListMode, PlayOrder
 from tonewheel.device.playback.state import (
     BROWSING_SECONDS,
     Exit,
     Listen,
     PlaySettings,
-    Resume,
     State,
     Transport,
 )
 from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.taste import Lesson
 
 EPSILON_SECONDS = 1e-4
 """Seconds. Less than this may be no frame at all, and counts as no time."""
@@ -30,6 +41,9 @@ _SAVE_SECONDS = 60.0
 _SLEEP_FADE_SECONDS = 10.0
 _SLEEP_FADE_STEP = 0.25
 _MAX_FAILURE_NOTICES = 10
+_MAX_SHOWN = 10
+_LOOK_AHEAD_AFTER = 0.05
+"""Seconds of a track that sound before the next is chosen, so that choosing delays no start."""
 _EXITS: dict[End, Exit] = {"finished": "ran out", "skipped": "next", "failed": "other"}
 
 
@@ -40,10 +54,13 @@ class Reporter:
         self.emit = emit
         self._state, self._play_order = state, play_order
         self._controls: Controls | None = None
+        self._upcoming: Upcoming | None = None
+        self.is_upcoming_due = True
 
     def everything(self) -> None:
         self.layout()
         self.playing()
+        self.upcoming()
         self.controls()
 
     def layout(self) -> None:
@@ -53,6 +70,17 @@ class Reporter:
     def playing(self) -> None:
         listen = self._state.listen
         self.emit(Playing(**self._track_fields(listen.track), seconds=round(listen.seconds, 2)))
+
+    def upcoming(self, *, if_changed: bool = False) -> None:
+        order, track = self._play_order, self._state.listen.track
+        queued = list(order.library.tracks(islice(order.queue, _MAX_SHOWN)))
+        following = islice(order.after_queue(track, Lesson(track.id, "finished", 1)), 1)
+        tracks = [*queued, *following][:_MAX_SHOWN]
+        upcoming = Upcoming(tuple(map(listed, tracks)), len(order.queue))
+        self.is_upcoming_due = False
+        if not if_changed or upcoming != self._upcoming:
+            self._upcoming = upcoming
+            self.emit(upcoming)
 
     def pointing(self, track: Track) -> None:
         self.emit(Pointing(**self._track_fields(track)))
@@ -65,6 +93,7 @@ class Reporter:
             zoom=state.zoom,
             mode=self._play_order.mode_name,
             sleep=None if state.sleep is None else math.ceil(state.sleep / 60),
+            name=mode.name if isinstance(mode := self._play_order.mode, ListMode) else "",
         )
         if not if_changed or controls != self._controls:
             self._controls = controls
@@ -85,6 +114,11 @@ class Reporter:
             "liked": play_order.is_liked(track),
             "banned": track.id in play_order.banned,
         }
+
+
+def listed(track: Track) -> ListedTrack:
+    tags = track.tags
+    return ListedTrack(track=track.id, path=str(track.path), artist=tags.artist, title=tags.title)
 
 
 class NothingPlayable(TonewheelError):
@@ -110,7 +144,21 @@ class Player:
         """The seconds that may pass before `advance` is needed."""
         if self.state.transport is Transport.STOPPED:
             return math.inf
-        return min(self.deck.timeout, self._until_sleep_step())
+        is_waiting = self.report.is_upcoming_due and self.state.transport is Transport.PLAYING
+        look_ahead = _LOOK_AHEAD_AFTER if is_waiting and not self.state.target else math.inf
+        return min(self.deck.timeout, self._until_sleep_step(), look_ahead)
+
+    def look_ahead(self, *, at_once: bool) -> None:
+        """Tell what is up next if that is due, and have a choice ready for a skip too."""
+        state = self.state
+        is_sounding = state.listen.heard >= _LOOK_AHEAD_AFTER
+        is_time = at_once or is_sounding or state.transport is not Transport.PLAYING
+        if self.report.is_upcoming_due and is_time and not state.target:
+            self.report.upcoming(if_changed=True)
+            if not at_once:
+                self.play_order.prepare(
+                    state.listen.track, Lesson(state.listen.track.id, "skipped", 1)
+                )
 
     def start(self, listens: Iterable[Listen], exit: Exit, *, in_order: bool = False) -> bool:
         """Change to the first listen that will play, and tell whether there was one."""
@@ -121,7 +169,7 @@ class Player:
     def play_next(self, exit: Exit) -> None:
         """Change to the next track in the play order, or stop if there is none."""
         state = self.state
-        next_tracks = map(Listen, self.play_order.next_tracks(state.listen.track))
+        next_tracks = map(Listen, self._next_tracks(exit))
         if self.start(next_tracks, exit, in_order=True):
             return
         self.deck.pause(True)
@@ -161,7 +209,7 @@ class Player:
         self.set_volume(self.state.volume)
 
     def drop_upcoming(self) -> None:
-        self.state.upcoming = None
+        self.state.upcoming, self.report.is_upcoming_due = None, True
         if self.state.transport is not Transport.STOPPED:
             self.deck.follow(None)
 
@@ -190,16 +238,11 @@ class Player:
     def log_listen(self, exit: Exit) -> None:
         listen = self.state.listen
         if outcome := listen.outcome(exit):
-            self.writer.record(listen.track, outcome, listen.heard)
-        if outcome == "finished":
-            self.play_order.steering.finished()
+            self.record(listen.track, outcome, listen.heard)
 
-    def note_skip(self) -> bool:
-        """Avoid similar tracks if leaving by `next` counts as a skip, and tell whether it does."""
-        listen = self.state.listen
-        if is_skip := listen.outcome("next") == "skipped":
-            self.play_order.steering.skipped(listen.track.id, self.play_order.wheel)
-        return is_skip
+    def record(self, track: Track, kind: EventKind, heard: float | None = None) -> None:
+        self.writer.record(track, kind, heard)
+        self.play_order.record(track, kind, heard)
 
     def lose_output(self, error: TonewheelError) -> None:
         self.state.transport, self.state.upcoming = Transport.STOPPED, None
@@ -208,14 +251,20 @@ class Player:
         self.save()
 
     def save(self) -> None:
-        listen, play_order = self.state.listen, self.play_order
-        region = play_order.mode.region if isinstance(play_order.mode, ShuffleMode) else ""
-        point = (listen.track.id, round(listen.seconds, 2))
-        self.writer.save_resume(Resume(*point, self.state.volume, play_order.mode_name, region))
+        listen, volume = self.state.listen, self.state.volume
+        self.writer.save_resume(self.play_order.resume_point(listen.track, listen.seconds, volume))
         self._save_in = _SAVE_SECONDS
 
     def cue(self, listen: Listen) -> Cue:
         return Cue(listen.track, listen.seconds, self._gain(listen.track))
+
+    def _next_tracks(self, exit: Exit) -> Iterator[Track]:
+        listen = self.state.listen
+        # Whatever is no skip leads to the track that was announced.
+        kind: EventKind = "skipped" if listen.outcome(exit) == "skipped" else "finished"
+        is_banned = listen.track.id in self.play_order.banned
+        lesson = None if is_banned else Lesson(listen.track.id, kind, 1)
+        return self.play_order.next_tracks(listen.track, lesson)
 
     def _load_current(self) -> None:
         state = self.state
@@ -243,8 +292,8 @@ class Player:
         if not self.settings.even_loudness:
             return 1.0
         # An album keeps the loud and quiet tracks that it was made with.
-        if isinstance(album := self.play_order.mode, AlbumMode) and track in album.tracks:
-            return even_gain(album.tracks, self.analyses)
+        if isinstance(mode := self.play_order.mode, ListMode) and track in mode.album:
+            return even_gain(mode.album, self.analyses)
         return even_gain([track], self.analyses)
 
     def _mark_unplayable(self, track: Track, reason: str) -> None:
@@ -253,7 +302,7 @@ class Player:
             self.report.emit(Notice(f"Passing over {track.path}: {reason}"))
 
     def _cue_next(self) -> None:
-        next_tracks = map(Listen, self.play_order.next_tracks(self.state.listen.track))
+        next_tracks = map(Listen, self._next_tracks("ran out"))
         listen = self._first_playable(next_tracks, self.deck.follow)
         self.state.upcoming = [listen.track] if listen else []
 
@@ -261,9 +310,7 @@ class Player:
         state = self.state
         if end == "failed":
             self._mark_unplayable(state.listen.track, problem)
-        elif end == "skipped":
-            self.note_skip()
-        elif state.upcoming:
+        elif end == "finished" and state.upcoming:
             self.play_order.unplayable.clear()  # they get another chance when their turn comes
         if state.upcoming:
             self._change_to(Listen(state.upcoming[0]), _EXITS[end], in_order=True)
@@ -275,6 +322,7 @@ class Player:
         state = self.state
         state.listen, state.transport, state.upcoming = listen, Transport.PLAYING, None
         self.play_order.track_started(listen.track, in_order=in_order)
+        self.report.is_upcoming_due = True
         self.report.playing()
         # A preview is saved only once it has been heard for a while, so browsing writes nothing.
         self._save_in = BROWSING_SECONDS if listen.previewed else 0

@@ -73,6 +73,7 @@ class Scrubber:
         if not self._player.start(previews, "other"):
             self._player.play_next("other")
         region = region_at(play_order.wheel, play_order.position(state.listen.track), target.zoom)
+        play_order.stay_at(state.listen.track, region.level if region else 0)
         if region and region != region_at(play_order.wheel, before, target.zoom):
             self.announcer.say(region.name)
         return True

@@ -17,8 +17,10 @@ from pathlib import Path
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.library.listing import load_listing
 from tonewheel.device.library.output_file import output_file
-from tonewheel.device.playback.commands import Command, Inbox, Quit, Send, Shutdown
+from tonewheel.device.library.playlist import is_playlist
+from tonewheel.device.playback.commands import Command, Inbox, List, Quit, Send, Shutdown
 from tonewheel.device.playback.events import Ended, Listener, Notice, PlayerEvent
 from tonewheel.device.playback.history_writer import HistoryWriter
 from tonewheel.device.playback.inputs.socket import serving
@@ -33,7 +35,6 @@ from tonewheel.device.playback.state import Listen, PlaySettings, Resume, State,
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 
 ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
@@ -57,14 +58,16 @@ def play(
     listener: Listener = lambda event: None,
     progress: ProgressDisplay = lambda: nullcontext(no_progress),
 ) -> None:
-    """Play until told to quit, scanning `folder` if one is given.
+    """Play until told to quit, scanning `folder` if one is given. A playlist there plays first.
 
     `input` is keys, encoder, stdin, or "none" for only the control socket.
     `first_commands` run in order as a script's would, and may include `wait` and `quit`.
     """
     settings = read_settings(home, "play", PlaySettings)
+    if folder and is_playlist(folder):
+        first_commands, folder = [List(os.path.abspath(folder)), *first_commands], None
     if folder and not folder.is_dir():
-        raise TonewheelError(f"{folder} is not a folder.")
+        raise TonewheelError(f"{folder} is not a folder or an M3U playlist.")
     writable = not home.path.exists() or os.access(home.path, os.W_OK)
     scanning = _needs_scan(home, folder) and writable
     inbox = Inbox()
@@ -233,7 +236,7 @@ def _open_player(
     with Library(home) as library, Analyses(home) as analyses:
         for database in (library, analyses):
             database.use_small_cache()
-        play_order = PlayOrder(home, library)
+        play_order = PlayOrder(home, library, learn=settings.learn)
         resume = load_resume(home)
         volume = min(settings.start_volume, deck.volume, resume.volume if resume else 100)
         state = State(_first_listen(play_order, resume, folder), volume)
@@ -256,14 +259,14 @@ def _first_listen(play_order: PlayOrder, resume: Resume | None, folder: Path | N
     if resume and resume.track in play_order.wheel and resume.track not in play_order.banned:
         track = play_order.track_at(play_order.wheel.position(resume.track))
     if resume and track and (not folder or track.path.is_relative_to(folder.resolve())):
-        if resume.mode == "album":
-            play_order.enter_album(track)
-        elif resume.mode == "shuffle":
-            play_order.resume_shuffle(resume.region)
+        play_order.resume(resume, track)
         seconds = resume.seconds if 0 <= resume.seconds < track.seconds else 0.0
         return Listen(track, seconds, resumed_at=seconds)
     first = _first_track_in(play_order.home, folder) if folder else None
-    return Listen(play_order.first_track(play_order.position(first) if first else 0))
+    track = play_order.first_track(play_order.position(first) if first else 0)
+    if first and resume:  # the listener has asked for other music than last time
+        play_order.stay_at(track)
+    return Listen(track)
 
 
 def _attach_input(name: str, home: Home, inbox: Inbox, stack: ExitStack, emit: Listener) -> None:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from tonewheel.device.history.log import Outcome
+from tonewheel.device.history.log import Outcome, is_real_listen, share_heard
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Track
 from tonewheel.device.settings import Range, check_known
@@ -18,8 +18,6 @@ Exit = Literal["ran out", "next", "other"]
 _RESUME_FORMAT = 1
 _LAST_SECONDS = 15.0
 _LAST_SHARE = 0.2
-_EARLY_SECONDS = 240.0
-_EARLY_SHARE = 0.5
 BROWSING_SECONDS = 10.0
 
 
@@ -28,6 +26,8 @@ class PlaySettings:
     start_volume: Annotated[float, Range(ge=0, le=100)] = 70
     """The loudest that the player may be when it starts, in percent."""
     even_loudness: bool = True
+    learn: bool = True
+    """Whether playing on follows skips and likes. If not, it always goes along the wheel."""
     announce: str = "speech"
     """What is heard on entering a region. Without espeak-ng, speech is a tick."""
     settle_ms: Annotated[int, Range(ge=0, le=2_000)] = 150
@@ -49,17 +49,28 @@ class Resume(NamedTuple):
     volume: float
     mode: str = "wheel"
     region: str = ""
-    """The address of the region being shuffled."""
+    """The address of the region being shuffled or kept to, or the name of the list."""
+    ids: tuple[int, ...] = ()
+    """The radio's seeds, or the rest of the list."""
+    queue: tuple[int, ...] = ()
+    stay: int = 0
+    """How many more listens play keeps to the region that the knob chose."""
 
 
 def load_resume(home: Home) -> Resume | None:
     """Return where play stopped, or None before the first play or if the file is damaged."""
     stored = read_versioned(_resume_file(home), _RESUME_FORMAT)
     try:
-        kinds = Resume.__annotations__
-        return Resume(*(kind(stored[name]) for name, kind in kinds.items()))
+        ids, queue = (tuple(map(_track_id, stored.get(name, ()))) for name in ("ids", "queue"))
+        point = _track_id(stored["track"]), float(stored["seconds"]), float(stored["volume"])
+        mode, region = str(stored["mode"]), str(stored["region"])
+        return Resume(*point, mode, region, ids, queue, int(stored.get("stay", 0)))
     except (ValueError, KeyError, TypeError, OverflowError):
         return None
+
+
+def _track_id(value: int) -> int:
+    return int(value) % 2**53
 
 
 def save_resume(home: Home, resume: Resume) -> None:
@@ -93,10 +104,10 @@ class Listen:
             return None  # it counted as finished when it was interrupted
         if exit == "other" and self.previewed and self.heard < BROWSING_SECONDS:
             return None
-        if exit == "ran out" or self.seconds >= ending:
+        heard = self.resumed_at + self.heard
+        if (exit == "ran out" or self.seconds >= ending) and is_real_listen(heard, length):
             return "finished"
-        early = self.resumed_at + self.heard < min(_EARLY_SECONDS, _EARLY_SHARE * length)
-        if exit == "next" and early:
+        if exit == "next" and share_heard(heard, length) < 1:
             return "skipped"
         return "stopped" if self.heard else None
 

@@ -97,6 +97,12 @@ class Space:
         codes = np.where((self.ids[rows] == ids)[:, None], self.tracks["tags"][rows], np.int16(-1))
         return self.model["words"].tolist(), codes
 
+    def among(self, ids: Ints) -> Ints:
+        """Those of `ids` that are here, in their given order."""
+        return (
+            ids[self.ids.take(self.ids.searchsorted(ids), mode="clip") == ids] if self else ids[:0]
+        )
+
     def row(self, track_id: int) -> int:
         """The track's row. Raises KeyError for a track that isn't here."""
         if track_id not in self:

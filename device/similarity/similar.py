@@ -10,16 +10,18 @@ import numpy as np
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.playable import unfit_ids
 from tonewheel.device.similarity.duplicates import load_duplicates
+from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.related import WebBlend
 from tonewheel.device.similarity.space import require_space
-from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.similarity.variety import Recording, varied
 from tonewheel.native.kernels import Floats
 
 # How far beyond the length of a list we look for other artists. Past that, nearness matters more.
 _LOOK_AHEAD = 1000
 _TRACKS_CACHED = 20_000
+_SEEDS_AN_ARTIST = 8
 
 
 class Neighbour(NamedTuple):
@@ -31,6 +33,14 @@ def similar(home: Home, seeds: Sequence[int], n: int = 10, raw: bool = False) ->
     """The `n` tracks nearest to the seeds, nearest first. `raw` is by sound, without variety."""
     with searching(home, raw) as search:
         return search.around(seeds, n)
+
+
+def typical_tracks(space: Space, tracks: Sequence[Track]) -> list[Track]:
+    """The few that stand for an artist's tracks, the one nearest to their mean first."""
+    if not (placed := [track for track in tracks if track.id in space]):
+        raise TonewheelError(f"{tracks[0].path} is not analysed yet. Run 'tonewheel scan'.")
+    vectors = space.vectors([space.row(track.id) for track in placed])
+    return [placed[at] for at in np.argsort(vectors @ -vectors.mean(axis=0))[:_SEEDS_AN_ARTIST]]
 
 
 def similar_to_each(
@@ -45,17 +55,18 @@ def similar_to_each(
 
 @contextmanager
 def searching(home: Home, raw: bool = False) -> Iterator["Search"]:
-    with Library(home) as library, Analyses(home) as analyses:
-        yield Search(library, analyses, raw)
+    with Library(home) as library:
+        yield Search(library, raw)
 
 
 class Search:
     """Answers any number of similarity queries on one open home."""
 
-    def __init__(self, library: Library, analyses: Analyses, raw: bool) -> None:
+    def __init__(self, library: Library, raw: bool) -> None:
         space = require_space(library.home, library.measure)
         self.library, self.space, self.raw = library, space, raw
-        self._analyses = analyses
+        self.is_fit = ~np.isin(space.ids, unfit_ids(library.home, by_kind=not raw))
+        """For each row of the space, whether it may be listed."""
         self._blend = None if raw else WebBlend.load(library, space)
         self._offered = lru_cache(_TRACKS_CACHED)(self._track_to_offer)
 
@@ -85,15 +96,13 @@ class Search:
 
     def ranked(self, distances: Floats, wanted: int) -> Iterator[Track]:
         """Yield more than `wanted` tracks, nearest first. They are sorted and read as needed."""
-        given = 0
+        given, distances = 0, np.where(self.is_fit, distances, np.inf)
         for count in (2 * wanted + 20, 2 * wanted + _LOOK_AHEAD):
             last = min(count, len(distances)) - 1
-            rows = np.flatnonzero(distances <= np.partition(distances, last)[last])
+            rows = np.flatnonzero(self.is_fit & (distances <= np.partition(distances, last)[last]))
             rows = rows[np.argsort(distances[rows], kind="stable")][given:count]
             yield from filter(None, map(self._offered, self.space.ids[rows].tolist()))
             given = count
 
     def _track_to_offer(self, track_id: int) -> Track | None:
-        track = next((each for each in self.library.tracks([track_id]) if not each.missing), None)
-        traits = None if self.raw else self._analyses.traits(track_id)
-        return None if traits and traits.silent else track
+        return next((each for each in self.library.tracks([track_id]) if not each.missing), None)

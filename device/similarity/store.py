@@ -6,23 +6,9 @@ from itertools import chain
 
 import numpy as np
 
+from tonewheel.device.library.listing import Traits
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.device.storage.database import Database
-
-
-@dataclass(frozen=True, slots=True)
-class Traits:
-    """What can be said about a track's sound in plain words."""
-
-    tempo: float
-    """Beats a minute, or 0 without a beat."""
-    h2a: float
-    """Harmonicness over Attackness, scaled from 0 (all attacks) to 1 (all steady tones)."""
-    loudness: float
-    """LUFS, estimated from the excerpts."""
-    preview: float
-    """A characteristic place, in seconds from the track's start."""
-    silent: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,6 +65,15 @@ def load_arrays(path: Path, version: int) -> ArrayFile | None:
         return None
 
 
+def release(array: NDArray[Any]) -> None:
+    """Drop the pages of this array's file from our memory. The system still caches them."""
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    if isinstance(mapped := getattr(base, "obj", base), mmap.mmap):
+        mapped.madvise(mmap.MADV_DONTNEED)
+
+
 def discard_damaged(folder: Path) -> list[Path]:
     """Delete the array files whose content has changed, so that they are rebuilt."""
     damaged = []

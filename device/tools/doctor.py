@@ -54,7 +54,7 @@ def examine(home: Home, subjects: Iterable[str] = ()) -> Iterator[tuple[str, Fin
 
 
 def _check_settings(home: Home) -> Iterator[Finding]:
-    from tonewheel.device.wheel.filters import WheelSettings
+    from tonewheel.device.playable import WheelSettings
 
     declared: dict[str, type] = {
         "wheel": WheelSettings,

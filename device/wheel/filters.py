@@ -1,101 +1,20 @@
-"""Which tracks automatic play holds back, and which ones a shuffle may draw from."""
+"""Which tracks a shuffle may draw from, by their tags, words and likes."""
 
-import os
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.history.clock import current_month
+from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import Listing
 from tonewheel.device.library.names import artist_key
-from tonewheel.device.settings import Range, check_known, read_settings
 from tonewheel.device.storage.arrays import Mask
 from tonewheel.device.text import fold
 from tonewheel.device.wheel import words
-from tonewheel.device.wheel.listing import Listing, TrackKind, genres_in, load_listing
 from tonewheel.device.wheel.words import FAST, SLOW, Words
-
-KINDS = ("silence", "audiobook", "podcast", "christmas", "long")
-
-
-@dataclass(frozen=True)
-class WheelSettings:
-    exclude_folders: tuple[str, ...] = ()
-    exclude_genres: tuple[str, ...] = ()
-    hold_back: tuple[str, ...] = KINDS
-    longest_minutes: Annotated[float, Range(gt=0)] = 30
-    christmas_months: tuple[Annotated[int, Range(ge=1, le=12)], ...] = (12,)
-
-    def __post_init__(self) -> None:
-        for kind in self.hold_back:
-            check_known(kind, KINDS, "kind to hold back")
-
-
-def held_back(home: Home, listing: Listing) -> dict[str, Mask]:
-    """Map each reason to the listed tracks that it holds back. Only a track's first counts."""
-    settings = read_settings(home, "wheel", WheelSettings)
-    masks = {kind.name.lower(): listing["kind"] & kind.value > 0 for kind in TrackKind if kind.name}
-    masks["long"] = listing["seconds"] > 60 * settings.longest_minutes
-    if masks["christmas"].any() and current_month(home) in settings.christmas_months:
-        masks["christmas"][:] = False
-    reasons = {"excluded": _excluded(home, listing, settings)}
-    earlier = reasons["excluded"].copy()
-    for kind in KINDS:
-        if kind in settings.hold_back:
-            reasons[kind] = masks[kind] & ~earlier
-            earlier |= masks[kind]
-    return reasons
-
-
-def held_back_counts(home: Home) -> dict[str, int]:
-    """Count the held-back tracks by reason, leaving out reasons that have none."""
-    reasons = held_back(home, load_listing(home))
-    return {reason: int(mask.sum()) for reason, mask in reasons.items() if mask.any()}
-
-
-def _excluded(home: Home, listing: Listing, settings: WheelSettings) -> Mask:
-    excluded = np.zeros(len(listing["id"]), bool)
-    if unwanted := set(map(fold, settings.exclude_genres)):
-        tags = ([tag, *genres_in(tag)] for tag in listing.texts("genre"))
-        hits = [not unwanted.isdisjoint(map(fold, filter(None, genres))) for genres in tags]
-        excluded |= np.array(hits, bool)[listing["genre"]]
-    if folders := [folder for folder in settings.exclude_folders if folder.strip()]:
-        excluded |= np.array(_under(home, listing, folders), bool)[listing["folder"]]
-    return excluded
-
-
-def _under(home: Home, listing: Listing, folders: list[str]) -> list[bool]:
-    """Whether each listed folder is under a full path, or under a relative one at any depth."""
-    typed = [os.path.expanduser(folder.strip().replace("\\", "/")) for folder in folders]
-    full = tuple(_normalised(os.path.realpath(folder)) for folder in typed if os.path.isabs(folder))
-    partial = [
-        _normalised(os.path.normpath(folder)) for folder in typed if not os.path.isabs(folder)
-    ]
-    with Library(home) as library:
-        roots = {
-            str(number): (str(root), root.name) for number, root in library.folders.roots.items()
-        }
-    hits = []
-    for text in listing.texts("folder"):
-        number, _, within = text.partition("/")
-        root, root_name = roots.get(number, ("", ""))
-        inside = _normalised(f"{root_name}/{within}") if partial else ""
-        hits.append(
-            any(part in inside for part in partial)
-            or (bool(full) and _normalised(f"{root}/{within}").startswith(full))
-        )
-    return hits
-
-
-def _normalised(folder: str) -> str:
-    """Normalise a folder's name, with a slash at each end so that only whole names match."""
-    return f"/{unicodedata.normalize('NFC', folder).casefold().strip('/')}/"
 
 
 @dataclass(frozen=True)
@@ -110,6 +29,9 @@ class TrackFilter:
     """The lowest and highest beats a minute."""
     words: Sequence[str] = ()
     """Words that a region could be named by, such as 'calm'."""
+    without: Sequence[str] = ()
+    """Words that a track must not have."""
+    liked: bool = False
 
     def mask(self, home: Home, listing: Listing) -> Mask:
         """Mark the matching tracks. Raises TonewheelError for a name or word that none has."""
@@ -125,9 +47,15 @@ class TrackFilter:
         if self.genres:
             genres = [words.genre_words(listing)]
             mask &= np.any([_having("genre", genre, genres, fold) for genre in self.genres], 0)
-        if self.words:
+        if self.liked:
+            with History(home) as history:
+                mask &= np.isin(listing["id"], list(history.liked()))
+        if self.words or self.without:
             kinds = [library_words(home, listing), *words.name_words(listing)]
-            mask &= np.all([_having("word", word, kinds, fold) for word in self.words], 0)
+            for word in self.words:
+                mask &= _having("word", word, kinds, fold)
+            for word in self.without:
+                mask &= ~_having("word", word, kinds, fold, is_broad=True)
         return mask
 
 
@@ -164,8 +92,13 @@ def parse_tempo(text: str) -> tuple[float, float]:
     raise ValueError(f"'{text}' is not slow, medium, fast or beats a minute, such as 120-140.")
 
 
-def _having(what: str, text: str, kinds: list[Words], key: Callable[[str], str]) -> Mask:
-    """Mark the tracks with a word. The genre 'rock' finds 'Indie Rock', but not 'Rocksteady'."""
+def _having(
+    what: str, text: str, kinds: list[Words], key: Callable[[str], str], is_broad: bool = False
+) -> Mask:
+    """Mark the tracks with a word. The genre 'rock' finds 'Indie Rock', but not 'Rocksteady'.
+
+    Another word does so only if no track has it whole, or among the first kind if it `is_broad`.
+    """
     wanted = key(text)
 
     def whole(word: str) -> bool:
@@ -176,6 +109,8 @@ def _having(what: str, text: str, kinds: list[Words], key: Callable[[str], str])
         runs = (parts[a:b] for b in range(len(parts) + 1) for a in range(b))
         return wanted in fold(word) and any(fold("".join(run)) == wanted for run in runs)
 
+    if is_broad and (mask := kinds[0].tracks_with(within)).any():
+        return mask
     for matches in (within,) if what == "genre" else (whole, within):
         if (mask := np.any([kind.tracks_with(matches) for kind in kinds], 0)).any():
             return np.asarray(mask)

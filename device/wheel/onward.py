@@ -1,7 +1,8 @@
 """What plays next when nobody chooses: the next fitting track along the wheel, or a shuffle."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import filterfalse, islice
 from typing import Any, Protocol
@@ -11,11 +12,12 @@ from numpy.typing import NDArray
 
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.library.listing import load_listing
+from tonewheel.device.playable import held_back, playable
 from tonewheel.device.similarity.duplicates import load_duplicates
 from tonewheel.device.similarity.variety import Variety
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.filters import TrackFilter, held_back
-from tonewheel.device.wheel.listing import load_listing
+from tonewheel.device.wheel.filters import TrackFilter
 from tonewheel.device.wheel.model import Region, Wheel
 
 PassOver = Callable[[int], bool]
@@ -26,6 +28,7 @@ _NEAR, _FAR = 60, 200
 """Playing on considers the next 60 tracks, and then 200 places where the artist changes."""
 _HAND = 20
 """A shuffle picks each track from this many at the front of its random order."""
+_MOST_MISFITS, _MOST_TOURED = 200, 1500
 
 
 class TrackOrder(Protocol):
@@ -40,11 +43,7 @@ class PlayRules:
         self.home, self.wheel, self.library = home, wheel, library
         self.listing = load_listing(home)
         self.recording = lru_cache(2 * _RECENT)(load_duplicates(home).recording)
-        reasons = held_back(home, self.listing)
-        self.allowed = self.around_wheel(~np.any(list(reasons.values()), axis=0))
-        if not self.allowed.any() and "long" in reasons:
-            # In a collection of nothing but long mixes, they are the music.
-            self.allowed = self.around_wheel(reasons["long"])
+        self.allowed = self.around_wheel(playable(held_back(home, self.listing)))
 
     def held_back(self, position: int) -> bool:
         return not self.allowed[position % len(self.wheel)]
@@ -112,10 +111,11 @@ class ShuffleOrder:
         """Held-back tracks are drawn only if the region or filter leaves nothing else."""
         self._rules = rules
         pool = rules.wheel.span(region)
-        filtered = track_filter is not None and track_filter != TrackFilter()
-        if track_filter and filtered:
+        if track_filter and track_filter != TrackFilter():
             pool = pool[rules.around_wheel(track_filter.mask(rules.home, rules.listing))[pool]]
-        if rules.allowed[pool].any() or not (region or filtered):
+        # Leaving tracks out, or asking for likes, is not asking for what is held back.
+        asked = replace(track_filter or TrackFilter(), without=(), liked=False) != TrackFilter()
+        if rules.allowed[pool].any() or not (region or asked):
             pool = pool[rules.allowed[pool]]
         self.size = len(pool)
         # Not numpy.random, whose import costs the player 6 MB.
@@ -152,3 +152,30 @@ class ShuffleOrder:
                 if not pass_over(track_id):
                     wanted.append(track)
         return variety.choose(wanted)
+
+
+def lasting(tracks: Iterable[Track], seconds: float) -> Iterator[Track]:
+    """Yield tracks for as near to `seconds` as fits, passing over those that would run over."""
+    misfits = 0
+    for track in tracks:
+        if track.seconds <= seconds:
+            seconds -= track.seconds
+            yield track
+        elif (misfits := misfits + 1) == _MOST_MISFITS:
+            return
+
+
+def smoothed(rules: PlayRules, tracks: Sequence[Track]) -> list[Track]:
+    """Order tracks by sound: along the wheel, and then by a shorter path if there are few."""
+    from tonewheel.device.similarity.space import require_space
+    from tonewheel.native.tour import shorten
+
+    space = require_space(rules.home, rules.library.measure)
+    tracks = sorted(tracks, key=lambda track: rules.wheel.position(track.id))
+    if not 2 < len(tracks) <= _MOST_TOURED or not all(track.id in space for track in tracks):
+        return tracks
+    vectors = space.vectors([space.row(track.id) for track in tracks])
+    # Squares make one long step dearer than two short ones. A node at no distance at each end
+    # leaves the path free to start and end anywhere.
+    distances = np.pad(np.square(1 - vectors @ vectors.T), 1)
+    return [tracks[node - 1] for node in shorten(distances, 20 * len(tracks))[1:-1]]

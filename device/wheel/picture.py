@@ -10,8 +10,8 @@ from html import escape
 import numpy as np
 from numpy.typing import NDArray
 
+from tonewheel.device.library.listing import Listing
 from tonewheel.device.text import printable
-from tonewheel.device.wheel.listing import Listing
 from tonewheel.device.wheel.model import Region, Wheel, point_on_circle
 from tonewheel.device.wheel.naming import JOINER
 from tonewheel.device.wheel.words import artist_words, genre_words, texture_words

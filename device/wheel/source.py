@@ -9,10 +9,10 @@ import numpy as np
 
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import Listing
 from tonewheel.device.similarity.artists import ArtistShare, artist_settings, load_share
 from tonewheel.device.similarity.model import Space, unit
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.wheel.listing import Listing
 from tonewheel.device.wheel.words import Words, describing_words, merged, name_words, unified
 from tonewheel.native.kernels import Floats
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from tonewheel.device.library.listing import Listing, genres_in
 from tonewheel.device.storage.arrays import Mask
 from tonewheel.device.text import fold
-from tonewheel.device.wheel.listing import Listing, genres_in
 
 if TYPE_CHECKING:
     from tonewheel.device.similarity.model import Space

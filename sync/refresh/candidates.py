@@ -16,17 +16,15 @@ import numpy as np
 
 from tonewheel.device.delivery.manifest import Asked, TrackTransfer
 from tonewheel.device.library.catalogue import Library, Track
-from tonewheel.device.similarity.artists import artist_settings, load_share
+from tonewheel.device.library.listing import load_listing
+from tonewheel.device.playable import held_back, playable
 from tonewheel.device.similarity.duplicates import load_duplicates
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.arrays import Ints, Mask
 from tonewheel.device.taste import SimilarityKernel
 from tonewheel.device.text import printable
-from tonewheel.device.wheel.filters import held_back
-from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import arc_numbers, require_wheel
-from tonewheel.native.kernels import Floats, floats
 
 _BITRATES = {"opus": 96, "mp3": 192}
 """The default bit rates, in kbit/s."""
@@ -142,15 +140,14 @@ def read_candidates(library: Library, options: Asked, absent: Container[int] = (
     wheel, listing = require_wheel(home), load_listing(home)
     space = load_space(home, library.measure) or Space.empty(library.measure)
     placed = set(space.ids[wheel.positions(space.ids) >= 0].tolist())
-    names = ("id", "size", "seconds", "start", "stop", "path", "artist_key", "album_key", "root")
-    rows = [row for row in library.columns(*names) if row[0] in placed and row[8] not in absent]
+    names = ("id", "size", "seconds", "start", "stop", "path", "album_key", "root")
+    rows = [row for row in library.columns(*names) if row[0] in placed and row[7] not in absent]
     sizes = [
         copy_size(size, seconds, start > 0 or stop is not None, path, options)
         for _, size, seconds, start, stop, path, *_ in rows
     ]
     ids = np.array([row[0] for row in rows], np.int64)
-    positions, sounds = wheel.positions(ids), space.vectors(space.ids.searchsorted(ids))
-    artists, artist_keys = _numbered([row[6] for row in rows])
+    positions = wheel.positions(ids)
     reasons = held_back(home, listing)
     duplicates = load_duplicates(home)
     recordings = ids.copy()
@@ -159,28 +156,20 @@ def read_candidates(library: Library, options: Asked, absent: Container[int] = (
     return Candidates(
         ids=ids,
         sizes=np.array(sizes, np.int64),
-        albums=_numbered([row[7] for row in rows])[0] if options.albums else np.zeros_like(ids),
+        albums=_numbered([row[6] for row in rows]) if options.albums else np.zeros_like(ids),
         recordings=recordings,
         positions=positions,
         regions=arc_numbers(wheel.cuts, 0)[positions] if len(ids) else positions,
-        excluded=np.isin(ids, listing["id"][reasons["excluded"]]),
-        held_back=np.isin(ids, listing["id"][np.any(list(reasons.values()), axis=0)]),
-        kernel=SimilarityKernel(sounds, artists, _artist_vectors(library, artist_keys)),
+        excluded=listing.at(ids, reasons["excluded"]),
+        held_back=listing.at(ids, ~playable(reasons)),
+        kernel=SimilarityKernel.of(home, space, listing, ids),
     )
 
 
-def _numbered(keys: Sequence[str]) -> tuple[Ints, list[str]]:
-    """Return a number for each key, with 0 for the empty key, and the keys in that order."""
+def _numbered(keys: Sequence[str]) -> Ints:
+    """Return a number for each key, with 0 for the empty key."""
     numbers = {"": 0}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64), [*numbers]
-
-
-def _artist_vectors(library: Library, artist_keys: Sequence[str]) -> Floats:
-    if not (share := load_share(library.home)):
-        return np.zeros((len(artist_keys), 0), np.float32)
-    rows = share.rows(artist_keys)
-    weight = np.sqrt(2 * artist_settings(library.home).web_weight)
-    return floats(weight * share.vectors(rows) * (rows >= 0)[:, None])
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
 
 class Footprint(NamedTuple):

@@ -24,6 +24,8 @@ _GOOD_ENOUGH, _STANDING_OUT = 0.75, 0.6
 """A score is good enough if it is this high, and this many deviations above the mean."""
 _LENIENCE = 0.2
 """How much lower a good score may be for a listener who finishes everything."""
+_PROMISING = 0.5
+"""A track that is less likely to be finished is not chosen by taste."""
 
 _FINISHES_OF_A_FAVOURITE = 3
 _SKIPS_TO_END_A_FAVOURITE, _SKIPS_TO_END_A_LIKE = 2, 3
@@ -38,6 +40,7 @@ _HALF_LIFE_CYCLES = 3
 """The half-life of a steady taste. It is long enough to outlast one unlucky cycle."""
 _CYCLES_TO_BE_PLAYED = 2
 _CYCLES_AFTER_A_SKIP = 10
+_CYCLES_TO_BE_MISSED = 4
 
 
 @dataclass(frozen=True)
@@ -93,13 +96,16 @@ class Chooser:
         selection.take((row, "pinned") for row in candidates.rows(inputs.pinned).tolist())
         selection.take(self._best(liked & self._held, "liked"))
         self._keep_finished(selection)
-        selection.take(self._best(self._held & (self._listens_here <= 0) & ~self._unplayed))
+        unheard = self._held & (self._listens_here <= 0) & ~self._unplayed
+        selection.take(self._best(unheard & ~candidates.held_back))
         selection.take(self._best(liked & ~self._held, "liked"), selection.share(_RETURNING_LIKES))
         selection.take(self._new(selection, allowed))
-        # Fill what is left: first with tracks already there, and with skipped ones last.
+        # Fill what is left: first with tracks already there, and with held-back ones last.
+        selection.take(self._best(self._held & ~candidates.held_back))
+        selection.take(self._best((self._skips == 0) & ~candidates.held_back, "room"))
+        selection.take(self._best(~candidates.held_back, "room"))
         selection.take(self._best(self._held))
-        selection.take(self._best(self._skips == 0, "room"))
-        selection.take(self._best(self._skips > 0, "room"))
+        selection.take(self._best(candidates.held_back, "room"))
         return selection.chosen
 
     def why_removed(self, row: int) -> str:
@@ -142,7 +148,17 @@ class Chooser:
         rows = np.flatnonzero(allowed & ~barred)
         distinct = self._mask(rows[np.unique(candidates.recordings[rows], return_index=True)[1]])
         unsent = np.isinf(self._waited) & (self.listens == 0)
-        return self._recommender.offers(distinct, unsent, selection.rows())
+        comebacks = self._comebacks(allowed, selection.rows())
+        return self._recommender.offers(distinct, unsent, selection.rows(), comebacks)
+
+    def _comebacks(self, allowed: Mask, chosen: Ints) -> Ints:
+        """Order what was heard before and is likely to be enjoyed again, longest ago first."""
+        candidates, listening = self._candidates, self._listening
+        free = allowed & ~candidates.held_back & ~candidates.with_duplicates(self._mask(chosen))
+        promising = (self.listens > 0) & (self._taste >= _PROMISING) & (self._skips < 2)
+        ages = np.minimum(listening.since(listening.is_listen) / self._cycle, _CYCLES_TO_BE_MISSED)
+        rows = _ordered(free & promising, self._taste + _NOVELTY * ages)
+        return rows[np.sort(np.unique(candidates.recordings[rows], return_index=True)[1])]
 
     def _best(self, chosen: Mask, why: str = "") -> Iterator[tuple[int, str]]:
         """Yield rows by taste. With no `why`, each keeps its old reason unless that was a pin."""
@@ -168,8 +184,13 @@ class Recommender:
         )
         self._random = np.random.default_rng([inputs.seed, listening.total])
 
-    def offers(self, eligible: Mask, unsent: Mask, chosen: Ints) -> Iterator[tuple[int, str]]:
-        """Yield each eligible row with its reason. The `chosen` rows already have a place."""
+    def offers(
+        self, eligible: Mask, unsent: Mask, chosen: Ints, comebacks: Ints
+    ) -> Iterator[tuple[int, str]]:
+        """Yield each eligible row with its reason. The `chosen` rows already have a place.
+
+        When no promising track is left, the `comebacks` go before the others.
+        """
         parts = [eligible & unsent, eligible & ~unsent]
         if not (judged := len(np.unique(self._listening.rows))):
             typical = self._typical(np.flatnonzero(parts[0]))
@@ -178,13 +199,22 @@ class Recommender:
         if not judged:
             return ((row, "first") for row in to_explore.tolist())
         for_taste = self._by_taste(np.flatnonzero(eligible), chosen)
+        is_good = self._taste[for_taste] >= min(_PROMISING, self._taste.max() - _NOVELTY)
+        is_good |= not self._listening.is_positive.any()
+        good, poor = for_taste[is_good], for_taste[~is_good]
+        for_taste = np.r_[good, comebacks, poor]
+        reasons = ["taste"] * len(good) + ["again"] * len(comebacks) + ["room"] * len(poor)
+        reasons += ["explore"] * len(to_explore)
         # Merge the two queues at their rates. The random lead lets even a single place explore.
         share = (1 - self._explore) * min(1, judged / _ENOUGH_JUDGED) * self._steadiness**0.5
-        turns, lead = np.arange(len(for_taste)), self._random.random()
-        due = np.r_[(turns + lead) / max(share, 1e-9), (turns + 1 - lead) / max(1 - share, 1e-9)]
+        lead = self._random.random()
+        due = np.r_[
+            (np.arange(len(for_taste)) + lead) / max(share, 1e-9),
+            (np.arange(len(to_explore)) + 1 - lead) / max(1 - share, 1e-9),
+        ]
         order = due.argsort(kind="stable")
         offered = zip(np.r_[for_taste, to_explore][order].tolist(), order.tolist(), strict=True)
-        return ((row, "taste" if index < len(for_taste) else "explore") for row, index in offered)
+        return ((row, reasons[index]) for row, index in offered)
 
     def varied(self, rows: Ints, scores: Reals, chosen: Ints) -> Ints:
         """Order rows by score, but let the good ones take turns by region to keep every taste.

@@ -14,8 +14,10 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import load_listing
+from tonewheel.device.library.playlist import PINNED
 from tonewheel.device.sync_settings import sync_settings
-from tonewheel.device.taste import TrackHistory
+from tonewheel.device.taste import TrackHistory, lessons_in
 from tonewheel.device.text import printable
 from tonewheel.sync.refresh.candidates import OVERHEAD, Footprint, read_candidates
 from tonewheel.sync.refresh.choosing import Chooser, PlanInputs
@@ -91,7 +93,8 @@ def make_plan(
     elif not player.room or asked_size > player.room + spare_bytes(asked_size):
         notes.append(f"The card has room for only {player.room / 1e6:,.0f} MB of music.")
 
-    listening = TrackHistory.of(history.events, candidates.ids, history.liked, history.banned)
+    lessons = lessons_in(history.events, load_listing(home))
+    listening = TrackHistory.of(lessons, candidates.ids, history.liked, history.banned)
     # A copy with no record here, as after a restored backup, counts as just arrived.
     unrecorded = {t: Placement(t, True, "room", listening.total, 0, copies[t]) for t in copies}
     inputs = PlanInputs(
@@ -161,7 +164,9 @@ def _next_placements(inputs: PlanInputs) -> dict[int, Placement]:
     for row, why in chooser.choose().items():
         track, size = int(candidates.ids[row]), int(candidates.sizes[row])
         arrival = Placement(track, True, why, now, int(chooser.listens[row]), size)
-        is_held = track in old and old[track].held
+        # A track that is brought back starts a new stay, even if it never left.
+        is_back = why == "again" and track in old and old[track].listens < arrival.listens
+        is_held = track in old and old[track].held and not is_back
         new[track] = old[track]._replace(why=why, size=size) if is_held else arrival
     going = [track for track in old if old[track].held and track not in new]
     reasons = {track: chooser.why_removed(row) for track, row in candidates.row_of(going).items()}
@@ -257,9 +262,13 @@ def _unmet(inputs: PlanInputs, held: set[int]) -> dict[int, str]:
 
 
 def _playlists(held: Sequence[Choice], pins: Sequence[ResolvedPin]) -> dict[str, list[int]]:
-    names = {"Favourites": ("liked", "favourite"), "For you": ("taste",), "Explore": ("explore",)}
+    names = {
+        "Favourites": ("liked", "favourite"),
+        "For you": ("taste", "again"),
+        "Explore": ("explore",),
+    }
     lists = {name: sorted(c.track for c in held if c.why in why) for name, why in names.items()}
     for pinned in pins:
         if pinned.pin.kind == "playlist":
-            lists[f"Pinned {printable(PurePath(pinned.pin.key).stem)}"] = pinned.tracks
+            lists[PINNED + printable(PurePath(pinned.pin.key).stem)] = pinned.tracks
     return lists

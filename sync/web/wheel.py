@@ -11,10 +11,10 @@ import numpy as np
 from tonewheel.device.controls.remote import NoPlayer, events, is_playing, send_command
 from tonewheel.device.history.log import History
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import load_listing
 from tonewheel.device.playback.commands import BadCommand, Quit, Shutdown, Wait, parse_command
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.wheel.filters import TrackFilter
-from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import Region, Wheel
 from tonewheel.device.wheel.onward import PlayRules, ShuffleOrder, WheelOrder
 from tonewheel.device.wheel.picture import Styles, density

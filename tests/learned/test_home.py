@@ -14,13 +14,13 @@ from tests.support.wheels import degrees_moved
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import load_listing
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.space import load_space, save_space
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.tools.evaluate import evaluate
 from tonewheel.device.wheel.filters import TrackFilter
-from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.learned.apply import apply_model, embed_new, with_real_vectors
 from tonewheel.sync.learned.install import install_model, remove_model

@@ -31,6 +31,10 @@ from tonewheel.device.wheel.model import load_wheel
         ({"seconds": 150, "heard": 3, "previewed": True}, "next", "skipped"),
         ({"seconds": 150, "heard": 30, "previewed": True}, "other", "stopped"),
         ({"seconds": 153, "heard": 3, "resumed_at": 150}, "next", "stopped"),
+        ({"seconds": 240, "heard": 0}, "other", None),
+        ({"seconds": 240, "heard": 8}, "ran out", "stopped"),
+        ({"seconds": 232, "heard": 2, "previewed": True}, "next", "skipped"),
+        ({"seconds": 240, "heard": 45, "previewed": True}, "ran out", "finished"),
         ({"seconds": 240, "heard": 5, "resumed_at": 235}, "ran out", None),
     ],
 )

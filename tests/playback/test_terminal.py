@@ -15,7 +15,7 @@ from tests.support.commands import TONEWHEEL, run
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.playback import commands as c
 from tonewheel.device.playback.events import Controls, Layout, Playing
-from tonewheel.device.playback.inputs.stdin import read_keys
+from tonewheel.device.playback.inputs.stdin import Keyboard
 from tonewheel.device.playback.outputs.terminal import View
 
 TYPED = "\x1b[C\x1bOD\x1b[<65;10;5M\x1b[<0;3;4M\x1b[<0;3;4m\x1b[1;5B\x1bb n"
@@ -24,8 +24,8 @@ MEANT = [c.Turn(1), c.Turn(-1), c.Turn(1), c.Pause(), c.Next()]
 
 @given(st.integers(0, len(TYPED)))
 def test_keys_are_read_wherever_the_bytes_are_split(cut):
-    first, unfinished = read_keys(TYPED[:cut])
-    assert first + read_keys(unfinished + TYPED[cut:])[0] == MEANT
+    keyboard = Keyboard()
+    assert keyboard.read(TYPED[:cut]) + keyboard.read(TYPED[cut:]) == MEANT
 
 
 def view(position, title="Song"):

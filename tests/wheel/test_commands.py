@@ -6,8 +6,8 @@ import pytest
 from tests.support.audio import write_song
 from tests.support.commands import records, run
 from tests.wheel.homes import song, stock
+from tonewheel.device.library.listing import load_listing
 from tonewheel.device.library.playlist import read_m3u
-from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.picture import draw
 
 GENRES = ("Calm <&> Quiet", "Beats")

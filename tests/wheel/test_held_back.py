@@ -4,8 +4,8 @@ import pytest
 
 from tests.wheel.homes import song, stock
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.wheel.filters import held_back, held_back_counts
-from tonewheel.device.wheel.listing import load_listing
+from tonewheel.device.library.listing import load_listing
+from tonewheel.device.playable import held_back, held_back_counts
 
 CASES = [
     ("audiobook", song(genre="Audiobook")),

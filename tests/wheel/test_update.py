@@ -6,7 +6,7 @@ from tests.wheel.homes import song, stock
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.wheel.filters import held_back_counts
+from tonewheel.device.playable import held_back_counts
 from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 GENRES = ("Rock", "Jazz", "Folk", "Techno")

@@ -13,10 +13,10 @@ from tests.wheel.homes import song, stock
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.derived import rename_region
 from tonewheel.device.home import Home
+from tonewheel.device.library.listing import load_listing
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.wheel.filters import TrackFilter, parse_tempo
-from tonewheel.device.wheel.listing import load_listing
 from tonewheel.device.wheel.model import NO_CUT, load_wheel, wheel_file
 from tonewheel.device.wheel.naming import name_regions
 from tonewheel.device.wheel.words import CALM_WORDS, LIVELY_WORDS, SCALES, Words, describing_words

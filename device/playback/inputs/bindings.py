@@ -16,6 +16,8 @@ GESTURES = {
     "press-turn": "volume +2",
     "double-press-turn": "zoom +1",
     "triple-press-turn": "seek +5",
+    "quadruple-press": "radio",
+    "quadruple-press-turn": "list +1",
     "hold": "shutdown",
 }
 """Named for how many presses there are, and for how the last one goes."""
@@ -105,6 +107,8 @@ def repeated(step: commands.Command, times: int) -> commands.Command | None:
     match step:
         case commands.Turn() | commands.Sweep():
             return replace(step, detents=step.detents * times)
+        case commands.List("", steps):
+            return commands.List(steps=steps * times)
         case commands.Volume(percent, relative=True):
             return commands.Volume(percent * times)
         case commands.Seek(seconds, relative=True):

@@ -17,7 +17,7 @@ BETWEEN_PRESSES_SECONDS = 0.3
 LONG_SECONDS = 0.7
 HOLD_SECONDS = 5.0
 
-_PREFIXES = ("", "double-", "triple-")
+_PREFIXES = ("", "double-", "triple-", "quadruple-")
 
 
 @dataclass(frozen=True, slots=True)

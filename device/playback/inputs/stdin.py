@@ -1,5 +1,6 @@
 """Commands from standard input: keys and the mouse wheel in a terminal, or a script's lines."""
 
+import codecs
 import os
 import re
 import select
@@ -8,6 +9,7 @@ import threading
 import tty
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from tonewheel.device.playback import commands
 from tonewheel.device.playback.events import Refused
@@ -32,6 +34,10 @@ _KEYS = {
     "-": "volume -5",
     "a": "album",
     "s": "shuffle",
+    "r": "radio",
+    "]": "list +1",
+    "[": "list -1",
+    "?": "help",
     "l": "like",
     "b": "ban",
     "B": "unban",
@@ -44,14 +50,49 @@ _MOUSE_WHEEL = {"\x1b[<64": "turn -1", "\x1b[<65": "turn 1"}
 _KEY = re.compile(r"\x1b\[[0-?]*[@-~]|\x1bO.|\x1b[^\[O\x1b]|[^\x1b]", re.DOTALL)
 _UNFINISHED = re.compile(r"\x1b(\[[0-?]{0,20}|O)?\Z")
 _ESCAPE_SECONDS = 0.2
+_LONGEST_SEARCH = 200
 
 
-def read_keys(typed: str) -> tuple[list[commands.Command], str]:
-    """Return the commands in `typed`, and the start of a sequence whose rest is still to come."""
-    unfinished = match[0] if (match := _UNFINISHED.search(typed)) else ""
-    keys = _KEY.findall(typed.removesuffix(unfinished).replace("\x1bO", "\x1b["))
-    lines = (_KEYS.get(key) or _MOUSE_WHEEL.get(key.partition(";")[0]) for key in keys)
-    return [commands.parse_command(line) for line in lines if line], unfinished
+class Keyboard:
+    """Turns what is typed into commands. After '/', keys edit a search."""
+
+    def __init__(self) -> None:
+        self.unfinished = ""
+        """The start of an escape sequence whose rest is still to come."""
+        self._search: commands.Search | None = None
+
+    def read(self, typed: str) -> list[commands.Command]:
+        typed = self.unfinished + typed
+        self.unfinished = match[0] if (match := _UNFINISHED.search(typed)) else ""
+        keys = _KEY.findall(typed.removesuffix(self.unfinished).replace("\x1bO", "\x1b["))
+        return [command for key in keys if (command := self._command(key))]
+
+    def escape(self) -> list[commands.Command]:
+        """Nothing has followed, so the unfinished sequence was the Escape key."""
+        was_searching, self._search, self.unfinished = self._search, None, ""
+        return [commands.Search(None)] if was_searching else []
+
+    def _command(self, key: str) -> commands.Command | None:
+        if self._search:
+            search = _edited(self._search, key)
+            self._search = None if search.then else search
+            return search
+        if key == "/":
+            self._search = commands.Search()
+            return self._search
+        line = _KEYS.get(key) or _MOUSE_WHEEL.get(key.partition(";")[0])
+        return commands.parse_command(line) if line else None
+
+
+def _edited(search: commands.Search, key: str) -> commands.Search:
+    text = search.text or ""
+    if key in ("\r", "\n", "\t"):
+        return replace(search, then="queue" if key == "\t" else "goto")
+    if key in ("\x1b[A", "\x1b[B"):
+        return replace(search, choice=search.choice + (1 if key == "\x1b[B" else -1))
+    if key in ("\x7f", "\b"):
+        return commands.Search(text[:-1])
+    return commands.Search((text + key)[:_LONGEST_SEARCH]) if key.isprintable() else search
 
 
 @contextmanager
@@ -71,18 +112,14 @@ def keys_input(send: commands.Send) -> Iterator[None]:
 
 
 def _read_terminal(stopped: int, send: commands.Send) -> None:
-    unfinished = ""
+    keyboard, decoder = Keyboard(), codecs.getincrementaldecoder("utf-8")("replace")
     with suppress(OSError):
         while True:
-            timeout = _ESCAPE_SECONDS if unfinished else None
+            timeout = _ESCAPE_SECONDS if keyboard.unfinished else None
             ready, _, _ = select.select([STDIN, stopped], [], [], timeout)
-            if not ready:
-                unfinished = ""  # it was the Escape key
-                continue
-            if stopped in ready or not (typed := os.read(STDIN, 1024)):
+            if stopped in ready or (ready and not (typed := os.read(STDIN, 1024))):
                 return
-            given, unfinished = read_keys(unfinished + typed.decode("latin-1"))
-            for command in given:
+            for command in keyboard.read(decoder.decode(typed)) if ready else keyboard.escape():
                 send(command)
 
 

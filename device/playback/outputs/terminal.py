@@ -24,9 +24,18 @@ _ASPECT = 2
 
 _MOUSE_ON = "\x1b[?1000h\x1b[?1006h"
 _MOUSE_OFF = "\x1b[?1006l\x1b[?1000l"
+_HINT = "←→ turn  space pause  n next  l like  r radio  / search  ? all keys  q quit"
+_SEARCH_HINT = "↑↓ choose  Enter play  Tab queue  Esc close"
 _HELP = (
-    "←→ turn  ↑↓ zoom  PgUp/Dn sweep  space pause  n next  p previous  , . seek",
-    "+ - volume  a album  s shuffle  l like  b ban  B unban  u undo  t sleep  q quit",
+    "←→       turn the wheel          l  like",
+    "↑↓       zoom out and in         b  ban, and B to lift it",
+    "PgUp/Dn  step by region          u  undo",
+    "space    pause                   a  play this album",
+    "n p      next and previous       s  shuffle this region",
+    ", . 0    seek back, on, to 0     r  radio: more like this",
+    "+ -      volume                  [ ]  liked, new and playlists",
+    "/        search                  t  sleep timer",
+    "?        close this help         q  quit",
 )
 _STDOUT = 1
 _TEXT_ROWS = 9
@@ -105,6 +114,9 @@ class View:
     layout: events.Layout | None = None
     track: events.TrackEvent | None = None
     controls: events.Controls | None = None
+    upcoming: events.Upcoming | None = None
+    found: events.Found | None = None
+    is_helping: bool = False
     notice: str = ""
     track_time: float = 0.0
     notice_time: float = 0.0
@@ -117,6 +129,12 @@ class View:
                 self.track, self.track_time = event, time.monotonic()
             case events.Controls():
                 self.controls = event
+            case events.Upcoming():
+                self.upcoming = event
+            case events.Found():
+                self.found = None if event.text is None else event
+            case events.Helping():
+                self.is_helping = not self.is_helping
             case events.Notice():
                 self.notice, self.notice_time = event.message, time.monotonic()
 
@@ -129,6 +147,8 @@ class View:
             return []
         radius = min((rows - _TEXT_ROWS - 1) // 2, (columns - 20) // 4, _MAX_RADIUS)
         ring = _ring_lines(self.layout, self.track.position, radius) if radius > 2 else []
+        if panel := self._panel():
+            ring = panel + [""] * (len(ring) - len(panel))
         where = f"{self.track.position + 1} of {self.layout.tracks}"
         fresh = time.monotonic() - self.notice_time < _NOTICE_SECONDS or not self.playing
         text = [
@@ -138,10 +158,22 @@ class View:
             printable(f"{where}  {' > '.join(self.track.regions)}"),
             self._progress(self.track, min(columns - 20, 50)),
             events.describe_controls(self.controls),
+            printable(events.describe_upcoming(self.upcoming)) if self.upcoming else "",
             click.style(printable(self.notice), fg="yellow") if fresh else "",
-            *(click.style(line, dim=True) for line in _HELP),
+            click.style(_SEARCH_HINT if self.found else _HINT, dim=True),
         ]
         return [" " + line for line in ring + text][:rows]
+
+    def _panel(self) -> list[str]:
+        """The search or the help, which take the ring's place."""
+        if not (found := self.found):
+            return ["", *_HELP] if self.is_helping else []
+        lines = [
+            click.style(f"  {printable(events.describe_listed(track))}", reverse=n == found.choice)
+            for n, track in enumerate(found.tracks)
+        ]
+        nothing = ["  No track matches."] if found.text else []
+        return ["", f"Search: {printable(found.text)}█", *(lines or nothing)]
 
     def _progress(self, track: events.TrackEvent, width: int) -> str:
         if not isinstance(track, events.Playing):

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tonewheel.device.library.listing import Traits
 from tonewheel.device.similarity import spectral
 from tonewheel.device.similarity.compact.descriptor import BLOCKS, fingerprint, pack
 from tonewheel.device.similarity.spectral import averages, cosine_transform, mel_bank, triangles
-from tonewheel.device.similarity.store import Traits
 from tonewheel.native.features import log, modulation, moments, spectrogram, weigh
 from tonewheel.native.kernels import Floats, floats
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 from functools import lru_cache
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.arrays import Ints, load_arrays, save_arrays
 from tonewheel.device.text import fold
 
@@ -62,6 +61,24 @@ _CHRISTMAS = re.compile(
 )
 
 
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What can be said about a track's sound in plain words."""
+
+    tempo: float
+    """Beats a minute, or 0 without a beat."""
+    h2a: float
+    """Harmonicness over Attackness, scaled from 0 (all attacks) to 1 (all steady tones)."""
+    loudness: float
+    """LUFS, estimated from the excerpts."""
+    preview: float
+    """A characteristic place, in seconds from the track's start."""
+    silent: bool
+
+
+TraitsOf = Callable[[int], Traits | None]
+
+
 @dataclass(frozen=True)
 class Listing:
     """Columns by ascending ID. `kind` holds `TrackKind` flags, and an unknown trait is NaN.
@@ -73,6 +90,13 @@ class Listing:
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.arrays[column]
+
+    def at(self, ids: Ints, column: NDArray[Any]) -> NDArray[Any]:
+        """A column's values for these tracks, with zero for one that isn't listed."""
+        if not len(listed := self["id"]):
+            return np.zeros(len(ids), column.dtype)
+        rows = listed.searchsorted(ids).clip(max=len(listed) - 1)
+        return np.asarray(np.where(listed[rows] == ids, column[rows], 0), column.dtype)
 
     def texts(self, column: str) -> list[str]:
         """A column's distinct texts. A folder reads 'ROOT/path/within', with its root's number."""
@@ -88,7 +112,9 @@ def load_listing(home: Home) -> Listing:
     return Listing(_packed(blank, {name: {"": 0} for name in _TEXTS}).arrays | arrays)
 
 
-def update_listing(library: Library, analyses: Analyses, ids: Ints, model_revision: int) -> Listing:
+def update_listing(
+    library: Library, traits_of: TraitsOf, ids: Ints, model_revision: int
+) -> Listing:
     """Store a listing of the ascending `ids`, reading only changed tracks unless refitted."""
     old = load_listing(library.home)
     rows = np.zeros(len(ids), _ROW)
@@ -102,7 +128,7 @@ def update_listing(library: Library, analyses: Analyses, ids: Ints, model_revisi
     _, here, there = np.intersect1d(ids, present, assume_unique=True, return_indices=True)
     revisions = revisions[there] ^ model_revision
     changed = ids[here[rows[_REVISION][here] != revisions]]
-    for row in _read_rows(library, analyses, changed, codes):
+    for row in _read_rows(library, traits_of, changed, codes):
         rows[ids.searchsorted(row[0])] = row
     rows[_REVISION][here] = revisions
     listing = _packed(rows, codes)
@@ -139,7 +165,7 @@ def _kind_of_album(folder: str, album: str, genre: str) -> int:
 
 
 def _read_rows(
-    library: Library, analyses: Analyses, ids: Ints, codes: dict[str, dict[str, int]]
+    library: Library, traits_of: TraitsOf, ids: Ints, codes: dict[str, dict[str, int]]
 ) -> Iterator[tuple[Any, ...]]:
     """Yield a `_ROW` for each track, without its revision. New texts are added to `codes`."""
     tags = ("year", "bpm", "genre", "main_artist", "artist_key", "album", "title", "mood")
@@ -152,7 +178,7 @@ def _read_rows(
         )
         coded = [table.setdefault(text, len(table)) for table, text in texts]
         sound = (np.nan,) * 3
-        if (traits := analyses.traits(track)) and traits.silent:
+        if (traits := traits_of(track)) and traits.silent:
             kind |= TrackKind.SILENCE.value
         elif traits:
             sound = (traits.tempo, traits.h2a, traits.loudness)

@@ -1,0 +1,111 @@
+"""The lists that the knob steps through, and what a place in `queue` or `radio` stands for."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tonewheel.device.errors import TonewheelError
+from tonewheel.device.library.catalogue import Track
+from tonewheel.device.library.lookup import find_album, find_track_or_artist
+from tonewheel.device.library.playlist import PINNED, is_playlist, playlist_tracks
+from tonewheel.device.playback.commands import BadCommand, List
+from tonewheel.device.playback.events import Listener, Notice
+from tonewheel.device.playback.play_order import ListMode, PlayOrder
+from tonewheel.device.similarity.similar import typical_tracks
+from tonewheel.device.similarity.space import require_space
+from tonewheel.device.text import fold, printable
+
+_MOST_NAMED = 10
+
+
+def chosen_list(order: PlayOrder, command: List, emit: Listener) -> tuple[str, Sequence[int]]:
+    """Return the name and the tracks of the list that a command asks for. No name is the wheel."""
+    if command.ids or command.name.lower() == "off":
+        return (command.name, command.ids) if command.ids else ("", [])
+    if is_playlist(path := Path(command.name)):
+        return printable(path.stem), read_playlist(order, path, emit)
+    lists = _named_lists(order, emit)
+    if command.name:
+        wanted = fold(command.name)
+        for name in sorted(lists, key=lambda name: fold(name) != wanted):
+            if wanted in fold(name):
+                return name, lists[name]()
+        raise BadCommand(f"No list is called '{command.name}'. There are: {', '.join(lists)}.")
+    names = ["", *lists]
+    playing = order.mode.name if isinstance(order.mode, ListMode) and not order.mode.album else ""
+    at = (names.index(playing) if playing in names else 0) + command.steps
+    while name := names[at % len(names)]:
+        with suppress(TonewheelError):
+            if ids := lists[name]():
+                return name, ids
+        at += -1 if command.steps < 0 else 1
+    return "", []
+
+
+def _named_lists(order: PlayOrder, emit: Listener) -> dict[str, Callable[[], list[int]]]:
+    """Each list's name, and a function that reads its tracks' IDs. Some may turn out empty."""
+    lists: dict[str, Callable[[], list[int]]] = {
+        "Liked": partial(_liked, order),
+        "New": lambda: _playable(order, order.library.new_arrivals()),
+    }
+    files = filter(is_playlist, (order.home.path / "playlists").glob("[!.]*"))
+    for path in sorted(files, key=lambda path: (not path.name.startswith(PINNED), path)):
+        if not re.fullmatch(r"Wheel( \d\d .*)?|Favourites", path.stem):  # the knob has those
+            name = printable(path.stem.removeprefix(PINNED))
+            lists[path.stem if name in lists else name] = partial(read_playlist, order, path, emit)
+    return lists
+
+
+def read_playlist(order: PlayOrder, path: Path, emit: Listener) -> list[int]:
+    """Return a playlist's tracks, and name the entries that the library lacks."""
+    try:
+        ids, unknown = playlist_tracks(order.library, path)
+    except OSError as error:
+        raise BadCommand(f"{path} can't be read: {error.strerror}.") from None
+    if unknown and not ids:
+        raise BadCommand(
+            f"No entry of {path} is in the library, such as {unknown[0]}. "
+            "Add its folder with 'tonewheel scan'."
+        )
+    for entry in unknown[:_MOST_NAMED]:
+        emit(Notice(f"Passing over {entry}: it is not in the library."))
+    if len(unknown) > _MOST_NAMED:
+        emit(Notice(f"{len(unknown) - _MOST_NAMED:,} more entries are not in the library."))
+    return ids
+
+
+def to_queue(order: PlayOrder, place: str, emit: Listener) -> list[int]:
+    """Return the tracks of a playlist, one track, or else an album's."""
+    if is_playlist(Path(place)):
+        return [i for i in read_playlist(order, Path(place), emit) if i not in order.banned]
+    try:
+        return [order.find(place).id]
+    except TonewheelError:
+        if not (album := find_album(order.library, place)):
+            raise
+    return [track.id for track in album if track.id not in order.banned]
+
+
+def radio_seeds(order: PlayOrder, place: str) -> list[Track]:
+    """Return one track, or the typical ones of an artist."""
+    if re.fullmatch("[@#][0-9]+", place):
+        return [order.find(place)]
+    found = find_track_or_artist(order.library, place)
+    return typical_tracks(require_space(order.home), found) if len(found) > 1 else found
+
+
+def _liked(order: PlayOrder) -> list[int]:
+    """In the wheel's order, starting from where play is."""
+    positions = np.sort(order.wheel.positions(sorted(order.likes - order.banned)))
+    positions = positions[positions >= 0]
+    start = int(positions.searchsorted(order.last_position, "right"))
+    return _playable(order, order.wheel.ids[np.roll(positions, -start)].tolist())
+
+
+def _playable(order: PlayOrder, ids: list[int]) -> list[int]:
+    pairs = zip(ids, order.wheel.positions(ids).tolist(), strict=True)
+    return [i for i, at in pairs if at >= 0 and order.rules.allowed[at] and i not in order.banned]

@@ -1,0 +1,228 @@
+"""Choose the next track by the listener's taste, their mood, and what is playing.
+
+All of it comes from the history and is counted in listens, so it needs no clock and outlasts a
+power cut. Only a few hundred candidates are scored, so a large library costs no more than a small.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+
+import numpy as np
+
+from tonewheel.device.history.log import Event, EventKind, History
+from tonewheel.device.similarity.model import Space
+from tonewheel.device.similarity.space import load_space
+from tonewheel.device.storage.arrays import Ints, release
+from tonewheel.device.taste import (
+    Lesson,
+    Reals,
+    SimilarityKernel,
+    TrackHistory,
+    estimate_taste,
+    fit_taste,
+    lessons_in,
+    likeness,
+)
+from tonewheel.device.wheel.model import Region
+from tonewheel.device.wheel.onward import PassOver, PlayRules
+
+_LISTENS, _VERDICTS, _EXAMPLES = 2000, 300, 250
+"""How many of the latest events are remembered, and how many of their tracks are learnt from."""
+_TASTE_HALF_LIFE, _LAP = 300, 15
+_FORGETTING = 4
+"""Taste fades faster by this power of how far the last lap's finish rate has fallen."""
+_MOOD_HALF_LIFE, _MOOD_LISTENS = 6, 20
+
+_NEARBY, _SAMPLED, _FAVOURITES, _BESIDE = 60, 400, 12, 6
+"""The candidates: to each side, spread over the wheel, and beside a few finished tracks."""
+_RADIO_TRACKS = 600
+_GOLDEN_RATIO = 1.618034
+
+# What is added to or taken from a track's chance of being finished.
+_CLOSENESS = 0.2
+"""For likeness to the track that plays. Each skip in a row halves it."""
+_CURIOSITY = 0.15
+"""For being unlike all that was judged."""
+_FATIGUE, _FATIGUE_LISTENS = 0.35, 20
+"""For likeness to the whole last stretch, which lets a second taste have its turn."""
+_SURE = 0.85
+"""Higher chances count as equal."""
+_HEARD, _HEARD_LATELY, _LATELY = 0.1, 0.6, 300
+_LIKED = 0.15
+_STRAYING, _RADIO_NEIGHBOURS = 0.25, 15
+"""For each doubling of a track's rank among a radio's tracks, beyond the nearest few."""
+
+_NO_REPEAT = 100
+"""No track returns within this many, or half of a smaller choice, while any other is left."""
+_SKIPS_TO_REST = 2
+_REPEATING, _RESTING = 2, 6
+_DISLIKED, _MOST_JUDGED = 0.35, 300
+"""A shuffle passes over a track with a lower chance, among the first so many that it draws."""
+
+
+@dataclass(frozen=True)
+class Station:
+    """A radio: its seeds, and the tracks nearest to them, nearest first."""
+
+    seeds: tuple[int, ...]
+    ids: Ints
+
+
+class Steering:
+    def __init__(self, history: History, likes: set[int], banned: set[int]) -> None:
+        """`likes` and `banned` are the player's own sets, which it keeps up to date."""
+        self._likes, self._banned = likes, banned
+        listens = history.recent(_LISTENS, ("finished", "skipped"))
+        events = sorted(
+            listens + history.recent(_VERDICTS, ("like", "ban")), key=attrgetter("rank")
+        )
+        self._events = deque(events, maxlen=_LISTENS + _VERDICTS)
+        self._lessons: list[Lesson] | None = None
+        self._space: Space | None = None
+
+    def record(self, track: int, kind: EventKind, seconds: float | None = None) -> None:
+        self._events.append(Event(0, 0, 0, track, kind, seconds))
+        self._lessons = None
+
+    def undo(self, track: int, kind: EventKind) -> None:
+        for index, event in reversed(list(enumerate(self._events))):
+            if (event.track, event.kind) == (track, kind):
+                del self._events[index]
+                break
+        self._lessons = None
+
+    def reload(self) -> None:
+        """Forget what was read from the old wheel's files."""
+        self._lessons = self._space = None
+
+    def station(self, rules: PlayRules, seeds: Sequence[int]) -> Station:
+        space = self._space_of(rules)
+        distances = np.ones(len(space), np.float32)
+        for seed in (seed for seed in seeds if seed in space):
+            distances *= space.distances(space.row(seed)) ** (1 / len(seeds))
+        ids = space.ids[distances.argsort(kind="stable")[:_RADIO_TRACKS]]
+        release(space.ids)
+        return Station(tuple(seeds), ids)
+
+    def has_learnt(self, rules: PlayRules, leaving: Lesson | None) -> bool:
+        """Whether there is any skip, like or ban to go by."""
+        history = self._history(rules, leaving)[1]
+        return not (history.is_listen & history.is_positive).all()
+
+    def out_of_mood(self, rules: PlayRules, leaving: Lesson | None) -> PassOver:
+        """For a shuffle: whether a track is resting, or is like those that were just skipped."""
+        ids, history = self._history(rules, leaving)
+        resting = set(ids[history.skips_in_a_row() >= _SKIPS_TO_REST].tolist())
+        mood, space = history.latest(_MOOD_LISTENS), self._space_of(rules)
+        if mood.is_positive.all():
+            return resting.__contains__
+        kernel = SimilarityKernel.by_sound_alone(space.vectors(space.ids.searchsorted(ids)))
+        _, rows, amounts = fit_taste(
+            mood, kernel, _MOOD_HALF_LIFE, np.full(len(ids), 0.5), _EXAMPLES
+        )
+        judging = iter(range(_MOST_JUDGED))
+
+        @cache
+        def is_unwanted(track: int) -> bool:
+            if track in resting or track not in space or next(judging, None) is None:
+                return track in resting
+            alike = likeness(space.vectors([space.row(track)]), kernel.sounds[rows])
+            return bool(0.5 + alike[0] @ amounts < _DISLIKED)
+
+        return is_unwanted
+
+    def ranked(
+        self,
+        rules: PlayRules,
+        position: int,
+        recent: Sequence[int],
+        leaving: Lesson | None,
+        within: Region | Station | None,
+    ) -> tuple[list[int], int]:
+        """Candidates to follow `position`, best first, and within how many none should repeat.
+
+        `leaving` is what the current track will have taught. `recent` holds IDs, oldest first.
+        """
+        space, (judged, history) = self._space_of(rules), self._history(rules, leaving)
+        weights = history.sums(history.recent_weights(_TASTE_HALF_LIFE))
+        examples = judged[np.argsort(-weights, kind="stable")[:_EXAMPLES]]
+        enjoyed = judged[history.rows[history.is_positive]]
+        candidates, choice = _candidates(rules, position, within, enjoyed, history.total)
+        played = np.array(recent, np.int64)
+        ids = space.among(np.unique(np.r_[candidates, examples, played[-_FATIGUE_LISTENS:]]))
+        kernel = SimilarityKernel.of(rules.home, space, rules.listing, ids)
+        release(space.ids)
+
+        stretch = ids.searchsorted(space.among(played[-_FATIGUE_LISTENS:]))
+        scores = _appeal(history.on(judged, ids), kernel, ids.searchsorted(examples), stretch)
+        scores += _LIKED * np.isin(ids, list(self._likes))
+        no_repeat, ages = min(_NO_REPEAT, choice // 2), _places(ids, played[::-1])
+        scores -= _HEARD * np.isfinite(ages) + _HEARD_LATELY * np.maximum(0, 1 - ages / _LATELY)
+        scores -= _REPEATING * np.where(ages < no_repeat, 1 + 1 / (1 + ages), 0)
+        scores -= _RESTING * np.isin(ids, judged[history.skips_in_a_row() >= _SKIPS_TO_REST])
+        if isinstance(within, Station):
+            scores -= _STRAYING * np.log2(1 + _places(ids, candidates) / _RADIO_NEIGHBOURS)
+        best_first = ids[np.argsort(-scores, kind="stable")]
+        return best_first[np.isin(best_first, candidates)].tolist(), no_repeat
+
+    def _history(self, rules: PlayRules, leaving: Lesson | None) -> tuple[Ints, TrackHistory]:
+        """The tracks that have been judged, and the history on them."""
+        if self._lessons is None:
+            self._lessons = lessons_in(self._events, rules.listing)
+        lessons = [*self._lessons, *filter(None, [leaving])]
+        ids = np.unique(np.array([lesson.track for lesson in lessons], np.int64))
+        ids = self._space_of(rules).among(ids)
+        return ids, TrackHistory.of(lessons, ids, self._likes - self._banned, self._banned)
+
+    def _space_of(self, rules: PlayRules) -> Space:
+        if not self._space:
+            measure = rules.library.measure
+            self._space = load_space(rules.home, measure) or Space.empty(measure)
+        return self._space
+
+
+def _candidates(
+    rules: PlayRules, position: int, within: Region | Station | None, enjoyed: Ints, turn: int
+) -> tuple[Ints, int]:
+    """The IDs of the tracks to score, and the size of the choice that they stand for."""
+    wheel = rules.wheel
+    if isinstance(within, Station):
+        positions = wheel.positions(within.ids)
+        ids = within.ids[(positions >= 0) & rules.allowed[positions]]
+        return ids, len(ids) // 4
+    start, size = (within.start, within.size) if within else (0, len(wheel))
+    # Each turn has another sample, and other favourites.
+    spread = (np.arange(_SAMPLED) + turn * _GOLDEN_RATIO % 1) * size / _SAMPLED
+    step = len(enjoyed) // _FAVOURITES + 1
+    favourites = wheel.positions(enjoyed[turn % step :: step])[:, None]
+    offsets = np.r_[
+        np.arange(size) if size <= 2 * _SAMPLED else spread.astype(np.int64),
+        position - start + np.arange(-_NEARBY, _NEARBY + 1),
+        (favourites - start + np.arange(-_BESIDE, _BESIDE + 1)).ravel(),
+    ] % len(wheel)
+    positions = (start + offsets[offsets < size]) % len(wheel)
+    return wheel.ids[positions[rules.allowed[positions]]], size
+
+
+def _appeal(history: TrackHistory, kernel: SimilarityKernel, judged: Ints, stretch: Ints) -> Reals:
+    """Score the kernel's tracks. `judged` and the last `stretch` that was played are its rows."""
+    half_life = _TASTE_HALF_LIFE * history.steadiness(_LAP) ** _FORGETTING
+    taste = estimate_taste(history, kernel, half_life, most_examples=_EXAMPLES)
+    chances = estimate_taste(history.latest(_MOOD_LISTENS), kernel, _MOOD_HALF_LIFE, taste)
+    scores = np.minimum(chances, _SURE)
+    scores += _CURIOSITY * (1 - kernel.by_sound(slice(None), judged).max(axis=1, initial=0))
+    if len(stretch):
+        alike = kernel.by_sound(slice(None), stretch)
+        scores += _CLOSENESS * 0.5 ** history.latest_skips() * alike[:, -1]
+        scores -= _FATIGUE * alike.sum(axis=1) / _FATIGUE_LISTENS
+    return scores
+
+
+def _places(ids: Ints, listed: Ints) -> Reals:
+    """Where each of the ascending `ids` first stands in `listed`, or infinity."""
+    places, known = np.full(len(ids), np.inf), np.flatnonzero(np.isin(listed, ids))[::-1]
+    places[ids.searchsorted(listed[known])] = known
+    return places
