@@ -14,7 +14,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.playback.commands import BadCommand
 from tonewheel.device.playback.state import Resume
-from tonewheel.device.playback.steering import Station, Steering
+from tonewheel.device.playback.steering import Ranking, Station, Steering
 from tonewheel.device.taste import Lesson
 from tonewheel.device.wheel.filters import TrackFilter
 from tonewheel.device.wheel.model import Region, load_wheel, require_wheel, wheel_file
@@ -80,7 +80,7 @@ class PlayOrder:
         self._recent: deque[int] = deque(maxlen=_MAX_RECENT)
         self._before_queue: Track | None = None
         """The track after which play goes on, while queued ones are playing."""
-        self._ranked: dict[object, tuple[list[int], int]] = {}
+        self._ranked: dict[object, Ranking] = {}
         with History(home) as history:
             history.use_small_cache()
             self._recent.extend(event.track for event in reversed(history.recent(_MAX_RECENT)))
@@ -334,11 +334,15 @@ class PlayOrder:
         if key not in self._ranked:
             position = self.position(track)
             self._ranked[key] = self._steering.ranked(self.rules, position, recent, leaving, within)
-        ids, no_repeat = self._ranked[key]
-        variety = self.rules.variety(recent[-no_repeat - 1 :])
+        ranking = self._ranked[key]
+        variety = self.rules.variety(recent[-ranking.no_repeat - 1 :])
+
+        def is_unwanted(track_id: int) -> bool:
+            found = None if self._is_excluded(track_id) else self.rules.track(track_id)
+            return not found or variety.repeats(found)
+
         for _ in range(_MAX_CANDIDATES):
-            # Variety gives way before taste does, so it chooses only among the best few.
-            best = islice(filterfalse(self._is_excluded, ids), _MAX_CANDIDATES)
+            best = islice(ranking.leading(is_unwanted), _MAX_CANDIDATES)
             if not (found := variety.choose(self._tracks(best))):
                 return
             yield found

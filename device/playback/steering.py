@@ -5,10 +5,11 @@ power cut. Only a few hundred candidates are scored, so a large library costs no
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,7 +52,7 @@ _FATIGUE, _FATIGUE_LISTENS = 0.35, 20
 _SURE = 0.85
 """Higher chances count as equal."""
 _HEARD, _HEARD_LATELY, _LATELY = 0.1, 0.6, 300
-_LIKED = 0.15
+_LIKED, _NEARLY_AS_GOOD = 0.15, 0.2
 _STRAYING, _RADIO_NEIGHBOURS = 0.25, 15
 """For each doubling of a track's rank among a radio's tracks, beyond the nearest few."""
 
@@ -59,7 +60,7 @@ _NO_REPEAT = 100
 """No track returns within this many, or half of a smaller choice, while any other is left."""
 _SKIPS_TO_REST = 2
 _REPEATING, _RESTING = 2, 6
-_DISLIKED, _MOST_JUDGED = 0.35, 300
+_DISLIKED, _MOST_JUDGED = 0.4, 300
 """A shuffle passes over a track with a lower chance, among the first so many that it draws."""
 
 
@@ -69,6 +70,24 @@ class Station:
 
     seeds: tuple[int, ...]
     ids: Ints
+
+
+class Ranking(NamedTuple):
+    ids: Ints
+    """Best first."""
+    scores: Reals
+    no_repeat: int
+    """No song should return within so many tracks."""
+
+    def leading(self, pass_over: PassOver) -> Iterator[int]:
+        """Yield the best track, and those that are so nearly as good that variety may decide."""
+        least = None
+        for track, score in zip(self.ids.tolist(), self.scores.tolist(), strict=True):
+            if not pass_over(track):
+                least = score - _NEARLY_AS_GOOD if least is None else least
+                if score < least:
+                    return
+                yield track
 
 
 class Steering:
@@ -141,8 +160,8 @@ class Steering:
         recent: Sequence[int],
         leaving: Lesson | None,
         within: Region | Station | None,
-    ) -> tuple[list[int], int]:
-        """Candidates to follow `position`, best first, and within how many none should repeat.
+    ) -> Ranking:
+        """Score the candidates to follow `position`.
 
         `leaving` is what the current track will have taught. `recent` holds IDs, oldest first.
         """
@@ -165,8 +184,9 @@ class Steering:
         scores -= _RESTING * np.isin(ids, judged[history.skips_in_a_row() >= _SKIPS_TO_REST])
         if isinstance(within, Station):
             scores -= _STRAYING * np.log2(1 + _places(ids, candidates) / _RADIO_NEIGHBOURS)
-        best_first = ids[np.argsort(-scores, kind="stable")]
-        return best_first[np.isin(best_first, candidates)].tolist(), no_repeat
+        rows = np.flatnonzero(np.isin(ids, candidates))
+        rows = rows[np.argsort(-scores[rows], kind="stable")]
+        return Ranking(ids[rows], scores[rows], no_repeat)
 
     def _history(self, rules: PlayRules, leaving: Lesson | None) -> tuple[Ints, TrackHistory]:
         """The tracks that have been judged, and the history on them."""

@@ -58,7 +58,7 @@ def test_no_list_holds_what_is_banned_excluded_or_held_back(home, tmp_path):
 
 def test_similar_takes_an_artist(home):
     stock(home, SONGS)
-    (found,) = records("similar", "band 6")
+    (found,) = records("similar", "band 6", "-n", 8)
     assert len(found["seeds"]) == 6
     assert {int(each["title"][1:]) % 4 for each in found["similar"]} == {2}
 

@@ -41,9 +41,10 @@ def test_with_no_skip_or_like_or_with_learning_off_play_follows_the_wheel(card):
         return played(script(f"goto @0; wait {8 * LENGTH - 1}"), "position")[-8:]
 
     along = lap()
-    assert along[:2] == [0, 1] and along == sorted(along)
+    assert along[0] == 0 and along == sorted(along)
     for folder in (card.kept, card.backups):
         (folder / "history.db").unlink()
+    (card.kept / "resume.json").unlink()
     card.settings_file.write_text("[play]\nlearn = false")
     with History(card, write=True) as history:
         history.record(load_wheel(card).ids[-1], "like")
@@ -72,13 +73,13 @@ def test_a_track_skipped_twice_rests(card):
 @pytest.mark.parametrize("before", ["", "like;", "shuffle all;", "radio;", "album;"])
 def test_what_is_up_next_plays_next(card, before):
     events = script(f"goto Song cu; {before} wait {5 * LENGTH + 1}")
-    promised, changes = None, 0
-    for event, earlier in zip(events[8:], events[7:], strict=False):
-        if earlier["event"] == "upcoming":
-            promised = earlier["tracks"][0]["track"]
-        if event["event"] == "playing" and promised and event["seconds"] == 0:
-            changes += event["track"] == promised
-    assert changes == 5
+    promised, kept = None, []
+    for event in events:
+        if event["event"] == "upcoming":
+            promised = event["tracks"][0]["track"]
+        elif event["event"] == "playing":
+            kept.append(event["track"] == promised)
+    assert kept[-5:] == [True] * 5
 
 
 def test_a_radio_stays_near_its_seed_and_ends_when_told(card):

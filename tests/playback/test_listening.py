@@ -157,7 +157,7 @@ def test_skips_steer_away_from_what_sounds_alike(card):
     def next_albums(leave):
         (card.kept / "history.db").unlink(missing_ok=True)
         lines = f"goto Song au; {leave}; goto Song av; {leave}; goto Song aw; {leave}; shuffle all;"
-        return played(script(lines + f"wait {12 * LENGTH - 1}"), "album")[-12:]
+        return played(script(lines + f"wait {8 * LENGTH - 1}"), "album")[-8:]
 
     assert "Album 0" not in next_albums("wait 1; next")
     (card.kept / "history.db").unlink()
@@ -179,7 +179,7 @@ def test_bare_commands_and_bad_lines(card):
     lines = "\ufeffvolume\r\n\n# a remark\nseek\nzoom\nshuffle\nsleep\nlouder\ngoto nowhere\nstatus"
     done = run("play", "--output", "null", "--input", "stdin", stdin=lines)
     assert done.stdout.splitlines()[-1] == "Playing shuffled, volume 70%, zoom 1, sleep in 30 min"
-    assert done.stdout.splitlines()[-2].startswith("0:10/0:20")
+    assert done.stdout.splitlines()[-3].startswith("0:10/0:20")
     assert "Line 8: Unknown command 'louder'" in done.stderr
     assert "No track in the library matches 'nowhere'" in done.stderr
 

@@ -72,6 +72,9 @@ class KnobSettings:
 
     def gesture_commands(self) -> dict[str, commands.Command]:
         lines = GESTURES | self.gestures
+        if not any(line for name, line in lines.items() if name.startswith("triple")):
+            # Whoever frees the triple gestures wants a quicker press, and no longer ones either.
+            lines = {n: line for n, line in lines.items() if "quadruple" not in n} | self.gestures
         return {name: _parse_binding(name, line) for name, line in lines.items() if line}
 
     def key_actions(self) -> dict[str, commands.Command | str]:
