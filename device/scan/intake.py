@@ -109,6 +109,10 @@ class Intake:
         self._methods = list(versions), library.home.network_file if network else None
         self.analysed = space.analysed_tracks(analyses, versions)
         """Tracks whose analysis is current."""
+        without_network = space.scanned_versions(measure)
+        self._playable = (
+            space.analysed_tracks(analyses, without_network) - self.analysed if network else set()
+        )
         self.accounted: set[int] = set()
         """Tracks whose file has been found."""
         self.newly_analysed = 0
@@ -153,7 +157,9 @@ class Intake:
         ):
             if isinstance(result, JobFailure):
                 self._fail(version, result)
-                self.accounted.remove(entry.track.id)
+                # A track that only the network has yet to hear plays on, with an estimated place.
+                if entry.track.id not in self._playable:
+                    self.accounted.remove(entry.track.id)
             else:
                 self.analyses.put(entry.track.id, result)
                 self.analysed.add(entry.track.id)

@@ -16,6 +16,9 @@ from tonewheel.device.text import fold
 from tonewheel.device.wheel import words
 from tonewheel.device.wheel.words import FAST, SLOW, Words
 
+_TELLING = 0.4
+"""A word of more weight is a style or a mood, and worth suggesting."""
+
 
 @dataclass(frozen=True)
 class TrackFilter:
@@ -127,4 +130,6 @@ def _nearest(text: str, kind: Words) -> list[str]:
     known = {word.casefold(): word for word in kind.counts()}
     spelt = get_close_matches(text.casefold()[:100], {*known, *words.SYNONYMS}, 5, 0.65)
     found = (each for word in spelt for each in (word, words.SYNONYMS.get(word)) if each in known)
-    return [known[word] for word in dict.fromkeys(found)][:3] or list(known.values())[:3]
+    weights = dict(zip(kind.vocabulary, kind.weights, strict=True))
+    telling = [word for word in known.values() if weights[word] > _TELLING]
+    return [known[word] for word in dict.fromkeys(found)][:3] or telling[:3]

@@ -370,3 +370,13 @@ def test_status_tells_a_network_that_waits_or_is_damaged(scanned, tiny):
     assert records("status")[0]["network"] == "waiting"
     scanned.network_file.write_bytes(b"")
     assert "damaged" in run("status").stdout
+
+
+def test_a_track_plays_on_if_only_the_network_fails_on_it(scanned):
+    def lose_the_network(stage, done, total):
+        if stage == "Analysing":
+            scanned.network_file.unlink(missing_ok=True)
+
+    install_network(scanned, musicnn_archive())
+    report = scan(scanned, jobs=1, progress=lose_the_network)
+    assert (len(report.failures), report.missing, len(load_wheel(scanned))) == (24, 0, 24)
