@@ -263,7 +263,7 @@ def _is_ignorable(card: Home, path: Path) -> bool:
         return all(map(_IGNORABLE.fullmatch, os.listdir(path)))
     if path in (card.kept, card.derived, card.backups) and path.is_dir():
         return all(
-            each == card.network_file
+            each in (card.network_file, card.kept / "web-token")  # the phone remote makes that
             or each.suffix == ".lock"
             or each.name.startswith(PARTIAL_PREFIX)
             or _IGNORABLE.fullmatch(each.name)

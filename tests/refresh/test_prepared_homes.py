@@ -19,6 +19,7 @@ from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.musicnn.release import install_network
 from tonewheel.device.similarity.space import load_space
 from tonewheel.sync.lan.server import lan_sync
+from tonewheel.sync.web.guard import Guard
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def prepare(card):
 @pytest.mark.parametrize(
     "state",
     [
-        *("empty", "litter", "linked", "linked scanned", "scanned", "running"),
+        *("empty", "litter", "linked", "linked scanned", "scanned", "running", "remote"),
         *("copied", "copied scanned running", "installed", "installed scanned running"),
     ],
 )
@@ -50,6 +51,8 @@ def test_sync_fills_it(stocked, card, tmp_path, monkeypatch, request, way, state
         (card.music / ".DS_Store").touch()
     if "linked" in state:
         card.music.symlink_to(card.music.rename(tmp_path / "other disk"))
+    if "remote" in state:
+        Guard.for_host(card, "localhost", token=True)
     if "copied" in state:
         shutil.copy(request.getfixturevalue("network_file"), card.network_file)
     if "installed" in state:
