@@ -1,4 +1,4 @@
-"""The player with 100,000 tracks: start, memory, CPU, previews and kills.
+"""The player with 100,000 tracks and ten years of history: start, memory, CPU, previews and kills.
 
 `--full` plays 24 hours and kills 200 times, instead of 3 and 20. Name parts to run only those.
 The speaker is a private PulseAudio server with a null device.
@@ -32,12 +32,17 @@ from tonewheel import device
 from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.audio.miniaudio import SoundDevice
 from tonewheel.device.controls.remote import send_command
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
 from tonewheel.device.playback.outputs.mixer import SILENCE, Mixer
+from tonewheel.device.playback.play_order import PlayOrder
 from tonewheel.device.playback.session import play
 from tonewheel.device.playback.state import PlaySettings
+from tonewheel.device.taste import Lesson
+from tonewheel.device.wheel.model import load_wheel
 
-TRACKS = 100_000
+TRACKS, EVENTS = 100_000, 365_000
 FORMATS = ("mp3", "flac", "m4a", "ogg", "opus")
 _HOUR = "wait 1200; next; wait 20; next; turn 4321; wait 1180; like; sweep 1; wait 1200"
 
@@ -69,6 +74,20 @@ def memory(home, full):
     _follow(player, "wait 0.05; next; turn 4321; sweep 1;" * 20 + "shuffle all; next")
     report("Peak memory, all formats, speaker", _peak_megabytes(process), "MB", at_most=80)
     player.finish()
+
+
+def choosing(home, full):
+    with Library(home) as library:
+        order, costs = PlayOrder(home, library), []
+        track = order.first_track(0)
+        for kind in ["finished", "skipped"] * 25:
+            began = time.process_time()
+            following = next(order.next_tracks(track, Lesson(track.id, kind, 1)))
+            costs.append(1000 * (time.process_time() - began))
+            order.record(track, kind)
+            order.track_started(track := following, in_order=True)
+    report("Choosing the next track by taste: median", np.median(costs), "ms")
+    report("The same, longest", max(costs), "ms")
 
 
 def cpu(home, full):
@@ -157,6 +176,17 @@ def kills(home, full):
         print(" ", fault)
 
 
+def _add_history(home):
+    chance, ids = random.Random(0), load_wheel(home).ids.tolist()
+    kinds = chance.choices(["finished", "skipped", "like", "ban"], [700, 290, 9, 1], k=EVENTS)
+    seconds = {"finished": 240, "skipped": 5}
+    with History(home, write=True) as history:
+        history.merge(
+            Event(1, n, n, chance.choice(ids), kind, seconds.get(kind))
+            for n, kind in enumerate(kinds)
+        )
+
+
 def _player(home, output="null"):
     player = Running("--home", home.path, output=output)
     player.expect("playing")
@@ -209,7 +239,7 @@ def _peak_megabytes(process):
 
 
 def main():
-    parts = {part.__name__: part for part in (launch, memory, cpu, previews, kills)}
+    parts = {part.__name__: part for part in (launch, memory, choosing, cpu, previews, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--full", action="store_true")
@@ -220,7 +250,7 @@ def main():
         home = Home.at(options.home or Path(scratch, "home"))
         if not home.path.exists():
             audio = [path for suffix in FORMATS for path in four_minute_tracks(suffix, 4)]
-            synthetic_home(home.path, TRACKS, audio)
+            _add_history(synthetic_home(home.path, TRACKS, audio))
         for name in options.parts or parts:
             parts[name](home, options.full)
 

@@ -87,8 +87,10 @@ def _write_tags(path: Path, tags: Tags, cover: bytes | None) -> None:
         "images": cover and [Image(cover, type=ImageType.front)],
     }
     file = _TaggedFile(path)
-    file.update({name: value for name, value in values.items() if value})
-    file.update({"rg_track_gain": tags.gain_db, "rg_track_peak": tags.peak})  # 0 is a value here
+    gains = {"rg_track_gain": tags.gain_db, "rg_track_peak": tags.peak}  # 0 is a value here
+    for name, value in (values | gains).items():
+        if value or (name in gains and value is not None):
+            setattr(file, name, value)
     # mediafile repeats an MP3's gain in a comment for iTunes, which other players show as text.
     file.mgfile.pop("COMM:iTunNORM:eng", None)
     file.save()

@@ -170,21 +170,23 @@ def test_a_rockbox_player_with_no_sound_clock_keeps_its_repeats(take, heard, whe
 @pytest.mark.parametrize("indent", [None, 2])
 def test_spotify(take, heard, home, indent):
     rows = [
-        spotify(1, "trackdone"),
+        spotify(0, "trackdone"),  # after a seek to its end
+        spotify(1, "trackdone", ms_played=5000),
         spotify(2, "fwdbtn", "The Beatles", "Help! - Remastered 2009", "Help! (Remastered)"),
         spotify(3, "fwdbtn", ms_played=7900),
         spotify(4, "endplay", skipped=True),
         spotify(5, "logout"),
         spotify(6, "backbtn", skipped=True),
         spotify(7, "trackdone", None, None, None),
-        spotify(8, "trackdone", offline_timestamp=1),
-        spotify(8, "trackdone", offline_timestamp=2),
+        spotify(8, "trackdone", offline_timestamp=1, ms_played=8000),
+        spotify(8, "trackdone", offline_timestamp=2, ms_played=8000),
+        spotify(9, "fwdbtn", ms_played=5000),
     ]
-    assert take(json.dumps(rows, indent=indent)) == (8, 0, 1, 0)
-    assert take(json.dumps(rows[::-1], indent=indent)) == (0, 8, 1, 0)
+    assert take(json.dumps(rows, indent=indent)) == (10, 0, 1, 0)
+    assert take(json.dumps(rows[::-1], indent=indent)) == (0, 10, 1, 0)
     kinds = ["finished", "skipped", "finished", "skipped", "stopped", "stopped", *["finished"] * 2]
-    assert heard() == list(zip("cacccccc", kinds, strict=True))
-    assert heard("time", "seconds")[0] == ("c", "finished", NOON + 60, 2)
+    assert heard() == list(zip("ccaccccccc", ["stopped", *kinds, "stopped"], strict=True))
+    assert heard("time", "seconds")[1] == ("c", "finished", NOON + 60, 5)
     assert not any(b"203.0.113" in p.read_bytes() for p in home.path.rglob("*") if p.is_file())
 
 

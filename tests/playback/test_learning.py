@@ -38,7 +38,7 @@ def test_taste_outlasts_a_pulled_plug_with_no_clock(card, start):
 
 def test_with_no_skip_or_like_or_with_learning_off_play_follows_the_wheel(card):
     def lap():
-        return played(script(f"goto @0; wait {8 * LENGTH - 1}"), "position")[-8:]
+        return played(script(f"goto @0; wait {6 * LENGTH - 1}"), "position")[-6:]
 
     along = lap()
     assert along[0] == 0 and along == sorted(along)

@@ -76,6 +76,14 @@ def test_a_terminal_is_used_and_given_back(card, monkeypatch, variables):
         assert b"38;5;" in screen  # the regions have their colours
         os.write(ours, b"\x1b[C\x1b[<65;1;1M")
         expect(f" 3 of {TRACKS}")
+        expect("Up next: ")
+        os.write(ours, b"?")
+        expect("sleep timer")
+        os.write(ours, "/söng qq\x7f\x7fdz".encode())
+        expect("Artist 36 - Song dz")
+        os.write(ours, b"\t/song av\r")
+        expect("Song dz (1 queued)")
+        expect("Album 0")
         os.write(ours, b"q")
         expect("\x1b[?1049l")
         assert player.wait(60) == 0

@@ -320,3 +320,18 @@ def test_a_sync_with_nothing_to_do_updates_each_derived_thing_once(stocked, card
     assert counts(sync(stocked, card)) == (0, 0, 6)
     steps = ("space", "duplicates", "wheel")
     assert updates == {(home, step): 1 for home in (stocked, card) for step in steps}
+
+
+def test_a_sync_prints_a_summary_and_the_history_names_the_player(stocked, card):
+    def printed(*options):
+        return run("run", card.path, *options, program=TONEWHEEL_SYNC).stdout.splitlines()
+
+    options = ("--tracks", 5, "--name", "kitchen", "--transcode", "opus", "--bitrate", 32)
+    (expected,) = records("run", card.path, "--dry-run", *options, program=TONEWHEEL_SYNC)
+    assert expected["added_bytes"] < sum(sorted(t.size for t in tracks(stocked).values())[-5:])
+    size = sum(t.size for t in tracks(card).values()) if (lines := printed(*options)) else 0
+    assert lines == [f"Added: 5, {size / 1e6:.1f} MB. Removed: 0. Kept: 0."]
+    listen(card, list(tracks(card))[:2], "skipped")
+    assert [line[0] for line in printed("--verbose")] == list("++--A")
+    assert {row["player"] for row in records("history")} == {"kitchen"}
+    assert run("history").stdout.count("[kitchen]") == 2

@@ -24,7 +24,7 @@ from tonewheel.sync.refresh.players import KnownPlayer
 
 COUNT = 600
 VECTORS, STYLES = clustered(COUNT, styles=5, spread=1.2)
-AUDIOBOOKS = range(590, 600)
+AUDIOBOOKS, SKITS = range(590, 600), range(560, 590)
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,18 @@ def made_up(tmp_path_factory):
             size = 1_000_000 + 7919 * (n * n % 500)
             entries.append(
                 LibraryEntry(
-                    Track(n, home.music / f"{n}.mp3", 0, None, 200, size, False, tags), 1, n
+                    Track(
+                        n,
+                        home.music / f"{n}.mp3",
+                        0,
+                        None,
+                        6 if n in SKITS else 200,
+                        size,
+                        False,
+                        tags,
+                    ),
+                    1,
+                    n,
                 )
             )
         library.put(entries)
@@ -194,3 +205,16 @@ def test_a_second_sync_changes_nothing(made_up, tmp_path_factory, options, album
         away.sync()
         assert len(away.held) <= options.get("tracks", COUNT)
         assert away.sync() == {} and away.plan.added == []
+
+
+def test_skips_stay_rare_when_the_liked_style_has_run_out(made_up, tmp_path):
+    """A skit is always finished, since it is over too soon. Twenty weeks hear the style 5 times."""
+    away, liked_shares = Away(made_up, tmp_path, tracks=40), []
+    for _ in range(20):
+        liked_shares.append(np.mean(STYLES[list(away.held)] == 0))
+        listen(away.home, SKITS, "finished")
+        away.round(0)
+        assert not set(away.held) & set(SKITS)
+        assert all(STYLES[c.track] == 0 for c in away.plan.added if c.why == "again")
+        assert not away.sync() and not away.plan.added
+    assert liked_shares[0] < 0.35 and min(liked_shares[3:]) > 0.7
