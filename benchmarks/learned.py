@@ -1,17 +1,9 @@
-"""The learned measure beside the compact one: python -m benchmarks.learned [--original PYTHON]
+"""The learned measure beside the compact one: python -m benchmarks.learned"""
 
-PYTHON is that of a scratch environment with tensorflow-cpu, tf-keras and librosa, in which
-musicnn's own code is timed.
-"""
-
-import argparse
 import csv
-import os
-import subprocess
 import tempfile
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +12,7 @@ import numpy as np
 
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.music import debian_music, four_minute_tracks
-from benchmarks.support.timing import command_cost, cpu_seconds, report
+from benchmarks.support.timing import command_cost, report
 from tests.support.derived import update_wheel
 from tests.support.models import musicnn_archive
 from tests.support.needs import SHARED
@@ -37,29 +29,6 @@ from tonewheel.device.taste import SimilarityKernel, TrackHistory, estimate_tast
 from tonewheel.device.tools.scoring import Truth, clustered_mean
 
 DEALS, FOLDS, SUBSETS, LISTENERS = 2, 5, 10, 1000
-
-# Only its network and its features are timed, not the graph that it builds again for each file.
-_ORIGINAL = """
-import sys, time
-import tensorflow as tf
-from musicnn import extractor
-
-spent = []
-def timed(function):
-    def call(*arguments, **options):
-        began = time.process_time()
-        result = function(*arguments, **options)
-        if function.__name__ == "batch_data" or "feed_dict" in options:
-            spent[-1] += time.process_time() - began
-        return result
-    return call
-extractor.batch_data = timed(extractor.batch_data)
-tf.compat.v1.Session.run = timed(tf.compat.v1.Session.run)
-for path in sys.argv[1:]:
-    spent.append(0)
-    extractor.extractor(path, "MSD_musicnn", extract_features=False)
-print(sorted(spent)[len(spent) // 2])
-"""
 
 
 class Collection(NamedTuple):
@@ -89,7 +58,7 @@ def report_lead(name, lead, truth):
     report("    lower end of its 95% interval", 2 * share.low - 1, at_least=0)
 
 
-def quality(name, collection):
+def quality(name, collection, target):
     truth = collection.truth
     spaces = {
         "compact": COMPACT.space(collection.compact),
@@ -98,8 +67,9 @@ def quality(name, collection):
     scores = {measure: score(truth, space) for measure, space in spaces.items()}
     print(f"{name}, {len(truth.genres)} tracks")
     for measure, space in spaces.items():
-        report(f"  {measure}: precision at 5", scores[measure].by_query.mean())
-        report("    orphans", 100 * scores[measure].orphans, "%", at_most=2)
+        least = target if measure == "learned" else None
+        report(f"  {measure}: precision at 5", scores[measure].by_query.mean(), at_least=least)
+        report("    orphans", 100 * scores[measure].orphans, "%", at_most=1.5)
         circles = [truth.genres[wheel_of(space.vectors(), rows).ids] for rows in subsets(space)]
         report("    wheel: smoothness", np.mean(list(map(smoothness, circles))))
         report("    wheel: mixing", np.mean(list(map(mixing, circles))), "bits")
@@ -172,28 +142,6 @@ def late_arrivals(collection):
         report("    the same, most", most)
 
 
-def embedding_cost(home, clips, original):
-    def median_cost(paths):
-        jobs = (partial(analyse, path, 0, None, (), home.network_file) for path in paths)
-        return np.median(list(map(cpu_seconds, jobs)))
-
-    ours = median_cost(clips)
-    report("Analysing a 30-second MP3 under both measures", 1000 * ours, "ms")
-    for suffix in ("mp3", "flac", "opus"):
-        report(f"  a four-minute {suffix}", 1000 * median_cost(four_minute_tracks(suffix, 5)), "ms")
-    if original:
-        with tempfile.TemporaryDirectory() as folder:
-            subprocess.run([original, "-m", "zipfile", "-e", musicnn_archive(), folder], check=True)
-            settings = {"TF_USE_LEGACY_KERAS": "1", "PYTHONPATH": folder}
-            command = [original, "-c", _ORIGINAL, *clips]
-            done = subprocess.run(
-                command, env=os.environ | settings, capture_output=True, check=True
-            )
-        theirs = float(done.stdout.split()[-1])
-        report("  the original, on the same clips", 1000 * theirs, "ms")
-        report("  ours as a share of that", 100 * ours / theirs, "%", at_most=20)
-
-
 def player_cost(folder, collection):
     """One made-up home under both measures, with a learned model that is real."""
     home = synthetic_home(folder, 20_000, four_minute_tracks("mp3", 5))
@@ -217,9 +165,6 @@ def player_cost(folder, collection):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--original", metavar="PYTHON")
-    original = parser.parse_args().original
     folder = SHARED / "data" / "emotify"
     with open(folder / "labels.csv") as file:
         emotify = [(folder / r["path"], r["genre"], r["artist"]) for r in csv.DictReader(file)]
@@ -227,9 +172,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         home = Home(Path(scratch, "home"))
         install_network(home, musicnn_archive())
-        embedding_cost(home, [path for path, *_ in emotify[::80]], original)
-        quality("Emotify", collection := listen(home, emotify))
-        quality("Debian's music", listen(home, debian))
+        quality("Emotify", collection := listen(home, emotify), 0.69)
+        quality("Debian's music", listen(home, debian), 0.79)
         player_cost(Path(scratch, "player"), collection)
 
 

@@ -57,7 +57,7 @@ class Analyses(Database):
         return int(self.value("SELECT value FROM revision"))
 
     def is_empty(self) -> bool:
-        return not self.value("SELECT 1 FROM descriptors")
+        return not self.value("SELECT 1 FROM traits")
 
     def put(self, track: int, analysis: Analysis) -> None:
         """Store an analysis, replacing what the track had under the same measures."""
