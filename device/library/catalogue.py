@@ -44,6 +44,8 @@ _MIGRATIONS = (
     """
     ALTER TABLE tracks ADD COLUMN mood TEXT NOT NULL DEFAULT '';
     ALTER TABLE tracks ADD COLUMN bpm REAL NOT NULL DEFAULT 0;
+    ALTER TABLE tracks ADD COLUMN track_mbid TEXT NOT NULL DEFAULT '';
+    CREATE INDEX tracks_by_mbid ON tracks (track_mbid) WHERE track_mbid != '';
     UPDATE tracks SET stamp = 0;
     CREATE TABLE region_names (
         name TEXT PRIMARY KEY, tracks TEXT NOT NULL, synced INTEGER NOT NULL
@@ -81,6 +83,8 @@ class Tags:
     """Whether the artist comes from a tag, and is no guess from a folder or file name."""
     mood: str = ""
     bpm: float = 0
+    track_mbid: str = ""
+    """The MusicBrainz ID of the recording."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -233,6 +237,11 @@ class Library(Database):
         """Return the ID and title of each of an artist's tracks, missing or not."""
         sql = "SELECT id, title FROM tracks WHERE artist_key = ? ORDER BY id"
         return self.rows(sql, [artist_key])
+
+    def ids_by_mbid(self) -> dict[str, list[int]]:
+        """Return the tracks of each recording that has a MusicBrainz ID, missing or not."""
+        sql = "SELECT track_mbid, json_group_array(id) FROM tracks WHERE track_mbid != ''"
+        return {mbid: json.loads(ids) for mbid, ids in self.rows(f"{sql} GROUP BY 1")}
 
     def track_revisions(self) -> "tuple[Ints, Ints]":
         """Return the present IDs, and revisions that change with a track's tags or path."""

@@ -37,6 +37,13 @@ _KEYS = {
     "bpm": ("tbpm", "bpm", "tmpo", "tempo"),
     "artist_mbid": ("musicbrainz artist id", "musicbrainz_artistid"),
     "album_mbid": ("musicbrainz album id", "musicbrainz_albumid"),
+    "track_mbid": (
+        "//musicbrainz.org",  # the owner of ID3's UFID frame
+        "musicbrainz_trackid",
+        "musicbrainz track id",
+        "musicbrainz_recordingid",
+        "musicbrainz recording id",
+    ),
     "gain_db": ("replaygain_track_gain",),
     "peak": ("replaygain_track_peak",),
     "r128_gain": ("r128_track_gain",),
@@ -100,6 +107,8 @@ def open_tagged(container: Container) -> Any:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, id3.UFID):
+        value = [vars(value)["data"]]
     items: Iterable[Any] = getattr(value, "genres", None) or getattr(value, "text", value)
     texts = (
         item.decode(errors="replace")
@@ -135,6 +144,7 @@ def make_tags(raw: Mapping[str, str], relative: PurePath) -> Tags:
         genre=known.get("genre", ""),
         artist_mbid=mbid_in(known.get("artist_mbid", "")),
         album_mbid=mbid_in(known.get("album_mbid", "")),
+        track_mbid=mbid_in(known.get("track_mbid", "")),
         gain_db=_gain(known),
         peak=_decimal(known.get("peak", "")),
         tagged=bool(main_artist(raw.get("artist") or raw.get("album_artist", ""))),

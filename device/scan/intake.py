@@ -23,7 +23,7 @@ from tonewheel.device.similarity import space
 from tonewheel.device.similarity.store import Analyses
 
 _WHOLE_FILE = [cue.Span(0.0, None, {})]
-_PER_TRACK_TAGS = ("title", "number", "artist_mbid")
+_PER_TRACK_TAGS = ("title", "number", "artist_mbid", "track_mbid")
 
 FIRST_BATCH = 4
 _LARGEST_BATCH = 128

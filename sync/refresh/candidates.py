@@ -77,8 +77,7 @@ def transfer_for(library: Library, track: Track, options: Asked, why: str) -> Tr
     # The track's ID already identifies the audio. A stamp would change when a drive moves.
     form = (encoding, bitrate(options)) if encoding else track.size
     # Tags that 0.1.0 didn't read count only where they are set, so its copies stay current.
-    values = astuple(track.tags)
-    tags = (*values[:_FIRST_TAGS], *filter(None, values[_FIRST_TAGS:]))
+    tags = (*astuple(track.tags)[:_FIRST_TAGS], *filter(None, (track.tags.mood, track.tags.bpm)))
     edition = hashlib.blake2b(ascii((form, tags)).encode(), digest_size=8)
     return TrackTransfer(
         track=track.id,

@@ -84,6 +84,7 @@ def _write_tags(path: Path, tags: Tags, cover: bytes | None) -> None:
         "mood": tags.mood,
         "mb_artistid": tags.artist_mbid,
         "mb_albumid": tags.album_mbid,
+        "mb_trackid": tags.track_mbid,
         "images": cover and [Image(cover, type=ImageType.front)],
     }
     file = _TaggedFile(path)

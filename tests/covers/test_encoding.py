@@ -24,6 +24,7 @@ TAGS = {
     "genre": "Pop; Trip-Hop",
     "artist_mbid": "87c5dedd-371d-4a53-9f7f-80522fb7f3cb",
     "album_mbid": "0b6a2a5e-371d-4a53-9f7f-80522fb7f3cb",
+    "track_mbid": "1c7b3b6f-371d-4a53-9f7f-80522fb7f3cb",
     "gain_db": "0.00 dB",
     "peak": "0.987654",
 }
