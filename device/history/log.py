@@ -40,6 +40,12 @@ class Event(NamedTuple):
     undone: bool = False
 
 
+UNTIMED = 1 << 39
+"""The first sequence number of imported listens that are known only by a count or a place.
+
+Other imported runs begin at 0, and those of our own players at 1.
+"""
+
 _LEAST_LISTEN, _FULL_LISTEN = 30.0, 240.0
 
 
@@ -191,6 +197,14 @@ class History(_Log):
         index = "events_by_rank" if set(kinds) & set(OUTCOMES) else "events_by_kind"
         wanted = f"INDEXED BY {index} WHERE kind IN ({_marks(kinds)}) AND NOT undone"
         return list(self._select(f"{wanted} {_NEWEST_FIRST} LIMIT ?", [*kinds, n]))
+
+    def has(self, run: int, sequence: int) -> bool:
+        sql = "SELECT 1 FROM events WHERE run = ? AND sequence = ?"
+        return bool(self.value(sql, [run, sequence]))
+
+    def is_imported(self, event: Event) -> bool:
+        """Whether the event came from another program's log, and not from a player of ours."""
+        return not 0 < event.sequence < UNTIMED or self.has(event.run, 0)
 
     def likes(self) -> set[int]:
         """The tracks that have a like, even if a ban hides it for now."""

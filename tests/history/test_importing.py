@@ -240,3 +240,11 @@ def test_odd_values_cost_only_their_row(scanned, tmp_path_factory, changes):
         first, again = (import_history(home, home.path / "log", library) for _ in range(2))
     assert first.added + first.known + first.unmatched + first.unreadable == 1 + len(changes)
     assert (first.added > 0, again.added) == (True, 0)
+
+
+def test_imported_events_are_told_from_the_players_own(take, home):
+    take(rockbox() + rockbox(when=946_684_900) * 2 + rockbox(when=0))
+    with History(home, write=True) as history:
+        own = [history.record(1, "finished", 8) for _ in range(2)]
+        assert history.count() == 6
+        assert [event for event in history.events() if not history.is_imported(event)] == own
