@@ -8,7 +8,7 @@ and of its time to start.
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from _miniaudio import ffi, lib
 
+from tonewheel.device.audio.cards import DEFAULT, alsa_devices
 from tonewheel.device.audio.container import Samples
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
 
@@ -24,6 +25,9 @@ PERIOD_MS = 15
 PERIODS = 6
 _STALLED_SECONDS = 3.0
 _STDERR = 2
+_NO_DEVICE = "No sound device was found."
+_ALGORITHM, _CUSTOM = 4, 1
+"""The place of `algorithm` in ma_resampler_config, and ma_resample_algorithm_custom."""
 _APPLICATION = ffi.new("char[]", b"Tonewheel")
 # Left to choose, miniaudio silently falls back on a backend that plays nothing.
 _BACKENDS = [lib.ma_backend_coreaudio, lib.ma_backend_pulseaudio, lib.ma_backend_alsa]
@@ -100,19 +104,34 @@ class NoSoundDevice(TonewheelError):
 class SoundDevice:
     """An open stereo output, which calls `pull(frames)` in its own thread once it is started."""
 
-    def __init__(self, rate: int, name: str, pull: Callable[[int], Samples]) -> None:
+    def __init__(
+        self, rate: int, name: str, pull: Callable[[int], Samples], among: Sequence[str] = ()
+    ) -> None:
+        """Open the device with this `name`, or the first of `among` ALSA's, or else the best.
+
+        It runs at its own rate if `rate` is 0, or one that it can't play.
+        """
         self._pull = pull
         self._last_pull: float | None = None
         self._callback = ffi.callback("void(ma_device *, void *, void *, ma_uint32)", self._fill)
         self._context, self._device = ffi.new("ma_context *"), ffi.new("ma_device *")
+        self.alsa_name: str | None = None
+        """Set if we chose among ALSA's devices."""
         with ExitStack() as stack, _stderr_silenced():
-            self._open_context()
+            self._open_context([lib.ma_backend_alsa] if among else _BACKENDS)
             stack.callback(lib.ma_context_uninit, self._context)
-            config = self._config(rate, name)
-            _check(lib.ma_device_init(self._context, ffi.addressof(config), self._device))
+            if name or self._context.backend != lib.ma_backend_alsa:
+                is_open = self._open(rate, self._device_id(name) if name else ffi.NULL)
+            else:
+                working = (n for n in among or alsa_devices() if self._open(rate, _alsa_id(n)))
+                self.alsa_name = next(working, None)
+                is_open = self.alsa_name is not None
+            if not is_open:
+                raise NoSoundDevice(_NO_DEVICE)
             stack.callback(lib.ma_device_uninit, self._device)
             stack.callback(lib.ma_device_stop, self._device)
             self._cleanup = stack.pop_all()
+        self.rate: int = self._device.sampleRate
 
     @property
     def started(self) -> bool:
@@ -141,12 +160,12 @@ class SoundDevice:
         samples = self._pull(frames)
         ffi.memmove(buffer, samples, samples.nbytes)
 
-    def _open_context(self) -> None:
+    def _open_context(self, backends: list[int]) -> None:
         config = lib.ma_context_config_init()
         config.pulse.pApplicationName = _APPLICATION
-        _check(lib.ma_context_init(_BACKENDS, len(_BACKENDS), ffi.addressof(config), self._context))
+        _check(lib.ma_context_init(backends, len(backends), ffi.addressof(config), self._context))
 
-    def _config(self, rate: int, name: str) -> Any:
+    def _open(self, rate: int, device_id: Any) -> bool:
         config = lib.ma_device_config_init(lib.ma_device_type_playback)
         config.sampleRate = rate
         config.periodSizeInMilliseconds = PERIOD_MS
@@ -154,9 +173,14 @@ class SoundDevice:
         config.dataCallback = self._callback
         config.playback.format = lib.ma_format_f32
         config.playback.channels = 2
-        if name:
-            config.playback.pDeviceID = self._device_id(name)
-        return config
+        config.playback.pDeviceID = device_id
+        if rate and self._context.backend == lib.ma_backend_alsa:
+            # miniaudio would resample linearly, which adds loud false tones. With a custom
+            # resampler that isn't there, it fails instead. The cffi module hides this field.
+            ffi.cast("uint32_t *", ffi.addressof(config, "resampling"))[_ALGORITHM] = _CUSTOM
+        if lib.ma_device_init(self._context, ffi.addressof(config), self._device) == lib.MA_SUCCESS:
+            return True
+        return bool(rate) and self._open(0, device_id)
 
     def _device_id(self, name: str) -> Any:
         found, count = ffi.new("ma_device_info **"), ffi.new("ma_uint32 *")
@@ -169,9 +193,17 @@ class SoundDevice:
         raise NoSoundDevice(f"No sound device is called '{name}'. Found: {listed}.")
 
 
+def _alsa_id(name: str) -> Any:
+    if name == DEFAULT:
+        return ffi.NULL
+    device_id = ffi.new("ma_device_id *")
+    ffi.memmove(device_id, name.encode(), len(name.encode()))
+    return device_id
+
+
 def _check(result: int) -> None:
     if result != lib.MA_SUCCESS:
-        raise NoSoundDevice("No sound device was found.")
+        raise NoSoundDevice(_NO_DEVICE)
 
 
 @contextmanager

@@ -3,27 +3,38 @@
 import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.playback.commands import Command, Inbox, Message, Quit, Shutdown, Wait
+from tonewheel.device.playback.commands import Command, Inbox, Message, Quit, Shutdown, Status, Wait
 from tonewheel.device.playback.controller import Controller
 from tonewheel.device.playback.events import Notice, Refused
-from tonewheel.device.playback.outputs.deck import OutputLost
+from tonewheel.device.playback.outputs.deck import DeviceLost, OutputLost
 from tonewheel.device.playback.player import EPSILON_SECONDS, NothingPlayable, Player
 from tonewheel.device.playback.state import Transport
 
 _MIN_TIMEOUT = 0.01
 """An output's clock moves in steps, so asking it more often only spins."""
 _LOOP_COMMANDS = (Wait, Quit, Shutdown)
+LOOK_SECONDS = 2.0
 
 
 class Loop:
     """Drives an output that has no clock by the wall clock, or in a script by `wait`."""
 
-    def __init__(self, player: Player, inbox: Inbox, *, scripted: bool) -> None:
+    def __init__(
+        self,
+        player: Player,
+        inbox: Inbox,
+        *,
+        scripted: bool,
+        look_around: Callable[[bool], None] | None = None,
+    ) -> None:
+        """`look_around` is called every LOOK_SECONDS, and told whether the listener is asleep."""
+        self._look_around = look_around
+        self._look_at = 0.0 if look_around else math.inf
         self._player, self._inbox = player, inbox
         self._controller = Controller(player)
         self._simulated = scripted and not player.deck.live
@@ -41,12 +52,15 @@ class Loop:
         player.report.layout()
         player.set_volume(player.state.volume)
         immediate = list(takewhile(lambda c: not isinstance(c, _LOOP_COMMANDS), first_commands))
-        for command in immediate:
-            self._controller.handle(command)
-        if player.state.transport is Transport.STOPPED:
-            player.play_order.track_started(player.state.listen.track, in_order=False)
-            player.pause(False)
-        player.advance(0)
+        try:
+            for command in immediate:
+                self._controller.handle(command)
+            if player.state.transport is Transport.STOPPED:
+                player.play_order.track_started(player.state.listen.track, in_order=False)
+                player.pause(False)
+            player.advance(0)
+        except DeviceLost as error:
+            player.lose_output(error)
         self._report()
         return first_commands[len(immediate) :]
 
@@ -64,15 +78,20 @@ class Loop:
                 self._check_for_new_wheel()
             with self._reporting_errors():
                 self._handle(message)
+            with self._reporting_errors():
+                self._player.retry_output()
+            if self._look_around and time.monotonic() >= self._look_at:
+                self._look_around(self._player.state.asleep)
+                self._look_at = time.monotonic() + LOOK_SECONDS
             self._report()
 
     def _timeout(self) -> float:
         wait = self._wait_left if self._script_done else math.inf
-        knob = self._controller.scrubber.timeout
+        due = min(self._controller.scrubber.timeout, self._look_at - time.monotonic())
         if self._simulated:
-            return 0 if self._script_done else knob
+            return 0 if self._script_done else due
         timeout = min(self._player.timeout, wait)
-        return min(timeout and max(timeout, _MIN_TIMEOUT), knob)
+        return min(timeout and max(timeout, _MIN_TIMEOUT), due)
 
     def _pass_time(self) -> None:
         now = time.monotonic()
@@ -88,6 +107,7 @@ class Loop:
         player = self._player
         # The wheel is never replaced while the knob turns.
         if not player.state.target and player.play_order.reload_wheel():
+            player.play_order.library.folders.reload()
             player.play_order.reload_verdicts(player.writer.unsaved_tracks())
             player.state.zoom = min(player.state.zoom, player.play_order.wheel.depth)
             player.report.everything()
@@ -99,6 +119,7 @@ class Loop:
             case Wait(seconds) if message.done:
                 self._wait_left = seconds
             case Command() as command:
+                self._player.state.asleep &= isinstance(command, Status)
                 self._controller.handle(command)
             case Notice() as notice:
                 self._player.report.emit(notice)

@@ -1,7 +1,9 @@
 """The transport: it starts and leaves tracks, lets time pass, and reports its state."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -21,7 +23,7 @@ from tonewheel.device.playback.events import (
     Upcoming,
 )
 from tonewheel.device.playback.history_writer import HistoryWriter
-from tonewheel.device.playback.outputs.deck import Cue, Deck, End
+from tonewheel.device.playback.outputs.deck import Cue, Deck, DeviceChanged, DeviceLost, End
 from tonewheel.device.playback.outputs.mixer import even_gain
 from tonewheel.device.playback.play_order import ListMode, PlayOrder
 from tonewheel.device.playback.state import (
@@ -38,6 +40,7 @@ from tonewheel.device.taste import Lesson
 EPSILON_SECONDS = 1e-4
 """Seconds. Less than this may be no frame at all, and counts as no time."""
 _SAVE_SECONDS = 60.0
+_RETRY_SECONDS = 2.0
 _SLEEP_FADE_SECONDS = 10.0
 _SLEEP_FADE_STEP = 0.25
 _MAX_FAILURE_NOTICES = 10
@@ -143,7 +146,7 @@ class Player:
     def timeout(self) -> float:
         """The seconds that may pass before `advance` is needed."""
         if self.state.transport is Transport.STOPPED:
-            return math.inf
+            return max(self.state.retry_at - time.monotonic(), 0)
         is_waiting = self.report.is_upcoming_due and self.state.transport is Transport.PLAYING
         look_ahead = _LOOK_AHEAD_AFTER if is_waiting and not self.state.target else math.inf
         return min(self.deck.timeout, self._until_sleep_step(), look_ahead)
@@ -174,6 +177,7 @@ class Player:
             return
         self.deck.pause(True)
         self.log_listen(exit)
+        state.retry_at = math.inf
         state.listen, state.transport = Listen(state.listen.track), Transport.STOPPED
         if self.inbox.closing:
             return
@@ -195,7 +199,9 @@ class Player:
         if self.state.transport is not Transport.STOPPED:
             self.deck.pause(paused)
             self._set_paused(paused)
-        elif not paused:
+        elif paused:
+            self.state.retry_at = math.inf
+        else:
             self._load_current()
 
     def set_volume(self, percent: float) -> None:
@@ -246,9 +252,23 @@ class Player:
 
     def lose_output(self, error: TonewheelError) -> None:
         self.state.transport, self.state.upcoming = Transport.STOPPED, None
-        self.report.emit(Notice(f"{error} Paused until you play again."))
+        if isinstance(error, DeviceChanged):
+            self.state.retry_at = 0
+            return
+        if isinstance(error, DeviceLost):
+            self.state.retry_at = time.monotonic() + _RETRY_SECONDS
+            self.report.emit(Notice(f"{error} Play goes on once there is one."))
+        else:
+            self.report.emit(Notice(f"{error} Paused until you play again."))
         self.report.playing()
         self.save()
+
+    def retry_output(self) -> None:
+        """Go on where the sound device was lost, if it is time to try and there is one."""
+        if time.monotonic() >= self.state.retry_at:
+            self.state.retry_at = time.monotonic() + _RETRY_SECONDS
+            with suppress(DeviceLost):
+                self._load_current()
 
     def save(self) -> None:
         listen, volume = self.state.listen, self.state.volume
@@ -269,7 +289,7 @@ class Player:
     def _load_current(self) -> None:
         state = self.state
         if self._first_playable([state.listen], self.deck.play):
-            state.transport, state.upcoming = Transport.PLAYING, None
+            state.transport, state.upcoming, state.retry_at = Transport.PLAYING, None, math.inf
             self.report.playing()
         else:
             self.play_next("other")
@@ -321,6 +341,7 @@ class Player:
         self.log_listen(exit)
         state = self.state
         state.listen, state.transport, state.upcoming = listen, Transport.PLAYING, None
+        state.retry_at = math.inf
         self.play_order.track_started(listen.track, in_order=in_order)
         self.report.is_upcoming_due = True
         self.report.playing()
@@ -350,3 +371,4 @@ class Player:
         else:
             self.pause(True)
             self.set_sleep(None)
+            self.state.asleep = True

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from tonewheel.device.audio.container import Samples
 from tonewheel.device.library.catalogue import Track
+from tonewheel.device.playback.outputs.deck import ANNOUNCEMENT_RATE
+from tonewheel.device.playback.outputs.mixer import SILENCE
 from tonewheel.device.playback.player import Player
 from tonewheel.device.playback.state import KnobTarget, Listen, PlaySettings
 from tonewheel.device.wheel.model import Region, Wheel
@@ -118,9 +120,15 @@ class Announcer:
     def tick(self) -> None:
         self._speaking = None
         if self._settings.announce != "off":
-            times = np.arange(0, _TICK_SECONDS, 1 / self._settings.rate)
-            decay = np.exp(-5 * times / _TICK_SECONDS)
-            self._sound(_stereo(np.sin(2 * np.pi * _TICK_HERTZ * times) * decay))
+            self._sound(_tick())
+
+    def sound_of(self, text: str) -> Samples:
+        """Return the text as speech, or else three ticks, or nothing if announcements are off."""
+        if self._settings.announce == "off":
+            return SILENCE
+        if self._settings.announce == "speech" and len(voice := _voice(text)):
+            return voice
+        return np.tile(np.pad(_tick(), ((0, ANNOUNCEMENT_RATE // 8), (0, 0))), (3, 1))
 
     def say(self, name: str) -> None:
         """Speak a name in the background, so that the preview doesn't wait for it."""
@@ -133,27 +141,38 @@ class Announcer:
             self._speaking.join()
 
     def _speak(self, name: str) -> None:
-        if not (espeak := shutil.which("espeak-ng")):
-            return
-        import subprocess
+        voice = _voice(name)  # without one, the tick has been heard, and will do
+        if len(voice) and self._speaking is threading.current_thread():
+            self._sound(voice)
 
-        import soxr
 
-        try:
-            spoken = subprocess.run(
-                [espeak, "--stdout", "--stdin", "-z"],
-                input=name[:_MAX_NAME_LENGTH].encode(errors="ignore"),
-                capture_output=True,
-                timeout=5,
-                check=True,
-            )
-            with wave.open(io.BytesIO(spoken.stdout)) as file:
-                rate, frames = file.getframerate(), file.readframes(len(spoken.stdout))
-        except (subprocess.SubprocessError, wave.Error, EOFError, OSError):
-            return  # the tick has been heard, and will do
-        voice = np.frombuffer(frames, np.int16).astype(np.float32)
-        if voice.any() and self._speaking is threading.current_thread():
-            self._sound(_stereo(soxr.resample(voice, rate, self._settings.rate)))
+def _tick() -> Samples:
+    times = np.arange(0, _TICK_SECONDS, 1 / ANNOUNCEMENT_RATE)
+    return _stereo(np.sin(2 * np.pi * _TICK_HERTZ * times) * np.exp(-5 * times / _TICK_SECONDS))
+
+
+def _voice(text: str) -> Samples:
+    """Return what espeak-ng makes of the text, or nothing if it is absent or fails."""
+    if not (espeak := shutil.which("espeak-ng")):
+        return SILENCE
+    import subprocess
+
+    import soxr
+
+    try:
+        spoken = subprocess.run(
+            [espeak, "--stdout", "--stdin", "-z"],
+            input=text[:_MAX_NAME_LENGTH].encode(errors="ignore"),
+            capture_output=True,
+            timeout=5,
+            check=True,
+        )
+        with wave.open(io.BytesIO(spoken.stdout)) as file:
+            rate, frames = file.getframerate(), file.readframes(len(spoken.stdout))
+    except (subprocess.SubprocessError, wave.Error, EOFError, OSError):
+        return SILENCE
+    voice = np.frombuffer(frames, np.int16).astype(np.float32)
+    return _stereo(soxr.resample(voice, rate, ANNOUNCEMENT_RATE)) if voice.any() else SILENCE
 
 
 def _stereo(mono: NDArray[np.floating]) -> Samples:

@@ -12,6 +12,8 @@ from contextlib import (
     nullcontext,
     suppress,
 )
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
@@ -21,21 +23,24 @@ from tonewheel.device.library.listing import load_listing
 from tonewheel.device.library.output_file import output_file
 from tonewheel.device.library.playlist import is_playlist
 from tonewheel.device.playback.commands import Command, Inbox, List, Quit, Send, Shutdown
-from tonewheel.device.playback.events import Ended, Listener, Notice, PlayerEvent
+from tonewheel.device.playback.events import Ended, Listener, Notice, PlayerEvent, Refused
 from tonewheel.device.playback.history_writer import HistoryWriter
 from tonewheel.device.playback.inputs.socket import serving
 from tonewheel.device.playback.inputs.stdin import STDIN, keys_input, start_script
-from tonewheel.device.playback.loop import Loop
+from tonewheel.device.playback.loop import LOOK_SECONDS, Loop
 from tonewheel.device.playback.outputs.deck import Deck, OutputLost
 from tonewheel.device.playback.outputs.local import LocalDeck
 from tonewheel.device.playback.outputs.mixer import RecordingFull, Sink, WavFile
 from tonewheel.device.playback.play_order import PlayOrder
-from tonewheel.device.playback.player import Player, Reporter
+from tonewheel.device.playback.player import NothingPlayable, Player, Reporter
+from tonewheel.device.playback.scans import Scans
+from tonewheel.device.playback.scrubbing import Announcer
 from tonewheel.device.playback.state import Listen, PlaySettings, Resume, State, load_resume
+from tonewheel.device.playback.unattended import NO_MUSIC, CrashGuard, Troubles, stamp
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.wheel.model import load_wheel
+from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
 
@@ -61,27 +66,34 @@ def play(
     """Play until told to quit, scanning `folder` if one is given. A playlist there plays first.
 
     `input` is keys, encoder, stdin, or "none" for only the control socket.
+    With the encoder, it waits for music and a sound device instead of failing.
     `first_commands` run in order as a script's would, and may include `wait` and `quit`.
     """
     settings = read_settings(home, "play", PlaySettings)
     if folder and is_playlist(folder):
         first_commands, folder = [List(os.path.abspath(folder)), *first_commands], None
-    if folder and not folder.is_dir():
+    unattended = input == "encoder"
+    if folder and not folder.is_dir() and (folder.exists() or not unattended):
         raise TonewheelError(f"{folder} is not a folder or an M3U playlist.")
     writable = not home.path.exists() or os.access(home.path, os.W_OK)
-    scanning = _needs_scan(home, folder) and writable
     inbox = Inbox()
     switch_off = False
     with suppress(_QuitBeforePlaying), ExitStack() as stack:
         if writable:
             stack.enter_context(home.lock("player"))
         # Before any scan, so that a missing sound device is reported at once.
-        deck = stack.enter_context(_open_deck(output, settings, home, folder))
+        deck = stack.enter_context(_open_deck(output, settings, home, folder, unattended))
+        troubles = Troubles(home, Announcer(settings, deck.announce)) if unattended else None
+        sources = (folder, settings.drives_folder(home)) if writable else (None, None)
+        scans = stack.enter_context(closing(Scans(home, *sources, inbox)))
+        scanning = writable and (scans.may_have_changed() or _has_no_wheel(home))
         if scanning and input == "stdin":
-            _scan_before_playing(home, folder, progress, listener)
+            _scan_before_playing(home, scans.folders, progress, listener)
         stack.enter_context(_quitting_on_signals(inbox.send))
         if scanning and input != "stdin":
-            stack.enter_context(_scan_while_playing(home, folder, progress, inbox))
+            scans.start()
+            if not unattended:
+                _await_first_track(home, folder, scans, progress, inbox)
         if inbox.closing:
             raise _QuitBeforePlaying
         publish = stack.enter_context(serving(home, inbox.send))
@@ -90,76 +102,169 @@ def play(
             listener(event)
             publish(event)
 
-        player = stack.enter_context(_open_player(home, folder, deck, settings, inbox, emit))
+        run = _Run(home, folder, deck, settings, inbox, scans, emit, first_commands)
         if not writable:
             emit(Notice(f"{home.path} is read-only, so nothing is scanned or saved."))
-        loop = Loop(player, inbox, scripted=input == "stdin")
-        later_commands = loop.begin(first_commands)
-        start_script(inbox, later_commands, then_stdin=input == "stdin")
-        _attach_input(input, home, inbox, stack, emit)
-        switch_off = isinstance(loop.run(), Shutdown)
+        last = run.unattended(troubles, stack) if troubles else run.attended(input, stack)
+        switch_off = isinstance(last, Shutdown)
         if switch_off and not settings.shutdown_command:
             emit(Notice("Only quitting. To switch off too, set shutdown_command under [play]."))
     if switch_off and settings.shutdown_command:
-        import subprocess
-
-        if subprocess.run(settings.shutdown_command, check=False).returncode:
-            raise TonewheelError(f"'{' '.join(settings.shutdown_command)}' failed.")
+        _switch_off(settings.shutdown_command)
 
 
-def _needs_scan(home: Home, folder: Path | None) -> bool:
-    """Tell whether a folder was given, or there is music and no wheel to play it from."""
+def _switch_off(command: Sequence[str]) -> None:
+    import subprocess
+
+    if subprocess.run(command, check=False).returncode:
+        raise TonewheelError(f"'{' '.join(command)}' failed.")
+
+
+@dataclass
+class _Run:
+    """The parts of a run that outlast a player. Both ways to run return the command that quit."""
+
+    home: Home
+    folder: Path | None
+    deck: Deck
+    settings: PlaySettings
+    inbox: Inbox
+    scans: Scans
+    emit: Listener
+    first_commands: Sequence[Command]
+
+    def attended(self, input: str, stack: ExitStack) -> Command:
+        ending = stack.enter_context(ExitStack())
+        player = stack.enter_context(self._open_player())
+        ending.callback(self.emit, Ended())
+        look = (lambda asleep: self.scans.follow_drives()) if self.scans.drives else None
+        loop = self._begin(player, look, scripted=input == "stdin")
+        if input == "keys" and os.isatty(STDIN):
+            stack.enter_context(keys_input(self.inbox.send))
+        elif input == "keys":
+            self.emit(Notice("No terminal, so no keys. Use 'tonewheel control', or --input stdin."))
+        return loop.run()
+
+    def unattended(self, troubles: Troubles, stack: ExitStack) -> Command:
+        """Play whenever there is music, and wait whenever there is none."""
+        home, scans = self.home, self.scans
+        stack.callback(self.emit, Ended())
+        speak = self.deck.announce
+        if isinstance(self.deck, LocalDeck):
+            speak = self.deck.interrupt
+            with suppress(OSError):
+                self.deck.guard = stack.enter_context(closing(CrashGuard(home))).decoding
+        self.deck.set_volume(self._start_volume(load_resume(home)))
+
+        def look_around(asleep: bool) -> None:
+            scans.follow_drives()
+            troubles.look(self.emit)
+            if not asleep:
+                troubles.speak(speak)
+
+        @cache
+        def attach_knob() -> None:
+            """Only once the music has started, if there is any, since evdev is slow to load."""
+            from tonewheel.device.playback.inputs.encoder import encoder_input
+
+            stack.enter_context(encoder_input(home, self.inbox.send))
+
+        tried = None
+        while True:
+            # Opening a database writes beside it, so only look again after a change.
+            if tried != (news := (stamp(wheel_file(home)), scans.ended)):
+                tried = news
+                if _can_play(home, self.folder if scans.running and not scans.drives else None):
+                    with suppress(NothingPlayable), self._open_player() as player:
+                        loop = self._begin(player, look_around)
+                        troubles.mended(NO_MUSIC)
+                        attach_knob()
+                        return loop.run()
+                continue
+            attach_knob()
+            scans.follow_drives()
+            if not scans.running and tried == (stamp(wheel_file(home)), scans.ended):
+                troubles.tell(NO_MUSIC, self.emit)
+            look_around(False)
+            if last := self._wait(_SCAN_POLL_SECONDS if scans.running else LOOK_SECONDS):
+                return last
+
+    def _wait(self, seconds: float) -> Command | None:
+        """Answer a message while there is no music. Returns a command that quits."""
+        message = self.inbox.receive(seconds)
+        if message.done:
+            message.done.set()
+        match message.content:
+            case Quit() | Shutdown() as command:
+                return command
+            case Command():
+                self.emit(Refused(f"{NO_MUSIC} Play starts once a sync or a drive brings some."))
+            case Notice() as notice:
+                self.emit(notice)
+        return None
+
+    def _begin(
+        self, player: Player, look: Callable[[bool], None] | None, *, scripted: bool = False
+    ) -> Loop:
+        loop = Loop(player, self.inbox, scripted=scripted, look_around=look)
+        commands, self.first_commands = self.first_commands, ()
+        start_script(self.inbox, loop.begin(commands), then_stdin=scripted)
+        return loop
+
+    def _start_volume(self, resume: Resume | None) -> float:
+        return min(self.settings.start_volume, self.deck.volume, resume.volume if resume else 100)
+
+    @contextmanager
+    def _open_player(self) -> Iterator[Player]:
+        home, settings, inbox = self.home, self.settings, self.inbox
+        with Library(home) as library, Analyses(home) as analyses:
+            for database in (library, analyses):
+                database.use_small_cache()
+            play_order = PlayOrder(home, library, learn=settings.learn)
+            resume = load_resume(home)
+            listen = _first_listen(play_order, resume, self.folder, self.scans.drives)
+            state = State(listen, self._start_volume(resume))
+            report = Reporter(state, play_order, self.emit)
+            writer = HistoryWriter(home, inbox.wake)
+            player = Player(state, play_order, self.deck, writer, report, analyses, settings, inbox)
+            try:
+                yield player
+            finally:
+                player.log_listen("other")
+                player.save()
+                writer.close()
+                for event in writer.reports():
+                    self.emit(event)
+
+
+def _has_no_wheel(home: Home) -> bool:
+    """Tell whether there is music, and no wheel to play it from."""
     with Library(home) as library:
         has_music = bool(library.folders.roots) or home.music.is_dir()
-    return bool(folder) or (has_music and not _can_play(home, None))
+    return has_music and not _can_play(home, None)
 
 
 def _scan_before_playing(
-    home: Home, folder: Path | None, display: ProgressDisplay, emit: Listener
+    home: Home, folders: Sequence[Path | None], display: ProgressDisplay, emit: Listener
 ) -> None:
     from tonewheel.device.scan.run import scan
 
     with display() as progress:
-        report = scan(home, folder, progress=progress)
-    for line in report.problems():
+        reports = [scan(home, folder, progress=progress) for folder in folders or [None]]
+    for line in reports[-1].problems():
         emit(Notice(line))
 
 
-@contextmanager
-def _scan_while_playing(
-    home: Home, folder: Path | None, display: ProgressDisplay, inbox: Inbox
-) -> Iterator[None]:
-    """Scan in the background, and enter once a track can play. The next run finishes the scan."""
-    from tonewheel.device.scan.background import scan_in_background
-
-    scan = scan_in_background(home, folder)
-    reason = ""
-
-    def watch() -> None:
-        nonlocal reason
-        errors = scan.communicate()[1].decode(errors="replace").splitlines()
-        if scan.returncode:
-            reason = errors[-1] if errors else "It was killed."
-            inbox.send(Notice(f"The scan has stopped. {reason}"))
-            return
-        with Library(home) as library:
-            if count := len(library.files.failures()):
-                inbox.send(Notice(f"Files with problems: {count}. 'tonewheel status' names them."))
-
-    watcher = threading.Thread(target=watch, name="scan", daemon=True)
-    watcher.start()
-    try:
-        if not _can_play(home, folder):
-            with display() as progress:
-                progress("Listening to the first tracks", 0, 0)
-                while watcher.is_alive() and not inbox.closing and not _can_play(home, folder):
-                    watcher.join(_SCAN_POLL_SECONDS)
-            if reason and not inbox.closing:
-                raise TonewheelError(reason)
-        yield
-    finally:
-        scan.terminate()
-        watcher.join()
+def _await_first_track(
+    home: Home, folder: Path | None, scans: Scans, display: ProgressDisplay, inbox: Inbox
+) -> None:
+    if not _can_play(home, folder):
+        with display() as progress:
+            progress("Listening to the first tracks", 0, 0)
+            while scans.running and not inbox.closing and not _can_play(home, folder):
+                scans.wait(_SCAN_POLL_SECONDS)
+        if scans.failure and not inbox.closing:
+            raise TonewheelError(scans.failure)
 
 
 def _can_play(home: Home, folder: Path | None) -> bool:
@@ -184,11 +289,11 @@ def _first_track_in(home: Home, folder: Path) -> Track | None:
 
 @contextmanager
 def _open_deck(
-    output: str, settings: PlaySettings, home: Home, folder: Path | None
+    output: str, settings: PlaySettings, home: Home, folder: Path | None, unattended: bool
 ) -> Iterator[Deck]:
     """Open the output. A recording appears only on success, and never replaces `folder`'s music."""
     if output.startswith("mpd://") or not output.lower().endswith(".wav"):
-        with closing(_deck_for(output, settings, home)) as deck:
+        with closing(_deck_for(output, settings, home, unattended)) as deck:
             yield deck
         return
     path = Path(output).expanduser()
@@ -207,7 +312,7 @@ def _open_deck(
         raise full
 
 
-def _deck_for(output: str, settings: PlaySettings, home: Home) -> Deck:
+def _deck_for(output: str, settings: PlaySettings, home: Home, unattended: bool) -> Deck:
     if output.startswith("mpd://"):
         from tonewheel.device.playback.outputs.mpd import MpdDeck
 
@@ -216,7 +321,7 @@ def _deck_for(output: str, settings: PlaySettings, home: Home) -> Deck:
         from tonewheel.device.playback.outputs.speaker import Speaker
 
         try:
-            return LocalDeck(Speaker(settings.rate, settings.device))
+            return LocalDeck(Speaker(settings.rate, settings.device, required=not unattended))
         except OutputLost as error:
             raise TonewheelError(f"{error} Connect one, or give --output {_FALLBACKS}.") from None
     if output == "null":
@@ -224,41 +329,15 @@ def _deck_for(output: str, settings: PlaySettings, home: Home) -> Deck:
     raise TonewheelError(f"The output is speaker, {_FALLBACKS}, not '{output}'.")
 
 
-@contextmanager
-def _open_player(
-    home: Home,
-    folder: Path | None,
-    deck: Deck,
-    settings: PlaySettings,
-    inbox: Inbox,
-    emit: Listener,
-) -> Iterator[Player]:
-    with Library(home) as library, Analyses(home) as analyses:
-        for database in (library, analyses):
-            database.use_small_cache()
-        play_order = PlayOrder(home, library, learn=settings.learn)
-        resume = load_resume(home)
-        volume = min(settings.start_volume, deck.volume, resume.volume if resume else 100)
-        state = State(_first_listen(play_order, resume, folder), volume)
-        report = Reporter(state, play_order, emit)
-        writer = HistoryWriter(home, inbox.wake)
-        player = Player(state, play_order, deck, writer, report, analyses, settings, inbox)
-        try:
-            yield player
-        finally:
-            player.log_listen("other")
-            player.save()
-            writer.close()
-            for event in (*writer.reports(), Ended()):
-                emit(event)
-
-
-def _first_listen(play_order: PlayOrder, resume: Resume | None, folder: Path | None) -> Listen:
-    """Return where the last run stopped, unless that lies outside `folder`."""
+def _first_listen(
+    play_order: PlayOrder, resume: Resume | None, folder: Path | None, drives: Path | None
+) -> Listen:
+    """Return where the last run stopped, unless that lies outside `folder` and the drives."""
     track = None
     if resume and resume.track in play_order.wheel and resume.track not in play_order.banned:
         track = play_order.track_at(play_order.wheel.position(resume.track))
-    if resume and track and (not folder or track.path.is_relative_to(folder.resolve())):
+    places = [place.resolve() for place in (folder, drives) if place]
+    if resume and track and (not folder or any(map(track.path.is_relative_to, places))):
         play_order.resume(resume, track)
         seconds = resume.seconds if 0 <= resume.seconds < track.seconds else 0.0
         return Listen(track, seconds, resumed_at=seconds)
@@ -267,17 +346,6 @@ def _first_listen(play_order: PlayOrder, resume: Resume | None, folder: Path | N
     if first and resume:  # the listener has asked for other music than last time
         play_order.stay_at(track)
     return Listen(track)
-
-
-def _attach_input(name: str, home: Home, inbox: Inbox, stack: ExitStack, emit: Listener) -> None:
-    if name == "encoder":
-        from tonewheel.device.playback.inputs.encoder import encoder_input
-
-        stack.enter_context(encoder_input(home, inbox.send))
-    elif name == "keys" and os.isatty(STDIN):
-        stack.enter_context(keys_input(inbox.send))
-    elif name == "keys":
-        emit(Notice("No terminal, so no keys. Use 'tonewheel control', or --input stdin."))
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The playback state and settings, what a restart resumes, and when a listen enters the history."""
 
 import json
+import math
+import os
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -34,13 +36,19 @@ class PlaySettings:
     """How long the knob must be still to count as resting."""
     sleep_minutes: Annotated[float, Range(ge=1, le=1_440)] = 30
     device: str = ""
-    """Part of a sound device's name. Empty is the system's default."""
-    rate: Annotated[int, Range(ge=8_000, le=192_000)] = 44100
+    """Part of a sound device's name. Empty chooses one."""
+    rate: Annotated[int, Range(ge=8_000, le=192_000)] = 0
+    """Unless it is set, the sound device's own."""
+    drives: str = ""
+    """The folder in which drives with music are mounted."""
     shutdown_command: tuple[str, ...] = ()
     """What `shutdown` runs after quitting. Nothing by default, since this may be a laptop."""
 
     def __post_init__(self) -> None:
         check_known(self.announce, ("speech", "tick", "off"), "value of 'announce'")
+
+    def drives_folder(self, home: Home) -> Path | None:
+        return Home.at(home.path / os.path.expanduser(self.drives)).path if self.drives else None
 
 
 class Resume(NamedTuple):
@@ -142,3 +150,7 @@ class State:
     zoom: int = 0
     sleep: float | None = None
     """Seconds of play left."""
+    asleep: bool = False
+    """Whether the sleep timer has paused, and no command has come since."""
+    retry_at: float = math.inf
+    """When to look for a sound device again, while play is stopped only for lack of one."""

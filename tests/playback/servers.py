@@ -1,13 +1,16 @@
-"""A private MPD on loopback, and a private PulseAudio whose only device is a clock."""
+"""A private MPD on loopback, a private PulseAudio, and ALSA devices that record what they play."""
 
+import atexit
 import os
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import closing, suppress
 
 import mpd
+import numpy as np
 
 from tests.support.needs import program
 
@@ -71,7 +74,7 @@ class Mpd(Server):
 class PulseAudio(Server):
     """`environment` makes a program use this server, and hides the machine's ALSA devices."""
 
-    def __init__(self):
+    def __init__(self, rate=44_100):
         self.folder = tempfile.TemporaryDirectory()  # a socket's path must be short
         self.socket = f"{self.folder.name}/socket"
         client_settings = f"{self.folder.name}/client.conf"
@@ -90,7 +93,7 @@ class PulseAudio(Server):
         self.command = [
             program("pulseaudio"),
             *("-n", "--exit-idle-time=-1", "--use-pid-file=no", "--realtime=no"),
-            "--load=module-null-sink sink_name=clock rate=44100 norewinds=1",
+            f"--load=module-null-sink sink_name=clock rate={rate} norewinds=1",
             f"--load=module-native-protocol-unix socket={self.socket} auth-anonymous=1",
         ]
 
@@ -99,3 +102,60 @@ class PulseAudio(Server):
             probe.connect(self.socket)
             return True
         return False
+
+
+class AlsaDevice:
+    """Has one rate, as dmix does. It writes to a pipe, whose reader is its clock."""
+
+    def __init__(self, folder, name, rate=48_000):
+        self.rate = rate
+        self._pipe, self._settings = folder / f"{name}.pipe", folder / f"{name}.alsa"
+        self._definition = (
+            f"pcm.{name} {{ @args [ CARD ]; @args.CARD {{ type string }}; type plug; slave {{ "
+            f"rate {rate}; format S16_LE; channels 2; "
+            f'pcm {{ type file; slave.pcm {{ type null }}; file "{self._pipe}" }} }} }}\n'
+        )
+        self._played = bytearray()
+
+    def __enter__(self):
+        """Plug it in."""
+        os.mkfifo(self._pipe)
+        self._end = os.open(self._pipe, os.O_RDWR | os.O_NONBLOCK)
+        self._played.clear()
+        self._unplugged = threading.Event()
+        self._reader = threading.Thread(target=self._read)
+        self._reader.start()
+        self._settings.write_text(self._definition)
+        alsa(self._pipe.parent)
+        return self
+
+    def __exit__(self, *exception):
+        self._settings.unlink()
+        alsa(self._pipe.parent)
+        self._unplugged.set()
+        self._reader.join()
+        # A write must hang from now on. ALSA's file plugin aborts if it fails.
+        atexit.register(os.close, self._end)
+        self._pipe.unlink()
+
+    def heard(self):
+        """The left channel, from the first sound on."""
+        data = bytes(self._played)
+        return np.trim_zeros(np.frombuffer(data, np.int16, len(data) // 2)[::2] / 32_768, "f")
+
+    def second(self):
+        """Wait for a second of sound that begins after any fade."""
+        eventually(lambda: len(self.heard()) > 1.25 * self.rate)
+        return self.heard()[self.rate // 4 :][: self.rate]
+
+    def _read(self):
+        while not self._unplugged.wait(0.02):
+            with suppress(BlockingIOError):
+                self._played += os.read(self._end, self.rate // 50 * 4)
+
+
+def alsa(folder):
+    """An environment with only the devices that are plugged in here, and no sound server."""
+    (folder / "new.conf").write_text("".join(path.read_text() for path in folder.glob("*.alsa")))
+    (folder / "new.conf").replace(folder / "asound.conf")
+    return PulseAudio().environment | {"ALSA_CONFIG_PATH": str(folder / "asound.conf")}

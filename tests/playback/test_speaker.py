@@ -1,14 +1,19 @@
 """The real path to a sound device, as far as a machine without one allows."""
 
-import os
 import subprocess
+from contextlib import closing
 
 import numpy as np
+import pytest
 
-from tests.playback.players import log
-from tests.playback.servers import PulseAudio
+from tests.playback.players import log, of_kind
+from tests.playback.servers import AlsaDevice, PulseAudio, alsa, eventually
+from tests.support.audio import write_audio
 from tests.support.commands import run
 from tests.support.needs import program
+from tonewheel.device.audio import cards
+from tonewheel.device.playback.outputs import speaker
+from tonewheel.device.playback.outputs.deck import DeviceChanged
 
 
 def test_with_no_sound_device_the_other_outputs_are_named(card):
@@ -36,22 +41,128 @@ def test_sound_reaches_the_device_and_goes_on_after_it_vanished(card, start):
         lost_at = player.expect("playing")["seconds"]
         player.expect("controls", paused=True)
         server.start()
-        player.send("play; wait 0.3")
         assert player.expect("playing", track=track)["seconds"] == lost_at > 0.5
+        player.send("wait 0.3")
         player.finish()
     assert [kind for kind, _ in log(card)] == ["stopped"]
 
 
-def test_sound_reaches_alsa(card, tmp_path):
-    # This device has no clock, so it takes our samples as fast as they come, with gaps between.
-    capture = tmp_path / "capture"
-    os.mkfifo(capture)
-    settings = tmp_path / "asound.conf"
-    settings.write_text(
-        f'pcm.default {{ type file; slave.pcm {{ type null }}; file "{capture}"; format raw }}'
-    )
-    environment = PulseAudio().environment | {"ALSA_CONFIG_PATH": str(settings)}
-    count = f"tr -d '\\000' < '{capture}' | wc -c"
-    with subprocess.Popen(count, shell=True, stdout=subprocess.PIPE) as counter:
-        run("play", "--input", "stdin", stdin="wait 1", env=environment)
-        assert int(counter.stdout.read()) > 44_100 * 4
+@pytest.fixture
+def tone(home, tmp_path):
+    """A folder with a minute of 15 kHz at 44.1 kHz, which a poor resampler mirrors loudly."""
+    samples = np.sin(2 * np.pi * 15_000 * np.arange(60 * 44_100) / 44_100) / 2
+    write_audio(tmp_path / "music" / "a.flac", samples, 44_100, replaygain_track_gain="0 dB")
+    return tmp_path / "music"
+
+
+def is_pure(samples, rate):
+    """Whether the last fifth of a second is that tone, with all else 80 dB below it."""
+    part = samples[-rate // 5 :]
+    if len(part) < rate // 5 or not part.any():
+        return False
+    part = part - part.mean()  # ALSA rounds down to 16 bits, which shifts by half a step
+    levels = np.abs(np.fft.rfft(part * np.kaiser(len(part), 16)))
+    peak = 15_000 // 5
+    return np.delete(levels, range(peak - 10, peak + 11)).max() < levels[peak] * 10 ** (-80 / 20)
+
+
+def expect_tone(device, after=0):
+    """A busy machine may drop a period now and then, but a resampler's fault is always there."""
+    eventually(lambda: is_pure(device.heard()[after:], device.rate), 15)
+
+
+@pytest.mark.parametrize(
+    ("rate", "setting"), [(48_000, ""), (96_000, ""), (48_000, "rate = 44100")]
+)
+def test_alsa_gets_no_false_tones(home, tone, tmp_path, start, rate, setting):
+    home.path.mkdir()
+    home.settings_file.write_text(f"[play]\n{setting}")
+    with AlsaDevice(tmp_path, "default", rate) as device:
+        start(tone, output="speaker", env=alsa(tmp_path))
+        expect_tone(device)
+
+
+@pytest.mark.parametrize(("setting", "rate"), [("", 48_000), ("rate = 32000", 32_000)])
+def test_pulseaudio_gets_its_own_rate_or_the_chosen_one(home, tone, start, setting, rate):
+    home.path.mkdir()
+    home.settings_file.write_text(f"[play]\n{setting}")
+    with PulseAudio(48_000) as server:
+        start(tone, output="speaker", env=server.environment).expect("playing")
+        listing = [program("pactl"), "list", "short", "sink-inputs"]
+        assert f"{rate}Hz" in subprocess.check_output(listing, env=server.environment, text=True)
+        if not setting:
+            record = [program("parec"), "-d", "clock.monitor", "--rate=48000", "--latency-msec=50"]
+            with subprocess.Popen(record, stdout=subprocess.PIPE, env=server.environment) as parec:
+                parts = (np.frombuffer(parec.stdout.read(rate), np.int16) for _ in range(40))
+                found = any(is_pure(part[::2], rate) for part in parts)
+                parec.terminate()
+            assert found
+
+
+def test_play_moves_to_bluetooth_at_its_rate_and_back(tone, tmp_path, start):
+    bluetooth = AlsaDevice(tmp_path, "bluealsa", 44_100)
+    with AlsaDevice(tmp_path, "default") as card:
+        player = start(tone, output="speaker", env=alsa(tmp_path))
+        expect_tone(card)
+        with bluetooth:
+            expect_tone(bluetooth)
+            before = len(card.heard())
+        expect_tone(card, after=before + card.rate)
+        events = player.finish()
+    seconds = [event["seconds"] for event in of_kind(events, "playing")]
+    assert seconds == sorted(seconds)
+
+
+def test_a_device_of_another_rate_that_came_during_a_pause(tone, tmp_path, start):
+    bluetooth = AlsaDevice(tmp_path, "bluealsa", 44_100)
+    with AlsaDevice(tmp_path, "default"):
+        player = start(tone, output="speaker", env=alsa(tmp_path))
+        player.send("wait 0.2; pause")
+        player.expect("controls", paused=True)
+        with bluetooth:
+            player.send("play")
+            expect_tone(bluetooth)
+
+
+CARDS = """\
+ 0 [vc4hdmi        ]: vc4-hdmi - vc4-hdmi
+                      vc4-hdmi
+ 1 [Headphones     ]: bcm2835_headpho - bcm2835 Headphones
+                      bcm2835 Headphones
+ 2 [Device         ]: USB-Audio - USB Audio Device
+                      C-Media Electronics Inc. USB Audio Device at usb-3f980000.usb-1, full speed
+ 3 [sndrpihifiberry]: RPi-simple - snd_rpi_hifiberry_dac
+                      snd_rpi_hifiberry_dac
+"""
+
+
+def test_cards_are_ranked_unless_the_user_chose_a_default(tmp_path, monkeypatch):
+    monkeypatch.setattr(cards, "_CARDS", tmp_path / "cards")
+    monkeypatch.setattr(cards, "_SETTINGS", [tmp_path / "asoundrc"])
+    assert cards.alsa_devices() == ["bluealsa", "default"]
+    (tmp_path / "cards").write_text(CARDS)
+    (tmp_path / "asoundrc").write_text("# defaults.pcm.card 1")
+    ranked = [
+        f"sysdefault:CARD={n}" for n in ("Device", "sndrpihifiberry", "Headphones", "vc4hdmi")
+    ]
+    assert cards.alsa_devices() == ["bluealsa", *ranked, "default"]
+    (tmp_path / "asoundrc").write_text("pcm.!default { type hw; card 0 }")
+    assert cards.alsa_devices() == ["bluealsa", "default", *ranked]
+
+
+def test_a_card_that_is_plugged_in_later_takes_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(cards, "_CARDS", tmp_path / "cards")
+    monkeypatch.setattr(cards, "_SETTINGS", [])
+    monkeypatch.setattr(speaker, "_LOOK_SECONDS", 0)
+    with AlsaDevice(tmp_path, "default") as old, AlsaDevice(tmp_path, "sysdefault", 96_000) as new:
+        for name, value in alsa(tmp_path).items():
+            monkeypatch.setenv(name, value)
+        with closing(speaker.Speaker(0)) as sink:
+            sink.start()
+            sink.run(0)
+            assert sink.rate == old.rate
+            (tmp_path / "cards").write_text(CARDS)
+            with pytest.raises(DeviceChanged):
+                sink.run(0)
+            sink.run(0)
+            assert sink.rate == new.rate

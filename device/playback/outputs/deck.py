@@ -9,9 +9,19 @@ from tonewheel.device.library.catalogue import Track
 
 End = Literal["finished", "skipped", "failed"]
 
+ANNOUNCEMENT_RATE = 44_100
+
 
 class OutputLost(TonewheelError):
     """The sound device or server is not there. It may return."""
+
+
+class DeviceLost(OutputLost):
+    """The sound device is not there. Play goes on by itself once there is one."""
+
+
+class DeviceChanged(DeviceLost):
+    """Another sound device has taken over, so what was decoded may have the wrong rate."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,6 @@ class Deck(Protocol):
     def set_volume(self, percent: float) -> None: ...
 
     def announce(self, sound: Samples) -> None:
-        """Play a short sound over the music, if the output can."""
+        """Play a short sound at ANNOUNCEMENT_RATE over the music, if the output can."""
 
     def close(self) -> None: ...

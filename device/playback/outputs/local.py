@@ -1,7 +1,9 @@
 """The deck that decodes: file, resampler, limiter, mixer and sink."""
 
 import math
-from contextlib import ExitStack, suppress
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +12,8 @@ import numpy as np
 from tonewheel.device.audio.container import Samples
 from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.errors import UnreadableAudio
-from tonewheel.device.playback.outputs.deck import Cue, Step
+from tonewheel.device.library.catalogue import Track
+from tonewheel.device.playback.outputs.deck import ANNOUNCEMENT_RATE, Cue, DeviceChanged, Step
 from tonewheel.device.playback.outputs.mixer import SILENCE, Limiter, Sink
 
 _AHEAD_SECONDS = 4.0
@@ -19,18 +22,21 @@ _RESERVE_SECONDS = 2.0
 _HEAD_START_SECONDS = 0.03
 """For the device to take a track's first block, before decoding competes with it."""
 
+Guard = Callable[[Track], AbstractContextManager[object]]
+"""Surrounds all decoding of a track, and may refuse it by raising UnreadableAudio."""
+
 
 class _OpenTrack:
     """An open track, and the frames of the mixer that it fills."""
 
-    def __init__(self, cue: Cue) -> None:
-        self.cue = cue
+    def __init__(self, cue: Cue, guard: Guard) -> None:
+        self.cue, self._guard = cue, guard
         self.first_frame = 0
         self.end_frame: int | None = None
         """Known once all of it is decoded."""
         self.problem = ""
         track = cue.track
-        with ExitStack() as stack:
+        with guard(track), ExitStack() as stack:
             self.stream = stack.enter_context(open_stream(track.path, track.start, track.stop))
             if cue.seconds:
                 self.stream.seek(cue.seconds)
@@ -38,6 +44,25 @@ class _OpenTrack:
             if not len(self.first_block) and not cue.seconds:
                 raise UnreadableAudio("it holds no audio")
             self.close = stack.pop_all().close
+            self._seconds = cue.seconds + len(self.first_block) / self.stream.rate
+
+    def read(self) -> Samples:
+        """Return the next block. It is empty at the end, and after a `problem`."""
+        track = self.cue.track
+        try:
+            with self._guard(track):
+                block = self.stream.read()
+            self._seconds += len(block) / self.stream.rate
+            if not len(block) and self._seconds < track.seconds - 1:
+                # To a decoder, a pulled drive looks like the end of the file.
+                with open(track.path, "rb", buffering=0) as file:
+                    file.seek(-1, os.SEEK_END)
+                    file.read(1)
+        except UnreadableAudio as error:
+            block, self.problem = SILENCE, str(error)
+        except OSError as error:
+            block, self.problem = SILENCE, error.strerror or str(error)
+        return block
 
 
 @dataclass
@@ -69,6 +94,7 @@ class LocalDeck:
     def __init__(self, sink: Sink) -> None:
         self.live = sink.live
         self.volume = 100.0
+        self.guard: Guard = nullcontext
         self._sink, self._mixer, self._rate = sink, sink.mixer, sink.rate
         self._current: _OpenTrack | None = None
         self._next: _OpenTrack | None = None
@@ -105,8 +131,10 @@ class LocalDeck:
             self._prepared = self._open(cue)
 
     def play(self, cue: Cue) -> None:
+        self._sink.open()
         opened = self._open(cue)
         self._close_tracks()
+        self._rate = self._sink.rate
         self._current = opened
         self._resampler = _Resampler(self._rate)
         self._limiter = Limiter(self._rate)
@@ -115,7 +143,7 @@ class LocalDeck:
         self._sink.start()
 
     def follow(self, cue: Cue | None) -> None:
-        opened = _OpenTrack(cue) if cue else None
+        opened = _OpenTrack(cue, self.guard) if cue else None
         if self._next:
             self._mixer.drop_from(self._next.first_frame)
             self._resampler = _Resampler(self._rate)
@@ -148,8 +176,11 @@ class LocalDeck:
     def pause(self, paused: bool) -> None:
         if paused:
             self._sink.stop()
-        else:
-            self._sink.start()
+            return
+        self._sink.open()
+        if self._sink.rate != self._rate:
+            raise DeviceChanged
+        self._sink.start()
 
     def set_volume(self, percent: float) -> None:
         self.volume = percent
@@ -157,11 +188,27 @@ class LocalDeck:
 
     def announce(self, sound: Samples) -> None:
         if not self._mixer.paused:
-            self._mixer.announce(sound)
+            self._mixer.announce(self._at_sink_rate(sound))
+
+    def interrupt(self, sound: Samples) -> None:
+        """Announce something even in silence, in which case this returns when it is over."""
+        if self._current and not self._mixer.paused:
+            self.announce(sound)
+        else:
+            self._sink.open()
+            self._sink.play_alone(self._at_sink_rate(sound))
 
     def close(self) -> None:
         self._close_tracks()
         self._sink.close()
+
+    def _at_sink_rate(self, sound: Samples) -> Samples:
+        if self._sink.rate == ANNOUNCEMENT_RATE:
+            return sound
+        import soxr
+
+        resampled: Samples = soxr.resample(sound, ANNOUNCEMENT_RATE, self._sink.rate)
+        return resampled
 
     def _open(self, cue: Cue) -> _OpenTrack:
         prepared, self._prepared = self._prepared, None
@@ -169,17 +216,13 @@ class LocalDeck:
             return prepared
         if prepared:
             prepared.close()
-        return _OpenTrack(cue)
+        return _OpenTrack(cue, self.guard)
 
     def _decode_ahead(self) -> None:
         opened = self._next or self._current
         enough = self._mixer.played + _AHEAD_SECONDS * self._rate
         while opened and opened.end_frame is None and self._mixer.written < enough:
-            try:
-                block = opened.stream.read()
-            except UnreadableAudio as error:
-                block, opened.problem = SILENCE, str(error)
-            if len(block):
+            if len(block := opened.read()):
                 self._mixer.add(self._process(block, opened))
             else:
                 opened.end_frame = self._mixer.written

@@ -22,6 +22,8 @@ _MAX_CUT_DB = 40.0
 _GLIDE_SECONDS = 0.01
 _RECOVERY_DB_PER_SECOND = 0.5
 
+FILE_RATE = 44_100
+"""The rate of an output that has none of its own."""
 SILENCE: Samples = np.zeros((0, 2), np.float32)
 _FADE_SECONDS = 0.03
 _DUCKED = 0.4
@@ -185,8 +187,11 @@ class Sink:
     """A live sink pulls from the mixer in its own time."""
 
     def __init__(self, rate: int) -> None:
-        self.rate = rate
-        self.mixer = Mixer(rate)
+        self.rate = rate or FILE_RATE
+        self.mixer = Mixer(self.rate)
+
+    def open(self) -> None:
+        """Get ready to start. This may change `rate`."""
 
     def start(self) -> None:
         self.mixer.paused = False
@@ -198,8 +203,23 @@ class Sink:
         """Let time pass."""
         self.mixer.pull(frames)
 
+    def play_alone(self, sound: Samples) -> None:
+        """Play a sound to its end while the music is stopped."""
+        music, self.mixer = self.mixer, Mixer(self.rate)
+        self.mixer.volume = music.volume
+        self.mixer.add(sound)
+        try:
+            self.start()
+            self._drain(len(sound))
+        finally:
+            self.stop()
+            self.mixer = music
+
     def close(self) -> None:
         self.stop()
+
+    def _drain(self, frames: int) -> None:
+        self.run(frames)
 
 
 class WavFile(Sink):

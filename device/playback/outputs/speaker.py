@@ -1,27 +1,43 @@
-"""The `speaker` output, on a sound device that may come and go."""
+"""The `speaker` output, on sound devices that may come and go."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 
+from tonewheel.device.audio.cards import better_than
+from tonewheel.device.audio.container import Samples
 from tonewheel.device.audio.miniaudio import PERIOD_MS, PERIODS, NoSoundDevice, SoundDevice
-from tonewheel.device.playback.outputs.deck import OutputLost
+from tonewheel.device.playback.outputs.deck import DeviceChanged, DeviceLost
 from tonewheel.device.playback.outputs.mixer import Sink
+
+_LOOK_SECONDS = 2.0
 
 
 class Speaker(Sink):
-    """A sink whose device is open only while there is sound, so a paused player costs nothing."""
+    """A sink whose device is open only while there is sound, so a paused player costs nothing.
+
+    It takes the device's rate, so that nothing resamples after us.
+    """
 
     live = True
 
-    def __init__(self, rate: int, name: str = "") -> None:
-        """Raises OutputLost if there is no such device."""
+    def __init__(self, rate: int, name: str = "", *, required: bool = True) -> None:
+        """Raises DeviceLost if a device is `required` now, and there is none."""
         super().__init__(rate)
-        self._name = name
-        self._device: SoundDevice | None = self._open()
+        self._wanted_rate, self._name = rate, name
+        self._device: SoundDevice | None = None
+        self._look_at = 0.0
+        if required:
+            self.open()
+
+    def open(self) -> None:
+        if not self._device:
+            self._use(self._open_device())
 
     def start(self) -> None:
+        self.open()
         super().start()
-        self._device = self._device or self._open()
-        if not self._device.started:
+        if self._device and not self._device.started:
             self._device.start()
 
     def stop(self) -> None:
@@ -32,14 +48,38 @@ class Speaker(Sink):
 
     def run(self, frames: int) -> None:
         if self._device and self._device.gone:
+            super().stop()
             self._release()
-            raise OutputLost("The sound device has gone.")
+            raise DeviceLost("The sound device has gone.")
+        if better := self._better_device():
+            self.stop()
+            self._use(better)
+            raise DeviceChanged
 
-    def _open(self) -> SoundDevice:
+    def _drain(self, frames: int) -> None:
+        time.sleep(frames / self.rate + PERIODS * PERIOD_MS / 1000)
+
+    def _better_device(self) -> SoundDevice | None:
+        device = self._device
+        if device and device.started and device.alsa_name and time.monotonic() >= self._look_at:
+            self._look_at = time.monotonic() + _LOOK_SECONDS
+            if names := better_than(device.alsa_name):
+                with suppress(DeviceLost):
+                    return self._open_device(names)
+        return None
+
+    def _open_device(self, among: Sequence[str] = ()) -> SoundDevice:
         try:
-            return SoundDevice(self.rate, self._name, self.mixer.pull)
+            return SoundDevice(self._wanted_rate, self._name, self._pull, among)
         except NoSoundDevice as error:
-            raise OutputLost(str(error)) from None
+            raise DeviceLost(str(error)) from None
+
+    def _pull(self, frames: int) -> Samples:
+        return self.mixer.pull(frames)  # `play_alone` swaps the mixer
+
+    def _use(self, device: SoundDevice) -> None:
+        self._device, self.rate = device, device.rate
+        self._look_at = time.monotonic() + _LOOK_SECONDS
 
     def _release(self) -> None:
         if self._device:

@@ -1,0 +1,206 @@
+"""The player as a service: `play FOLDER --input encoder`, with nobody there to restart it."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from tests.playback.players import TRACKS, log, of_kind
+from tests.playback.servers import AlsaDevice, alsa, eventually
+from tests.support.audio import write_song
+from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, run
+from tests.support.needs import program
+from tonewheel.device.history.clock import stamp_sync
+from tonewheel.device.history.log import History
+from tonewheel.device.playback import unattended
+from tonewheel.device.playback.loop import LOOK_SECONDS
+from tonewheel.device.playback.scrubbing import Announcer
+from tonewheel.device.playback.state import PlaySettings
+
+pytest.importorskip("evdev", reason="the service runs only on Linux")
+
+
+@pytest.fixture
+def service(home, start):
+    return lambda **options: start(home.music, input="encoder", **options)
+
+
+@pytest.fixture
+def stick(home, tmp_path):
+    """Three tracks, which `plug` and `pull` move into and out of the folder for drives."""
+    outside, inside = tmp_path / "pocket", tmp_path / "drives" / "STICK"
+    inside.parent.mkdir()
+    for number in range(3):
+        write_song(outside / f"{number}.flac", number, seed=900 + number, seconds=40)
+
+    def configure():
+        home.path.mkdir(exist_ok=True)
+        home.settings_file.write_text(f'[play]\ndrives = "{inside.parent}"')
+
+    return SimpleNamespace(
+        path=inside,
+        configure=configure,
+        plug=lambda: outside.rename(inside),
+        pull=lambda: inside.rename(outside),
+    )
+
+
+def stop(player):
+    player.process.terminate()
+    return player.finish()
+
+
+def messages(events):
+    return [event["message"] for event in of_kind(events, "notice")]
+
+
+def written(home):
+    return {path: path.stat().st_mtime_ns for path in home.path.rglob("*")}
+
+
+def test_with_no_music_it_says_so_once_writes_nothing_and_starts_after_a_sync(
+    home, scanned, service, tmp_path
+):
+    program("espeak-ng")
+    home.music.mkdir(parents=True)
+    with AlsaDevice(tmp_path, "default") as device:
+        player = service(output="speaker", env=alsa(tmp_path))
+        player.expect("notice", message="There is no music.")
+        before = written(home)
+        assert "no music" in run("control", "next", status=1).stderr
+        time.sleep(2 * LOOK_SECONDS)
+        assert 0.5 < len(np.trim_zeros(device.heard())) / device.rate < 2
+        assert written(home) == before
+        origin = shutil.copytree(scanned, tmp_path / "origin")
+        run("--home", origin, "run", home.path, "--tracks", 5, program=TONEWHEEL_SYNC)
+        player.expect("playing")
+        eventually(lambda: "The sync has finished." in messages(player.events))
+        events = stop(player)
+    assert messages(events) == ["There is no music.", "The sync has finished."]
+    assert [event["event"] for event in events].index("ended") == len(events) - 1
+
+
+def test_a_stick_alone_is_enough_and_may_come_and_go(home, stick, service):
+    stick.configure()
+    player = service()
+    for _ in range(2):
+        player.expect("notice", message="There is no music.")
+        stick.plug()
+        assert player.expect("playing")["path"].startswith(str(stick.path))
+        stick.pull()
+        subprocess.run([*TONEWHEEL, "control", "next"], check=False, capture_output=True)
+    stop(player)
+
+
+def test_a_stick_joins_and_leaves_the_wheel_while_play_goes_on(card, stick, service):
+    stick.configure()
+    stick.plug()
+    player = service()
+    player.expect("layout", tracks=TRACKS + 3)
+    run("control", "goto", stick.path / "1.flac")
+    run("control", "like")
+    stop(player)
+    player = service()
+    track = player.expect("playing")
+    assert track["path"] == str(stick.path / "1.flac")
+
+    whole = (stick.path / "1.flac").read_bytes()
+    pocket = stick.pull()
+    os.truncate(pocket / "1.flac", 0)  # reads fail from now on, as on a pulled drive
+    player.expect("layout", tracks=TRACKS)
+    eventually(lambda: of_kind(player.events, "playing")[-1]["path"].startswith(str(card.music)))
+    assert "1.flac: No such file" in " ".join(messages(player.events))
+    (pocket / "1.flac").write_bytes(whole)
+    stick.plug()
+    player.expect("layout", tracks=TRACKS + 3)
+    run("control", "goto", stick.path / "1.flac")
+    player.expect("playing", track=track["track"], liked=True)
+    stop(player)
+    assert "finished" not in [kind for kind, seconds in log(card) if seconds and seconds < 15]
+
+
+def test_it_waits_for_a_sound_device(card, service, tmp_path):
+    device = AlsaDevice(tmp_path, "default")
+    player = service(output="speaker", env=alsa(tmp_path))
+    assert "No sound device" in player.expect("notice")["message"]
+    with device:
+        assert device.second().std() > 0.001
+    assert "has gone" in player.expect("notice")["message"]
+    run("control", "pause", "on")
+    with device:
+        time.sleep(1.5 * LOOK_SECONDS)
+        assert not len(device.heard())
+    stop(player)
+
+
+CRASHING = """
+import os
+from tonewheel.device.audio import decoders
+opening = decoders.open_decoder
+def open_decoder(container, **options):
+    if str(container.path) == {path!r}:
+        {crash}
+    return opening(container, **options)
+decoders.open_decoder = open_decoder
+"""
+
+
+@pytest.mark.parametrize("crash", ["os.kill(os.getpid(), 9)", "raise RuntimeError"])
+def test_a_track_that_crashed_the_decoder_is_passed_over(card, start, tmp_path, crash):
+    player = start(input="encoder")
+    first = player.expect("playing")
+    stop(player)
+    (tmp_path / "sitecustomize.py").write_text(CRASHING.format(path=first["path"], crash=crash))
+    paths = [str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])]
+    crashing = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    assert start(input="encoder", env=crashing).process.wait(60)
+    player = start(input="encoder", env=crashing)
+    assert f"{first['path']}: it crashed" in player.expect("notice")["message"]
+    assert player.expect("playing")["track"] != first["track"]
+    stop(player)
+    unattended.CrashGuard(card)._path.unlink()  # as a pulled plug does
+    player = start(input="encoder")
+    player.expect("playing")
+    run("control", "goto", first["path"])
+    stop(player)
+
+
+def test_a_kill_between_decoding_blames_no_track(card, start):
+    player = start(input="encoder")
+    track = player.expect("playing")["track"]
+    run("control", "pause")
+    player.process.send_signal(signal.SIGKILL)
+    player.process.wait()
+    player = start(input="encoder")
+    assert player.expect("playing")["track"] == track
+    assert not messages(stop(player))
+
+
+def test_a_restored_history_is_told_in_that_run_only(card, start):
+    with History(card, write=True) as history:
+        history.record(1, "like", None)
+    (card.kept / "history.db").write_bytes(b"")
+    for expected in (["The history was restored."], []):
+        player = start(input="encoder")
+        player.expect("playing")
+        run("control", "status")
+        assert messages(stop(player)) == expected
+
+
+def test_a_full_card_is_told_once_and_an_empty_sync_never(card, monkeypatch):
+    told, spoken = [], []
+    troubles = unattended.Troubles(card, Announcer(PlaySettings(announce="tick"), print))
+    for free in (10**9, 60_000_000, 10**6, 10**9, 10**6):
+        usage = SimpleNamespace(total=32 * 10**9, free=free)
+        monkeypatch.setattr(shutil, "disk_usage", lambda path, usage=usage: usage)
+        stamp_sync(card, time.time())
+        troubles.look(told.append)
+        troubles.speak(spoken.append)
+        assert bool(told) or free > 10**6
+    assert [notice.message for notice in told] == ["The card is nearly full."]
+    assert len(spoken) == 1
