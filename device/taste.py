@@ -25,7 +25,7 @@ _WEIGHTS = {"finished": 1.0, "skipped": 1.0, "like": 3.0, "ban": 2.0}
 _HALF_LIFE_SECONDS = 365 * 24 * 3600
 _LAPS_COMPARED = 4
 
-_BLOCK = 2048
+_BLOCK = 256
 _SHARPNESS = 1.5
 _SAME_ARTIST = 0.15
 _RELATED_ARTIST = 0.3
@@ -189,7 +189,7 @@ class SimilarityKernel:
             rows = share.rows([keys[code] for code in codes.tolist()])
             weight = np.sqrt(2 * artist_settings(home).web_weight)
             web = floats(weight * share.vectors(rows) * (rows >= 0)[:, None])
-        return cls(space.vectors(space.ids.searchsorted(ids)), artists[1:], web)
+        return cls(space.scattered_vectors(space.ids.searchsorted(ids)), artists[1:], web)
 
     @classmethod
     def by_sound_alone(cls, sounds: Floats) -> "SimilarityKernel":
@@ -201,8 +201,10 @@ class SimilarityKernel:
     def between(self, rows: Ints) -> Floats:
         artists = self.artists[rows]
         same = (artists[:, None] == artists) & (artists > 0)
-        related = self.web[artists] @ self.web[artists].T
-        return floats(self.by_sound(rows, rows) + _SAME_ARTIST * same + _RELATED_ARTIST * related)
+        kernel = self.by_sound(rows, rows)
+        kernel[same] += _SAME_ARTIST
+        kernel += _RELATED_ARTIST * self.web[artists] @ self.web[artists].T
+        return kernel
 
     def spread(self, rows: Ints, amounts: Reals) -> Reals:
         """Sum every track's similarities to `rows`, each weighted by that row's amount."""
@@ -247,5 +249,10 @@ def fit_taste(
     # Never 0 or 1, so that finishes alone, or skips alone, still tell tracks apart.
     prior = min(_HIGHEST_PRIOR, float((weights @ shares + 1) / (weights.sum() + 2)))
     expected = np.full(history.size, prior) if before is None else before
-    kernel = similarity.between(rows).astype(np.float64) + np.diag(_RIDGE / weights)
-    return expected, rows, np.linalg.solve(kernel, shares - expected[rows]).astype(np.float64)
+    kernel = similarity.between(rows)
+    kernel[np.diag_indices(len(rows))] += _RIDGE / weights
+    return (
+        expected,
+        rows,
+        np.linalg.solve(kernel, floats(shares - expected[rows])).astype(np.float64),
+    )

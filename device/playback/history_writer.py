@@ -84,7 +84,9 @@ class HistoryWriter:
             self._unsaved.popleft()
 
     def _open_history(self) -> History:
-        self._history = self._history or History(self._home, write=True)
+        if not self._history:
+            self._history = History(self._home, write=True)
+            self._history.use_small_cache()
         return self._history
 
     def _work(self) -> None:

@@ -39,7 +39,7 @@ _MOOD_HALF_LIFE, _MOOD_LISTENS = 6, 20
 
 _NEARBY, _SAMPLED, _FAVOURITES, _BESIDE = 60, 400, 12, 6
 """The candidates: to each side, spread over the wheel, and beside a few finished tracks."""
-_RADIO_TRACKS = 600
+_RADIO_TRACKS, _RADIO_FLOOR = 600, 0.5
 _GOLDEN_RATIO = 1.618034
 
 # What is added to or taken from a track's chance of being finished.
@@ -119,11 +119,15 @@ class Steering:
 
     def station(self, rules: PlayRules, seeds: Sequence[int]) -> Station:
         space = self._space_of(rules)
+        own = space.vectors([space.row(seed) for seed in seeds if seed in space])
+        _release(rules)
         distances = np.ones(len(space), np.float32)
-        for seed in (seed for seed in seeds if seed in space):
-            distances *= space.distances(space.row(seed)) ** (1 / len(seeds))
-        ids = space.ids[distances.argsort(kind="stable")[:_RADIO_TRACKS]]
-        release(space.ids)
+        for rows, vectors in space.in_batches():
+            # The geometric mean, as in a list of similar tracks.
+            distances[rows] = np.log(_RADIO_FLOOR + 1 - vectors @ own.T).sum(axis=1)
+        furthest = np.sort(distances)[:_RADIO_TRACKS].max(initial=-np.inf)
+        nearest = np.flatnonzero(distances <= furthest)
+        ids = space.ids[nearest[distances[nearest].argsort(kind="stable")[:_RADIO_TRACKS]]]
         return Station(tuple(seeds), ids)
 
     def has_learnt(self, rules: PlayRules, leaving: Lesson | None) -> bool:
@@ -134,11 +138,14 @@ class Steering:
     def out_of_mood(self, rules: PlayRules, leaving: Lesson | None) -> PassOver:
         """For a shuffle: whether a track is resting, or is like those that were just skipped."""
         ids, history = self._history(rules, leaving)
+        _release(rules)
         resting = set(ids[history.skips_in_a_row() >= _SKIPS_TO_REST].tolist())
         mood, space = history.latest(_MOOD_LISTENS), self._space_of(rules)
         if mood.is_positive.all():
             return resting.__contains__
-        kernel = SimilarityKernel.by_sound_alone(space.vectors(space.ids.searchsorted(ids)))
+        kernel = SimilarityKernel.by_sound_alone(
+            space.scattered_vectors(space.ids.searchsorted(ids))
+        )
         _, rows, amounts = fit_taste(
             mood, kernel, _MOOD_HALF_LIFE, np.full(len(ids), 0.5), _EXAMPLES
         )
@@ -148,7 +155,9 @@ class Steering:
         def is_unwanted(track: int) -> bool:
             if track in resting or track not in space or next(judging, None) is None:
                 return track in resting
-            alike = likeness(space.vectors([space.row(track)]), kernel.sounds[rows])
+            alike = likeness(
+                space.scattered_vectors(np.array([space.row(track)])), kernel.sounds[rows]
+            )
             return bool(0.5 + alike[0] @ amounts < _DISLIKED)
 
         return is_unwanted
@@ -172,8 +181,9 @@ class Steering:
         candidates, choice = _candidates(rules, position, within, enjoyed, history.total)
         played = np.array(recent, np.int64)
         ids = space.among(np.unique(np.r_[candidates, examples, played[-_FATIGUE_LISTENS:]]))
+        _release(rules)
         kernel = SimilarityKernel.of(rules.home, space, rules.listing, ids)
-        release(space.ids)
+        _release(rules)
 
         stretch = ids.searchsorted(space.among(played[-_FATIGUE_LISTENS:]))
         scores = _appeal(history.on(judged, ids), kernel, ids.searchsorted(examples), stretch)
@@ -202,6 +212,12 @@ class Steering:
             measure = rules.library.measure
             self._space = load_space(rules.home, measure) or Space.empty(measure)
         return self._space
+
+
+def _release(rules: PlayRules) -> None:
+    """Make room for the arithmetic, so that the player's peak of memory stays low."""
+    release(rules.listing["id"])
+    release(rules.wheel.ids)
 
 
 def _candidates(
@@ -233,7 +249,9 @@ def _appeal(history: TrackHistory, kernel: SimilarityKernel, judged: Ints, stret
     taste = estimate_taste(history, kernel, half_life, most_examples=_EXAMPLES)
     chances = estimate_taste(history.latest(_MOOD_LISTENS), kernel, _MOOD_HALF_LIFE, taste)
     scores = np.minimum(chances, _SURE)
-    scores += _CURIOSITY * (1 - kernel.by_sound(slice(None), judged).max(axis=1, initial=0))
+    batches = np.array_split(np.arange(len(scores)), 8)  # to save memory
+    nearest = [kernel.by_sound(rows, judged).max(axis=1, initial=0) for rows in batches]
+    scores += _CURIOSITY * (1 - np.concatenate(nearest))
     if len(stretch):
         alike = kernel.by_sound(slice(None), stretch)
         scores += _CLOSENESS * 0.5 ** history.latest_skips() * alike[:, -1]

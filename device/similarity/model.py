@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, batched, no_progress
 from tonewheel.device.similarity.store import Analyses, checksum
-from tonewheel.device.storage.arrays import Arrays, Ints
+from tonewheel.device.storage.arrays import Arrays, Ints, release
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.native.nearest import Points, quantise
 
@@ -27,7 +27,7 @@ _SWITCH_AT = 0.98
 _DESCRIPTOR_BATCH = 256
 _REFERENCE_TRACKS = 2000
 _NEIGHBOURHOOD, _HUB_PENALTY = 3, 0.65
-_VECTOR_BATCH = 1024
+_VECTOR_BATCH, _PART = 1024, 8192
 _PENALTIES = "handicaps"  # the stored name of the hub penalties
 
 
@@ -114,6 +114,21 @@ class Space:
         chosen = slice(None) if rows is None else np.asarray(rows, np.int64)
         codes = self.tracks["codes"][chosen][..., : self.model["reference"].shape[1]]
         return floats(codes * self.tracks["scales"][chosen][..., None])
+
+    def scattered_vectors(self, rows: Ints) -> Floats:
+        """As `vectors` for ascending rows, but with only a part of the file in memory at a time."""
+        parts = []
+        for part in np.split(rows, np.flatnonzero(np.diff(rows // _PART)) + 1):
+            parts.append(self.vectors(part))
+            release(self.ids)
+        return np.concatenate(parts)
+
+    def in_batches(self) -> Iterator[tuple[slice, Floats]]:
+        """Yield stretches of rows with their vectors, with only one in memory at a time."""
+        for start in range(0, len(self), _VECTOR_BATCH):
+            rows = np.arange(start, min(start + _VECTOR_BATCH, len(self)))
+            yield slice(start, start + len(rows)), self.vectors(rows)
+            release(self.ids)
 
     def distances(self, row: int) -> Floats:
         """The distances to every track: symmetric, 0 to itself, and corrected for hubs."""

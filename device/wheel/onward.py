@@ -16,7 +16,6 @@ from tonewheel.device.library.listing import load_listing
 from tonewheel.device.playable import held_back, playable
 from tonewheel.device.similarity.duplicates import load_duplicates
 from tonewheel.device.similarity.variety import Variety
-from tonewheel.device.storage.arrays import Ints
 from tonewheel.device.wheel.filters import TrackFilter
 from tonewheel.device.wheel.model import Region, Wheel
 
@@ -71,7 +70,7 @@ class WheelOrder:
 
     def __init__(self, rules: PlayRules) -> None:
         self._rules = rules
-        self._positions = np.flatnonzero(rules.allowed)
+        self._positions = np.flatnonzero(rules.allowed).astype(np.int32)
 
     def next(self, position: int, recent: Sequence[int], pass_over: PassOver) -> Track | None:
         """Choose the next track, or None if every track is held back or passed over."""
@@ -87,8 +86,10 @@ class WheelOrder:
                 return track
             remembered = remembered[len(remembered) - min(len(remembered), len(ahead)) // 2 :]
 
-    def _candidates(self, ahead: Ints, variety: Variety, pass_over: PassOver) -> Iterator[Track]:
-        def tracks(positions: Ints) -> Iterator[Track]:
+    def _candidates(
+        self, ahead: NDArray[np.int32], variety: Variety, pass_over: PassOver
+    ) -> Iterator[Track]:
+        def tracks(positions: NDArray[np.int32]) -> Iterator[Track]:
             ids = (int(self._rules.wheel.ids[position]) for position in positions)
             found = map(self._rules.track, filterfalse(pass_over, ids))
             return (track for track in found if track and not variety.repeats(track))
@@ -110,7 +111,7 @@ class ShuffleOrder:
     ) -> None:
         """Held-back tracks are drawn only if the region or filter leaves nothing else."""
         self._rules = rules
-        pool = rules.wheel.span(region)
+        pool = rules.wheel.span(region).astype(np.int32)
         if track_filter and track_filter != TrackFilter():
             pool = pool[rules.around_wheel(track_filter.mask(rules.home, rules.listing))[pool]]
         # Leaving tracks out, or asking for likes, is not asking for what is held back.
@@ -120,7 +121,7 @@ class ShuffleOrder:
         self.size = len(pool)
         # Not numpy.random, whose import costs the player 6 MB.
         lots = np.frombuffer(random.Random(seed).randbytes(4 * len(pool)), np.uint32)
-        self._deck: Iterator[int] = map(int, rules.wheel.ids[pool[lots.argsort()]])
+        self._deck: Iterator[int] = (int(rules.wheel.ids[at]) for at in pool[lots.argsort()])
         self._hand: list[Track] = []
         self._offered: set[int] = set()
         self._drawn: set[int] = set()
