@@ -149,6 +149,8 @@ class _Run:
         """Play whenever there is music, and wait whenever there is none."""
         home, scans = self.home, self.scans
         stack.callback(self.emit, Ended())
+        if self.folder and not self.folder.exists():
+            self.emit(Notice(f"{self.folder} is not there. It is scanned once it appears."))
         speak = self.deck.announce
         if isinstance(self.deck, LocalDeck):
             speak = self.deck.interrupt

@@ -115,6 +115,8 @@ def test_the_units_command_is_one_that_tonewheel_takes(home):
     unit = configparser.ConfigParser(interpolation=None)
     unit.read(ROOT / "deploy" / "tonewheel@.service")
     _, name, _, *options = shlex.split(unit["Service"]["ExecStart"])
+    home.path.mkdir()
+    home.music.touch()  # the service would wait for a folder that is only absent
     done = run(name, home.music, *options, status=1)  # wrong usage would be 2
     assert str(home.music) in done.stderr
 

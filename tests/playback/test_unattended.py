@@ -204,3 +204,11 @@ def test_a_full_card_is_told_once_and_an_empty_sync_never(card, monkeypatch):
         assert bool(told) or free > 10**6
     assert [notice.message for notice in told] == ["The card is nearly full."]
     assert len(spoken) == 1
+
+
+def test_a_folder_that_is_mounted_late_is_named_and_then_played(home, stick, start):
+    player = start(stick.path, input="encoder")
+    assert f"{stick.path} is not there" in player.expect("notice")["message"]
+    stick.plug()
+    assert player.expect("playing")["path"].startswith(str(stick.path))
+    stop(player)
