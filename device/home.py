@@ -15,6 +15,8 @@ from pathlib import Path
 from tonewheel.device.errors import TonewheelError
 
 PUT_BACK = "put the card back and sync again"
+STAGING = ".tonewheel-incoming"
+"""The folder for incoming files. It is in the music folder, so a rename installs a file."""
 _NO_DEVICE = (errno.EIO, errno.ENODEV, errno.ENXIO, errno.ENOTCONN, errno.ESTALE)
 _held: dict[int, Path] = {}
 """The open folders by descriptor. It is global, since most writers know only their path."""

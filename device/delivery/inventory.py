@@ -12,7 +12,7 @@ from tonewheel.device.delivery.manifest import Inventory, InventoryItem
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.clock import last_sync
 from tonewheel.device.history.log import Event, History
-from tonewheel.device.home import CardGone, Home, check_card, holding
+from tonewheel.device.home import STAGING, CardGone, Home, check_card, holding
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import load_listing
 from tonewheel.device.library.walk import Walk
@@ -23,8 +23,6 @@ from tonewheel.device.similarity.store import Analyses, Analysis, Descriptor
 from tonewheel.device.storage.files import write_atomically
 from tonewheel.device.wheel.model import load_wheel
 
-STAGING = ".tonewheel-incoming"
-"""The folder for incoming files. It is in the music folder, so a rename installs a file."""
 _FULL_BELOW_BYTES = 1_000_000
 
 

@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.delivery.copies import CopyManager, open_copies, safe_name
-from tonewheel.device.delivery.inventory import STAGING, copy_analysis, copy_artists, unanalysed
+from tonewheel.device.delivery.inventory import copy_analysis, copy_artists, unanalysed
 from tonewheel.device.delivery.manifest import (
     UNWANTED,
     Choice,
@@ -36,7 +36,7 @@ from tonewheel.device.derived import adopt_space, update_derived
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.history.clock import last_sync, stamp_sync
 from tonewheel.device.history.log import History
-from tonewheel.device.home import Home, check_card, make_folder
+from tonewheel.device.home import STAGING, Home, check_card, make_folder
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.playlist import PINNED, write_m3u
 from tonewheel.device.playable import unfit_ids

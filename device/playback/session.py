@@ -1,5 +1,6 @@
 """One run of `play`: scan if needed, put a player together, run it and shut it down."""
 
+import ctypes
 import os
 import signal
 import threading
@@ -44,6 +45,7 @@ from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
 
+_M_MMAP_THRESHOLD = -3
 _FALLBACKS = "null, a .wav file or mpd://HOST:PORT"
 _SCAN_POLL_SECONDS = 0.05
 _FOLDER_SAMPLE = 2000
@@ -70,6 +72,7 @@ def play(
     `first_commands` run in order as a script's would, and may include `wait` and `quit`.
     """
     settings = read_settings(home, "play", PlaySettings)
+    _return_freed_memory()
     if folder and is_playlist(folder):
         first_commands, folder = [List(os.path.abspath(folder)), *first_commands], None
     unattended = input == "encoder"
@@ -111,6 +114,12 @@ def play(
             emit(Notice("Only quitting. To switch off too, set shutdown_command under [play]."))
     if switch_off and settings.shutdown_command:
         _switch_off(settings.shutdown_command)
+
+
+def _return_freed_memory() -> None:
+    """Have glibc map each large array by itself. Its heap would keep 3 MB of freed ones."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 60_000)
 
 
 def _switch_off(command: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tonewheel.device.audio.container import Samples
 from tonewheel.device.errors import UnreadableAudio
-from tonewheel.device.home import Home
+from tonewheel.device.home import STAGING, Home
 from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback.events import Listener, Notice
 from tonewheel.device.playback.outputs.deck import ANNOUNCEMENT_RATE, OutputLost
@@ -26,6 +26,7 @@ _NEARLY_FULL = "The card is nearly full."
 _RESTORED = "The history was restored."
 _HISTORY_LOST = "The history was lost."
 _SYNCED = "The sync has finished."
+_INTERRUPTED = "The sync was interrupted."
 
 # Less than a sync leaves free, so that a card which it has filled doesn't complain.
 _LEAST_FREE_BYTES, _LEAST_FREE_SHARE = 40_000_000, 0.004
@@ -86,8 +87,9 @@ class Troubles:
         if self._is_syncing and not self._sync_is_running():
             before, self._music, self._is_syncing = self._music, self._identify_music(), False
             if self._music != before:  # a timer syncs often, and mostly brings nothing
-                self.mended(_SYNCED)
-                self.tell(_SYNCED, emit)
+                outcome = _INTERRUPTED if (self._home.music / STAGING).exists() else _SYNCED
+                self.mended(outcome)
+                self.tell(outcome, emit)
         elif not self._is_syncing and self._has_changed(self._wheel):
             self._music = self._identify_music()  # a scan's doing
 

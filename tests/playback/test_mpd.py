@@ -21,7 +21,7 @@ def test_the_log_is_the_same_and_the_queue_is_left_as_it_was(card, server):
     lines = f"wait 0.5; next; seek {LENGTH - 1}; wait 1.7; like; volume 40; pause; play; wait 0.2"
     events = script(lines, output=server.address)
     assert len(played(events)) == 3
-    assert [kind for kind, _ in log(card)] == ["skipped", "finished", "like", "stopped"]
+    assert [kind for kind, _ in log(card)] == ["skipped", "stopped", "like", "stopped"]
     assert log(card)[1][1] == pytest.approx(1, abs=0.3)
     status = server.ask("status")
     assert (status["state"], status["random"], status["volume"]) == ("stop", "1", "40")

@@ -17,10 +17,12 @@ from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, run
 from tests.support.needs import program
 from tonewheel.device.history.clock import stamp_sync
 from tonewheel.device.history.log import History
+from tonewheel.device.home import STAGING
 from tonewheel.device.playback import unattended
 from tonewheel.device.playback.loop import LOOK_SECONDS
 from tonewheel.device.playback.scrubbing import Announcer
 from tonewheel.device.playback.state import PlaySettings
+from tonewheel.device.playback.unattended import Troubles
 
 pytest.importorskip("evdev", reason="the service runs only on Linux")
 
@@ -212,3 +214,15 @@ def test_a_folder_that_is_mounted_late_is_named_and_then_played(home, stick, sta
     stick.plug()
     assert player.expect("playing")["path"].startswith(str(stick.path))
     stop(player)
+
+
+def test_a_sync_that_was_cut_short_is_not_called_finished(card):
+    troubles, told = Troubles(card, Announcer(PlaySettings(announce="off"), print)), []
+    with card.lock("sync"):
+        stamp_sync(card, None, 1)
+        troubles.look(told.append)
+        next(card.music.rglob("*.flac")).unlink()
+        run("scan")
+        (card.music / STAGING).mkdir()
+    troubles.look(told.append)
+    assert [notice.message for notice in told] == ["The sync was interrupted."]

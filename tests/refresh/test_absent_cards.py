@@ -11,12 +11,11 @@ from tests.refresh.helpers import assert_consistent, counts, listen, snapshot, s
 from tests.refresh.test_lan import new_code
 from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
-from tonewheel.device.delivery.inventory import STAGING
 from tonewheel.device.delivery.link import pair
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.pull import pull
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.home import Home
+from tonewheel.device.home import STAGING, Home
 from tonewheel.device.progress import no_progress
 from tonewheel.device.scan.run import scan
 from tonewheel.sync.lan.server import lan_sync
