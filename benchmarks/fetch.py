@@ -40,11 +40,11 @@ def fill(world, artists):
         library.put(entries)
 
 
-def fetching(new_world, artists, contact):
+def fetching(new_world, artists):
     world = new_world()
-    world.configure(contact=contact, discography_covers=False)
+    world.configure(discography_covers=False)
     fill(world, artists)
-    name = f"{artists * ALBUMS * TRACKS:,} tracks, {'with a' if contact else 'no'} contact"
+    name = f"{artists * ALBUMS * TRACKS:,} tracks"
     began, cpu, stages = world.clock.now, time.thread_time(), {}
     world.fetch(progress=lambda stage, *_: stages.setdefault(stage, world.clock.now))
     report(f"{name}: waiting for an artist", (stages["Album covers"] - began) / artists, "s")
@@ -78,8 +78,7 @@ def main():
             return World(home, clock, lambda answer: Server(fence, clock, answer))
 
         covers(new_world())
-        fetching(new_world, 20, "")
-        fetching(new_world, 2000 if "--full" in sys.argv else 200, "me@example.org")
+        fetching(new_world, 2000 if "--full" in sys.argv else 200)
 
 
 if __name__ == "__main__":

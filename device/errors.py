@@ -14,8 +14,8 @@ EXTRAS = {
     "mpd": ("mpd",),
     "home": (
         *("PIL", "certifi", "cheroot", "cryptography", "flask", "huggingface_hub", "lxml"),
-        *("mediafile", "onnx", "onnxruntime", "protego", "rapidfuzz", "sklearn", "trafilatura"),
-        *("urllib3", "werkzeug", "zeroconf"),
+        *("mediafile", "onnx", "onnxruntime", "protego", "rapidfuzz", "sklearn", "tomlkit"),
+        *("trafilatura", "urllib3", "werkzeug", "zeroconf"),
     ),
     "remote": ("PIL", "cheroot", "flask", "rapidfuzz", "werkzeug"),
 }

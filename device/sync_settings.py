@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Annotated
 from urllib.parse import urlsplit
 
+from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.names import mbid_in
 from tonewheel.device.settings import Range, read_settings
@@ -28,7 +29,7 @@ def sync_settings(home: Home) -> SyncSettings:
 @dataclass(frozen=True)
 class FetchSettings:
     contact: str = ""
-    """The user's e-mail or web address, which the services ask for. Other sites never get it."""
+    """The user's e-mail or web address, which the services require. Other sites never get it."""
     during_sync: bool = False
     sync_minutes: Annotated[float, Range(gt=0, le=1440)] = 5.0
     refresh_days: Annotated[int, Range(gt=0, le=3650)] = 90
@@ -61,6 +62,29 @@ class FetchSettings:
         for host in self.private_hosts:
             if not re.fullmatch(r"[^/\s]+:\d+", host):
                 raise ValueError(f"'{host}' in 'private_hosts' must have the form host:port.")
+
+
+class NoContact(TonewheelError):
+    def __init__(self, home: Home) -> None:
+        super().__init__(
+            "MusicBrainz and ListenBrainz require a contact with each request. Put "
+            f'contact = "your e-mail or web address" under [fetch] in {home.settings_file}.'
+        )
+
+
+def save_contact(home: Home, contact: str) -> None:
+    """Put the contact into settings.toml, and keep the rest as the user wrote it."""
+    import tomlkit
+
+    from tonewheel.device.storage.files import replacing
+
+    path = home.settings_file.resolve()
+    exists = path.exists()
+    settings = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if exists else "")
+    settings.setdefault("fetch", {})["contact"] = contact
+    with replacing(path) as partial:
+        partial.touch(path.stat().st_mode & 0o777 if exists else 0o600)  # it may hold keys
+        partial.write_bytes(settings.as_string().encode())
 
 
 def _check_base_url(name: str, url: str) -> None:

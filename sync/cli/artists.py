@@ -1,5 +1,7 @@
 """The commands about artists: `artists` gathers pages, and `artist` shows what is known."""
 
+import re
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from tonewheel.device.cli.frame import Output, in_home, shared_options
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.settings import read_settings
+from tonewheel.device.sync_settings import FetchSettings, save_contact
 from tonewheel.device.text import fold, printable
 from tonewheel.sync.artists.build import is_current, update_knowledge
 from tonewheel.sync.artists.knowledge import Artist, Branch, Knowledge, Scored, load_knowledge
@@ -36,14 +39,10 @@ def fetch_command(home: Home, output: Output, names: tuple[str, ...], again: boo
     This sends artists' names and some titles to MusicBrainz, and asks Wikidata, Wikipedia and the
     Cover Art Archive about what it finds. Stop it at any time: the next run carries on.
     """
-    from tonewheel.device.sync_settings import FetchSettings
     from tonewheel.sync.fetch.run import fetch
 
-    if not read_settings(home, "fetch", FetchSettings).contact:
-        output.note(
-            "The services ask for a contact, and Wikipedia is slow without one. "
-            f'Put contact = "your e-mail address" under [fetch] in {home.settings_file}.'
-        )
+    if not read_settings(home, "fetch", FetchSettings).contact.strip() and _can_ask():
+        _ask_for_contact(home, output)
     with output.progress() as progress:
         report = fetch(home, names, again=again, progress=progress)
     if not report.artists and not report.requests:
@@ -66,6 +65,27 @@ def fetch_command(home: Home, output: Output, names: tuple[str, ...], again: boo
     )
     if report.down:
         raise TonewheelError(" ".join([*report.down, "The next run carries on from here."]))
+
+
+def _can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _ask_for_contact(home: Home, output: Output) -> None:
+    output.note(
+        "MusicBrainz and ListenBrainz require a contact with each request, so that they can reach "
+        "you if it causes trouble. It goes only to the services, and is saved in "
+        f"{home.settings_file}."
+    )
+    while True:
+        # Not click.prompt, which also writes to standard output.
+        click.echo("Your e-mail or web address (none to stop): ", nl=False, err=True)
+        if not (contact := sys.stdin.readline().strip()):
+            return
+        if re.fullmatch(r"(?=.*\w\.\w)[!-~]{4,200}", contact):
+            save_contact(home, contact)
+            return
+        output.note("That is no e-mail or web address in plain ASCII.")
 
 
 @artists_command.command()

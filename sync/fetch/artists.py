@@ -89,7 +89,8 @@ class ArtistFetch:
         settings, mbid = self.client.settings, found["mbid"]
         answers = []
         if settings.listenbrainz:
-            answers.append(self._step("ListenBrainz", mbid, lambda: self._listenbrainz(mbid)))
+            # Not the question of 0.1.0, whose answers may hold an artist called "None".
+            answers.append(self._step("ListenBrainz", [mbid], lambda: self._listenbrainz(mbid)))
         if settings.lastfm_key:
             answers.append(self._step("Last.fm", mbid, lambda: self._lastfm(mbid)))
         if answers := [answer for answer in answers if answer is not None]:

@@ -27,6 +27,10 @@ _ATTEMPTS = 4
 _FAILURES_IN_A_ROW = 3
 
 
+def user_agent(contact: str) -> str:
+    return f"{_AGENT} ( {contact} )" if contact else _AGENT
+
+
 @dataclass(frozen=True)
 class Service:
     name: str
@@ -110,8 +114,7 @@ class Client:
             if (seconds := self.limiter.remaining(service.account)) > _MAX_SERVICE_PAUSE:
                 self.give_up(service, f"asks for a pause of {math.ceil(seconds / 60)} minutes.")
             self.limiter.wait(service.account)
-            contact = self.settings.contact
-            agent = f"{_AGENT} ( {contact} )" if contact else _AGENT
+            agent = user_agent(self.settings.contact)
             try:
                 reply = self._get(address, agent, REPLY_BYTES, private=True)
             finally:
@@ -125,9 +128,9 @@ class Client:
         return self._get(address, _AGENT, limit, private=allowed)
 
     def _get(self, address: Address, agent: str, limit: int, *, private: bool) -> Reply:
-        ips = transport.resolve(address, private=private)
+        route = transport.Route.to(address, private=private)
         self.requests += 1
-        return transport.get(address, ips, agent, limit)
+        return transport.request(route, {"User-Agent": agent}, limit)
 
 
 class Crawler:

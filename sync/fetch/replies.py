@@ -160,8 +160,13 @@ class Wiki(TypedDict, total=False):
 # ListenBrainz and Last.fm
 
 
-class _ScoredArtist(_Named):
-    score: float
+class _Listed(TypedDict, total=False):
+    name: str | None
+    """ListenBrainz sends null for some artists."""
+
+
+class _ScoredArtist(_Listed):
+    score: float | None
 
 
 SimilarArtists = list[_ScoredArtist] | None
@@ -172,7 +177,7 @@ class _Biography(TypedDict, total=False):
 
 
 class _LastfmTags(TypedDict, total=False):
-    tag: list[_Named] | _Named
+    tag: list[_Listed] | _Listed
 
 
 class _LastfmArtist(_Named, total=False):
@@ -183,7 +188,7 @@ class _LastfmArtist(_Named, total=False):
 
 
 class _Similar(TypedDict, total=False):
-    artist: list[_Named] | _Named
+    artist: list[_Listed] | _Listed
 
 
 class Lastfm(TypedDict, total=False):

@@ -13,7 +13,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import check_known, read_settings
-from tonewheel.device.sync_settings import FetchSettings
+from tonewheel.device.sync_settings import FetchSettings, NoContact
 from tonewheel.sync.artists.build import update_knowledge
 from tonewheel.sync.artists.store import PageStore
 from tonewheel.sync.covers.lookup import CoverStore, own_cover
@@ -59,9 +59,11 @@ def fetch(
 ) -> FetchReport:
     """Fetch what is new or expired (with `again`, all) for the named artists or the whole library.
 
-    Trouble with the network is in the report, and is not raised.
+    Trouble with the network is in the report, and is not raised. A missing contact is raised.
     """
     settings = read_settings(home, "fetch", FetchSettings)
+    if not settings.contact.strip():
+        raise NoContact(home)
     with Library(home) as library:
         artists, albums = _selected(*wanted(library, settings.mbids), names)
         with (
@@ -81,8 +83,11 @@ def fetch_if_opted_in(
     """Fetch during a sync. Returns None unless `during_sync` is set and no other fetch runs."""
     settings = read_settings(home, "fetch", FetchSettings)
     if settings.during_sync:
-        with suppress(Busy):
-            return fetch(home, minutes=settings.sync_minutes, progress=progress, clock=clock)
+        try:
+            with suppress(Busy):
+                return fetch(home, minutes=settings.sync_minutes, progress=progress, clock=clock)
+        except NoContact as error:
+            return FetchReport(down=[f"Nothing was fetched. {error}"])
     return None
 
 

@@ -106,8 +106,7 @@ def _sitelink(client: Client, item: str) -> tuple[str, str]:
 
 
 def _wikimedia(client: Client, name: str, url: str, query: dict[str, Any]) -> Any:
-    # Wikimedia allows about 10 requests a minute to a client that gives no contact.
-    service = Service(name, url, 0.5 if client.settings.contact else 6.0, operator="Wikimedia")
+    service = Service(name, url, 0.5, operator="Wikimedia")
     reply = client.json(service, "", {**query, "format": "json"}, Wiki)
     if reply is None:
         raise Malformed
@@ -121,7 +120,7 @@ def listenbrainz(client: Client, mbid: str) -> tuple[str, ...]:
     service = Service("ListenBrainz", client.settings.listenbrainz_url, interval=1.0)
     query = {"artist_mbids": mbid, "algorithm": _ALGORITHM}
     rows = client.json(service, "/similar-artists/json", query, replies.SimilarArtists) or []
-    return _names(sorted(rows, key=lambda row: -row["score"]))[:_SIMILAR]
+    return _names(sorted(rows, key=lambda row: -(row["score"] or 0)))[:_SIMILAR]
 
 
 def lastfm(client: Client, mbid: str, name: str) -> ListeningData:
@@ -164,8 +163,9 @@ def _lastfm(client: Client, method: str, mbid: str) -> Any:
 
 
 def _names(rows: Any) -> tuple[str, ...]:
-    """Return the rows' names. Last.fm gives a single row without a list around it."""
-    return tuple(printable(row["name"]) for row in ([rows] if isinstance(rows, dict) else rows))
+    """Return the names of the rows that have one. Last.fm gives a single row without a list."""
+    names = (row.get("name") or "" for row in ([rows] if isinstance(rows, dict) else rows))
+    return tuple(printable(name) for name in names if name.strip())
 
 
 def with_media(page: Page, links: Iterable[str]) -> Page:

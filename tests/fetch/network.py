@@ -1,6 +1,7 @@
 """Servers on loopback, a fence that keeps the tests from all else, and a clock that skips."""
 
 import json
+import os
 import socket
 import threading
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ class Fence:
     """No name is ever looked up, and a connection to a port that isn't ours fails the test."""
 
     def __init__(self, monkeypatch):
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
         self.ports = set()
         self.names = {}
         """The addresses of made-up names, which end in .test."""
@@ -66,6 +69,9 @@ class Request:
     query: dict
     headers: Message
     time: float
+    method: str = "GET"
+    target: str = ""
+    body: bytes = b""
 
 
 class Server:
@@ -76,15 +82,31 @@ class Server:
 
     def __init__(self, fence, clock, answer, tls=None):
         self.answer, self.first, self.requests = answer, [], []
+        self.tunnel_tls = None
         server = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 parts = urlsplit(self.path)
                 query = dict(parse_qsl(parts.query))
-                request = Request(parts.path, query, self.headers, clock.time())
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                sent = (self.command, self.path, body)
+                request = Request(parts.path, query, self.headers, clock.time(), *sent)
                 server.requests.append(request)
                 _send(self, server.first.pop(0) if server.first else server.answer(request))
+
+            do_POST = do_GET
+
+            def do_CONNECT(self):
+                """As a proxy that is itself the far end of every tunnel."""
+                sent = (self.command, self.path)
+                server.requests.append(Request("", {}, self.headers, clock.time(), *sent))
+                self.send_response(server.first.pop(0) if server.first else 200)
+                self.end_headers()
+                if server.tunnel_tls:
+                    self.request = server.tunnel_tls.wrap_socket(self.request, server_side=True)
+                    self.setup()
+                self.handle_one_request()
 
             def log_message(self, *arguments):
                 pass

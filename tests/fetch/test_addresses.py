@@ -1,8 +1,11 @@
 """The guard, as a function of strings and against our own servers. Nothing else is connected to."""
 
+import socket
 from contextlib import suppress
 from ipaddress import IPv6Address
+from types import SimpleNamespace
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,3 +55,12 @@ def test_no_link_can_break_out_of_the_request_line(host, path):
         with suppress(FetchRefused):
             target = Address.of(url).target
             assert target.isascii() and target.isprintable() and " " not in target
+
+
+def test_the_home_s_global_ipv6_addresses_are_private(monkeypatch):
+    own = ["2a00:1:2:300::5", "2002:b16:212c::1", "fe80::1%eth0"]
+    listed = [SimpleNamespace(family=socket.AF_INET6, address=ip) for ip in own]
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: {"eth0": listed})
+    at_home = ["2a00:1:2:300::5", "2a00:1:2:300::1", "2a00:1:2:301::9", "2002:b16:212c:1::7"]
+    assert not any(map(is_public, at_home))
+    assert is_public("2a00:1:3::1")

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.fetch.network import LOOPBACK, redirect
 from tonewheel.device.sync_settings import FetchSettings
-from tonewheel.sync.fetch import transport
+from tonewheel.sync.fetch import services, transport
 from tonewheel.sync.fetch.client import Client, Service
 from tonewheel.sync.fetch.jobs import RateLimiter, RequestLog, ServiceDown
 from tonewheel.sync.fetch.transport import FetchError, FetchRefused
@@ -221,3 +221,64 @@ def test_a_certificate_must_be_for_the_name(serve, new_client, fence, tls):
         client.ask(Service("O", f"https://other.test:{server.port}", 1), "/a")
     assert "bad certificate" in client.down["O"]
     assert len(server.requests) == 1
+
+
+def test_similar_artists_without_a_name_are_left_out(serve, new_client):
+    rows = [{"name": name, "score": 1} for name in (None, "A", " ", "None")] + [{"score": 2}]
+    client = new_client()
+    client.settings = FetchSettings(listenbrainz_url=serve(lambda request: rows).url)
+    assert services.listenbrainz(client, "an ID") == ("A", "None")
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY", "ALL_PROXY"])
+def test_a_proxy_looks_up_a_service(serve, new_client, fence, monkeypatch, variable):
+    proxy = serve(lambda request: "yes")
+    monkeypatch.setenv(variable, f"me:p%40ss@{proxy.place}")
+    assert new_client().ask(Service("S", "http://far.test", 1), "/a") == b"yes"
+    (request,) = proxy.requests
+    assert (request.target, request.headers["Host"]) == ("http://far.test/a", "far.test")
+    assert request.headers["Proxy-Authorization"] == "Basic bWU6cEBzcw=="
+    assert not fence.looked_up
+
+
+def test_https_is_tunnelled(serve, new_client, monkeypatch, tls):
+    proxy = serve(lambda request: "yes")
+    proxy.tunnel_tls = tls
+    monkeypatch.setenv("https_proxy", f"http://me:secret@{proxy.place}/")
+    assert new_client().ask(Service("S", "https://secure.test", 1), "/a") == b"yes"
+    tunnel, inner = proxy.requests
+    assert (tunnel.method, tunnel.target, inner.target) == ("CONNECT", "secure.test:443", "/a")
+    assert "Proxy-Authorization" in tunnel.headers and "Proxy-Authorization" not in inner.headers
+
+
+def test_a_proxy_leaves_the_guard_shut(serve, new_client, fence, monkeypatch):
+    proxy = serve(lambda request: "yes")
+    monkeypatch.setenv("http_proxy", proxy.url)
+    fence.names = {"inner.test": [LOOPBACK], "outer.test": ["11.22.33.44"]}
+    with pytest.raises(FetchRefused, match="private address"):
+        new_client().crawler.visit("http://inner.test/", LIMIT)
+    with pytest.raises(FetchError):
+        new_client().crawler.visit("http://unknown.test/", LIMIT)
+    assert not proxy.requests
+    assert new_client().crawler.visit("http://outer.test/a", LIMIT).body == b"yes"
+    assert [each.target for each in proxy.requests[-2:]] == ["11.22.33.44:80", "/a"]
+    assert proxy.requests[-1].headers["Host"] == "outer.test"
+
+
+def test_no_proxy_and_loopback_go_direct(serve, new_client, fence, monkeypatch):
+    proxy, server = serve(lambda request: "proxy"), serve(lambda request: "direct")
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "other.test, .lan.test")
+    fence.names = {"nas.lan.test": [LOOPBACK]}
+    for url in (server.url, f"http://nas.lan.test:{server.port}"):
+        assert new_client().ask(Service("S", url, 1), "/a") == b"direct"
+
+
+@pytest.mark.parametrize(("scheme", "cause"), [("socks5", "must have the form"), ("http", "407")])
+def test_an_unusable_proxy_is_named_and_not_bypassed(serve, new_client, monkeypatch, scheme, cause):
+    proxy, client = serve(lambda request: "yes"), new_client()
+    proxy.first = [407, 407]
+    monkeypatch.setenv("https_proxy", f"{scheme}://me:secret@{proxy.place}")
+    with pytest.raises(ServiceDown):
+        client.ask(Service("S", "https://secure.test", 1), "/a")
+    assert cause in client.down["S"] and "secret" not in client.down["S"]

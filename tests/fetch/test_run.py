@@ -65,15 +65,13 @@ def test_an_article_about_something_else_is_not_taken(world, page):
     assert (world.fetch().problems, world.pages("Lures")) == ([], [])
 
 
-@pytest.mark.parametrize(("contact", "gap"), [("", 6), ("me@example.org", 0.5)])
-def test_rate_limits(world, five, contact, gap):
+def test_rate_limits(world, five):
     def shortest(requests):
         return min(b - a for a, b in pairwise(sorted(request.time for request in requests)))
 
-    world.configure(contact=contact)
     assert world.fetch().identified == 5
     assert shortest(world.musicbrainz.requests) == 1
-    assert shortest(world.wikidata.requests + world.wikipedia.requests) == gap
+    assert shortest(world.wikidata.requests + world.wikipedia.requests) == 0.5
     assert world.listenbrainz.requests == world.lastfm.requests == world.searxng.requests == []
 
 
@@ -181,12 +179,12 @@ def test_no_other_service_is_tried_once_musicbrainz_is_out_of_reach(world, five)
 def test_sync_fetches_only_when_told_to_and_for_a_while(world, five):
     assert fetch_if_opted_in(world.home, clock=world.clock) is None
     assert world.musicbrainz.requests == []
-    world.configure(during_sync=True, sync_minutes=0.5)
+    world.configure(during_sync=True, sync_minutes=0.2)
     with world.home.lock("fetch"):
         assert fetch_if_opted_in(world.home, clock=world.clock) is None
     began = world.clock.now
     assert fetch_if_opted_in(world.home, clock=world.clock).out_of_time
-    assert world.clock.now - began <= 30
+    assert world.clock.now - began <= 12
     reports = [fetch_if_opted_in(world.home, clock=world.clock) for _ in range(2)]
     assert (reports[-1].identified, reports[-1].out_of_time) == (5, False)
 

@@ -91,6 +91,7 @@ class World:
 
     def configure(self, mbids=None, **changes):
         settings = {
+            "contact": "me@example.org",
             "musicbrainz_url": f"{self.musicbrainz.url}/ws/2",
             "wikidata_url": f"{self.wikidata.url}/w/api.php",
             "wikipedia_url": f"{self.wikipedia.url}/w/api.php",
