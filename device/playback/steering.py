@@ -51,7 +51,11 @@ _FATIGUE, _FATIGUE_LISTENS = 0.35, 20
 """For likeness to the whole last stretch, which lets a second taste have its turn."""
 _SURE = 0.85
 """Higher chances count as equal."""
-_HEARD, _HEARD_LATELY, _LATELY = 0.1, 0.6, 300
+_HEARD, _HEARD_LATELY, _SKIPPED = 0.1, 0.6, 0.3
+_LEAST_LATELY, _LATELY, _PROMISING = 120, 300, 0.5
+"""Lately is as many listens as there are tracks with a promising chance, within these bounds."""
+_GOOD_RUN, _RESTLESS, _SKIPS_TO_SETTLE = 8, 8, 80
+"""After each run of finishes, one choice has so much more fatigue. So many skips halve that."""
 _LIKED, _NEARLY_AS_GOOD = 0.15, 0.2
 _STRAYING, _RADIO_NEIGHBOURS = 0.25, 15
 """For each doubling of a track's rank among a radio's tracks, beyond the nearest few."""
@@ -186,15 +190,22 @@ class Steering:
         _release(rules)
 
         stretch = ids.searchsorted(space.among(played[-_FATIGUE_LISTENS:]))
-        scores = _appeal(history.on(judged, ids), kernel, ids.searchsorted(examples), stretch)
+        known = history.on(judged, ids)
+        chances = _chances(known, kernel)
+        fatigue = _FATIGUE * (1 if within else 1 + _restlessness(history))
+        scores = _appeal(chances, known, kernel, ids.searchsorted(examples), stretch, fatigue)
         scores += _LIKED * np.isin(ids, list(self._likes))
-        no_repeat, ages = min(_NO_REPEAT, choice // 2), _places(ids, played[::-1])
-        scores -= _HEARD * np.isfinite(ages) + _HEARD_LATELY * np.maximum(0, 1 - ages / _LATELY)
+        rows, ages = np.flatnonzero(np.isin(ids, candidates)), _places(ids, played[::-1])
+        # Where little music is promising, hearing it again is better than skipping the rest.
+        promising = choice * int((chances[rows] >= _PROMISING).sum()) // max(len(rows), 1)
+        lately = min(max(promising, _LEAST_LATELY), _LATELY)
+        no_repeat = min(_NO_REPEAT, choice // 2, lately // 2)
+        scores -= _HEARD * np.isfinite(ages) + _HEARD_LATELY * np.maximum(0, 1 - ages / lately)
         scores -= _REPEATING * np.where(ages < no_repeat, 1 + 1 / (1 + ages), 0)
-        scores -= _RESTING * np.isin(ids, judged[history.skips_in_a_row() >= _SKIPS_TO_REST])
+        skips = known.skips_in_a_row()
+        scores -= np.where(skips >= _SKIPS_TO_REST, _RESTING, _SKIPPED * skips)
         if isinstance(within, Station):
             scores -= _STRAYING * np.log2(1 + _places(ids, candidates) / _RADIO_NEIGHBOURS)
-        rows = np.flatnonzero(np.isin(ids, candidates))
         rows = rows[np.argsort(-scores[rows], kind="stable")]
         return Ranking(ids[rows], scores[rows], no_repeat)
 
@@ -243,11 +254,29 @@ def _candidates(
     return wheel.ids[positions[rules.allowed[positions]]], size
 
 
-def _appeal(history: TrackHistory, kernel: SimilarityKernel, judged: Ints, stretch: Ints) -> Reals:
-    """Score the kernel's tracks. `judged` and the last `stretch` that was played are its rows."""
+def _chances(history: TrackHistory, kernel: SimilarityKernel) -> Reals:
+    """Each of the kernel's tracks' chance of being finished, by taste and then by mood."""
     half_life = _TASTE_HALF_LIFE * history.steadiness(_LAP) ** _FORGETTING
     taste = estimate_taste(history, kernel, half_life, most_examples=_EXAMPLES)
-    chances = estimate_taste(history.latest(_MOOD_LISTENS), kernel, _MOOD_HALF_LIFE, taste)
+    return estimate_taste(history.latest(_MOOD_LISTENS), kernel, _MOOD_HALF_LIFE, taste)
+
+
+def _restlessness(history: TrackHistory) -> float:
+    """A good run is the time to try something else, or a second taste would never be found."""
+    run = int(np.argmin(np.r_[history.is_positive[::-1], False]))
+    skips = int((~history.is_positive).sum())
+    return _RESTLESS * 0.5 ** (skips / _SKIPS_TO_SETTLE) if run and run % _GOOD_RUN == 0 else 0
+
+
+def _appeal(
+    chances: Reals,
+    history: TrackHistory,
+    kernel: SimilarityKernel,
+    judged: Ints,
+    stretch: Ints,
+    fatigue: float,
+) -> Reals:
+    """Score the kernel's tracks. `judged` and the last `stretch` that was played are its rows."""
     scores = np.minimum(chances, _SURE)
     batches = np.array_split(np.arange(len(scores)), 8)  # to save memory
     nearest = [kernel.by_sound(rows, judged).max(axis=1, initial=0) for rows in batches]
@@ -255,7 +284,7 @@ def _appeal(history: TrackHistory, kernel: SimilarityKernel, judged: Ints, stret
     if len(stretch):
         alike = kernel.by_sound(slice(None), stretch)
         scores += _CLOSENESS * 0.5 ** history.latest_skips() * alike[:, -1]
-        scores -= _FATIGUE * alike.sum(axis=1) / _FATIGUE_LISTENS
+        scores -= fatigue * alike.sum(axis=1) / _FATIGUE_LISTENS
     return scores
 
 

@@ -1,0 +1,34 @@
+"""Hundreds of listens by a simulated listener, on libraries with no audio."""
+
+from tests.wheel.homes import song, stock
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.playback.play_order import PlayOrder
+from tonewheel.device.taste import Lesson
+
+
+def heard(home, tracks, liked, listens):
+    """The tracks played to one who finishes the `liked` of four styles, after a first skip."""
+    stock(home, [song(n % 4, artist=f"Band {n}", title=f"T{n}") for n in range(tracks)])
+    with Library(home) as library:
+        order, ids = PlayOrder(home, library), []
+        order.record(library.track(3), "skipped", 1)
+        track = library.track(0)
+        for _ in range(listens):
+            order.track_started(track, in_order=True)
+            ids.append(track.id)
+            kind = "finished" if track.id % 4 in liked else "skipped"
+            following = next(order.next_tracks(track, Lesson(track.id, kind, 1)))
+            order.record(track, kind)
+            track = following
+    return ids
+
+
+def test_when_a_liked_style_runs_out_it_comes_round_again(home):
+    ids = heard(home, 320, {0}, 300)
+    assert len(set(ids[:60])) == 60
+    assert sum(track % 4 != 0 for track in ids[100:]) < 0.15 * 200
+
+
+def test_a_second_taste_is_found_while_the_first_is_going_well(home):
+    styles = [track % 4 for track in heard(home, 800, {0, 1}, 60)]
+    assert min(styles.count(0), styles.count(1)) >= 10
