@@ -26,6 +26,7 @@ from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.storage.files import PARTIAL_PREFIX, take_notices
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
+from tonewheel.sync.refresh.candidates import transfer_for
 from tonewheel.sync.refresh.history import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
@@ -168,8 +169,13 @@ def _dry_run(home: Home, card: Home, asked: Asked) -> SyncReport:
             home, player, held, asked=asked, uncollected=uncollected, absent_roots=absent
         )
         kept = library.tracks(choice.track for choice in plan.kept)
+        added = changes(library, plan.added)
+        sizes = (transfer_for(library, c.track, plan.player.options, c.why).size for c in added)
         return SyncReport(
-            added=changes(library, plan.added),
+            added=[
+                replace(change, track=replace(change.track, size=size))
+                for change, size in zip(added, sizes, strict=True)
+            ],
             removed=changes(card_library, plan.removed),
             kept=len(plan.kept),
             updated=len(transfers_to_send(library, kept, plan, held)),

@@ -89,6 +89,15 @@ def test_a_dry_run_foretells_and_changes_nothing(stocked, card, tmp_path):
     assert {c.track.id for c in done.added} == {c.track.id for c in foretold.added}
 
 
+@pytest.mark.parametrize("options", [{}, {"transcode": "opus", "bitrate": 32}])
+def test_a_dry_run_gives_the_sizes_of_the_copies(stocked, card, options):
+    foretold, done = (
+        sum(c.track.size for c in sync(stocked, card, tracks=3, dry_run=dry, **options).added)
+        for dry in (True, False)
+    )
+    assert done <= foretold <= done + 3 * 40_000 * bool(options)  # room for tags and a cover
+
+
 @pytest.mark.parametrize("transcode", ["none", "opus", "mp3"])
 def test_a_card_is_complete_wherever_it_is_mounted(stocked, card, tmp_path, transcode):
     sync(stocked, card, tracks=5, transcode=transcode)
@@ -327,8 +336,6 @@ def test_a_sync_prints_a_summary_and_the_history_names_the_player(stocked, card)
         return run("run", card.path, *options, program=TONEWHEEL_SYNC).stdout.splitlines()
 
     options = ("--tracks", 5, "--name", "kitchen", "--transcode", "opus", "--bitrate", 32)
-    (expected,) = records("run", card.path, "--dry-run", *options, program=TONEWHEEL_SYNC)
-    assert expected["added_bytes"] < sum(sorted(t.size for t in tracks(stocked).values())[-5:])
     size = sum(t.size for t in tracks(card).values()) if (lines := printed(*options)) else 0
     assert lines == [f"Added: 5, {size / 1e6:.1f} MB. Removed: 0. Kept: 0."]
     listen(card, list(tracks(card))[:2], "skipped")
