@@ -14,7 +14,7 @@ from tests.playback.players import TRACKS, played
 from tests.support.commands import TONEWHEEL, run
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.playback import commands as c
-from tonewheel.device.playback.events import Controls, Layout, Playing
+from tonewheel.device.playback.events import Controls, Found, Helping, Layout, ListedTrack, Playing
 from tonewheel.device.playback.inputs.stdin import Keyboard
 from tonewheel.device.playback.outputs.terminal import View
 
@@ -90,6 +90,26 @@ def test_a_terminal_is_used_and_given_back(card, monkeypatch, variables):
     finally:
         player.kill()
     assert termios.tcgetattr(theirs) == before
+
+
+@pytest.mark.parametrize("rows", [5, 10, 16, 24])
+@pytest.mark.parametrize("choice", [0, 9])
+def test_a_small_terminal_shows_the_chosen_track_and_how_to_leave(rows, choice):
+    shown = view(0)
+    tracks = tuple(ListedTrack(track=n, path="", artist="A", title=f"T{n}") for n in range(10))
+    shown.update(Found("t", tracks, choice))
+    text = "\n".join(shown.lines(60, rows))
+    assert "Search: t" in text and f"T{choice}" in text and "Esc close" in text
+
+
+def test_the_help_fits_a_narrow_terminal_and_escape_closes_it():
+    shown = view(0)
+    shown.update(Helping(()))
+    text = "\n".join(click.unstyle(line)[:40] for line in shown.lines(40, 22))
+    assert "liked, new and playlists" in text and "quit" in text
+    assert Keyboard().escape() == [c.Search(None)]
+    shown.update(Found(None, (), 0))
+    assert "sleep timer" not in "".join(shown.lines(80, 24))
 
 
 def test_a_blocked_terminal_does_not_stop_the_player(card):

@@ -69,8 +69,8 @@ class Keyboard:
 
     def escape(self) -> list[commands.Command]:
         """Nothing has followed, so the unfinished sequence was the Escape key."""
-        was_searching, self._search, self.unfinished = self._search, None, ""
-        return [commands.Search(None)] if was_searching else []
+        self._search, self.unfinished = None, ""
+        return [commands.Search(None)]
 
     def _command(self, key: str) -> commands.Command | None:
         if self._search:

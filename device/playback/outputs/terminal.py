@@ -27,16 +27,17 @@ _MOUSE_OFF = "\x1b[?1006l\x1b[?1000l"
 _HINT = "←→ turn  space pause  n next  l like  r radio  / search  ? all keys  q quit"
 _SEARCH_HINT = "↑↓ choose  Enter play  Tab queue  Esc close"
 _HELP = (
-    "←→       turn the wheel          l  like",
-    "↑↓       zoom out and in         b  ban, and B to lift it",
-    "PgUp/Dn  step by region          u  undo",
-    "space    pause                   a  play this album",
-    "n p      next and previous       s  shuffle this region",
-    ", . 0    seek back, on, to 0     r  radio: more like this",
-    "+ -      volume                  [ ]  liked, new and playlists",
-    "/        search                  t  sleep timer",
-    "?        close this help         q  quit",
+    ("←→       turn the wheel", "l  like"),
+    ("↑↓       zoom out and in", "b  ban, and B to lift it"),
+    ("PgUp/Dn  step by region", "u  undo"),
+    ("space    pause", "a  play this album"),
+    ("n p      next and previous", "s  shuffle this region"),
+    (", . 0    seek back, on, to 0", "r  radio: more like this"),
+    ("+ -      volume", "[ ]  liked, new and playlists"),
+    ("/        search", "t  sleep timer"),
+    ("?        close this help", "q  quit"),
 )
+_HELP_COLUMN = 33
 _STDOUT = 1
 _TEXT_ROWS = 9
 _MAX_RADIUS = 12
@@ -132,7 +133,7 @@ class View:
             case events.Upcoming():
                 self.upcoming = event
             case events.Found():
-                self.found = None if event.text is None else event
+                self.found, self.is_helping = None if event.text is None else event, False
             case events.Helping():
                 self.is_helping = not self.is_helping
             case events.Notice():
@@ -147,8 +148,6 @@ class View:
             return []
         radius = min((rows - _TEXT_ROWS - 1) // 2, (columns - 20) // 4, _MAX_RADIUS)
         ring = _ring_lines(self.layout, self.track.position, radius) if radius > 2 else []
-        if panel := self._panel():
-            ring = panel + [""] * (len(ring) - len(panel))
         where = f"{self.track.position + 1} of {self.layout.tracks}"
         fresh = time.monotonic() - self.notice_time < _NOTICE_SECONDS or not self.playing
         text = [
@@ -162,18 +161,24 @@ class View:
             click.style(printable(self.notice), fg="yellow") if fresh else "",
             click.style(_SEARCH_HINT if self.found else _HINT, dim=True),
         ]
+        if panel := self._panel(columns, rows - 2):
+            if len(panel) + len(text) > rows:
+                ring, text = [], [text[1], text[-1]]  # only the track and the keys
+            ring = panel + [""] * (len(ring) - len(panel))
         return [" " + line for line in ring + text][:rows]
 
-    def _panel(self) -> list[str]:
+    def _panel(self, columns: int, rows: int) -> list[str]:
         """The search or the help, which take the ring's place."""
         if not (found := self.found):
-            return ["", *_HELP] if self.is_helping else []
+            return _help_lines(columns) if self.is_helping else []
         lines = [
             click.style(f"  {printable(events.describe_listed(track))}", reverse=n == found.choice)
             for n, track in enumerate(found.tracks)
         ]
         nothing = ["  No track matches."] if found.text else []
-        return ["", f"Search: {printable(found.text)}█", *(lines or nothing)]
+        room = max(rows - 1, 1)
+        lines = lines[max(found.choice + 1 - room, 0) :][:room]
+        return [f"Search: {printable(found.text)}█", *(lines or nothing)]
 
     def _progress(self, track: events.TrackEvent, width: int) -> str:
         if not isinstance(track, events.Playing):
@@ -184,6 +189,12 @@ class View:
         rest = click.style("─" * (width - done), dim=True)
         now, length = map(minutes_and_seconds, (seconds, track.length))
         return f"{now} {'━' * done}{rest} {length}"
+
+
+def _help_lines(columns: int) -> list[str]:
+    if columns > 2 * _HELP_COLUMN:
+        return [left.ljust(_HELP_COLUMN) + right for left, right in _HELP]
+    return [line for column in zip(*_HELP, strict=True) for line in column]
 
 
 @functools.lru_cache(maxsize=1)
