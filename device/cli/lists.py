@@ -137,7 +137,6 @@ def similar_command(
     from tonewheel.device.library.lookup import find_track_or_artist
     from tonewheel.device.similarity.route import route
     from tonewheel.device.similarity.similar import similar, similar_to_each, typical_tracks
-    from tonewheel.device.similarity.space import require_space
 
     if every == bool(tracks):
         raise click.UsageError("Give either a TRACK or --all.")
@@ -153,8 +152,7 @@ def similar_command(
     with Library(home) as library:
 
         def find(text: str) -> list["Track"]:
-            found = find_track_or_artist(library, text)
-            return typical_tracks(require_space(home), found) if len(found) > 1 else found
+            return typical_tracks(home, find_track_or_artist(library, text))
 
         seeds = list(dict.fromkeys(track for text in tracks for track in find(text)))
         goal = find(to)[0] if to else None

@@ -32,6 +32,8 @@ class UndoEntry:
     """The second at which the track was left, if it was."""
     rating: tuple[bool, bool] | None = None
     """Whether it was liked and banned before, if that changed."""
+    was_previous: bool = False
+    """Taking back `previous` goes forward, so the queue gives its track again."""
 
 
 class Controller:
@@ -111,8 +113,15 @@ class Controller:
     def _previous(self, _: commands.Previous) -> None:
         left, play_order = self._state.listen, self._play_order
         behind = play_order.lap_from(play_order.position(left.track) - 1, -1)
-        if self._player.start(map(Listen, chain(play_order.previous_tracks(), behind)), "other"):
-            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
+        if self._go_back(map(Listen, chain(play_order.previous_tracks(), behind))):
+            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds, was_previous=True))
+
+    def _go_back(self, listens: Iterable[Listen]) -> bool:
+        left, was_queued = self._state.listen.track, self._play_order.is_from_queue
+        if has_moved := self._player.start(listens, "other"):
+            self._play_order.went_back_from(left, was_queued=was_queued)
+            self._player.save()
+        return has_moved
 
     def _pause(self, pause: commands.Pause) -> None:
         playing = self._state.transport is Transport.PLAYING
@@ -261,6 +270,10 @@ class Controller:
         if entry.rating:
             self._set_rating(entry.track, *entry.rating)
         if entry.left_at is not None:
-            self._player.start(
-                [Listen(entry.track, entry.left_at, resumed_at=entry.left_at)], "other"
-            )
+            listens = [Listen(entry.track, entry.left_at, resumed_at=entry.left_at)]
+            if entry.was_previous:
+                self._player.start(
+                    listens, "other", in_order=entry.track.id in self._play_order.queue
+                )
+            else:
+                self._go_back(listens)

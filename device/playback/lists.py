@@ -16,7 +16,6 @@ from tonewheel.device.playback.commands import BadCommand, List
 from tonewheel.device.playback.events import Listener, Notice
 from tonewheel.device.playback.play_order import ListMode, PlayOrder
 from tonewheel.device.similarity.similar import typical_tracks
-from tonewheel.device.similarity.space import require_space
 from tonewheel.device.text import fold, printable
 
 _MOST_NAMED = 10
@@ -94,8 +93,7 @@ def radio_seeds(order: PlayOrder, place: str) -> list[Track]:
     """Return one track, or the typical ones of an artist."""
     if re.fullmatch("[@#][0-9]+", place):
         return [order.find(place)]
-    found = find_track_or_artist(order.library, place)
-    return typical_tracks(require_space(order.home), found) if len(found) > 1 else found
+    return typical_tracks(order.home, find_track_or_artist(order.library, place))
 
 
 def _liked(order: PlayOrder) -> list[int]:

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse, islice
 
@@ -39,6 +39,8 @@ class ListMode:
     album: Sequence[Track] = ()
     """The same tracks, if they are an album."""
     reached: int = -1
+    queued: set[int] = field(default_factory=set)
+    """The tracks that the queue has put in between."""
 
 
 @dataclass
@@ -93,10 +95,17 @@ class PlayOrder:
             return "album" if self.mode.album else "list"
         return {Station: "radio", ShuffleMode: "shuffle"}.get(type(self.mode), "wheel")
 
+    @property
+    def is_from_queue(self) -> bool:
+        """Whether the current track was queued."""
+        return self._before_queue is not None
+
     def record(self, track: Track, kind: EventKind, heard: float | None = None) -> None:
         """Learn from an event that goes into the history."""
         self._steering.record(track.id, kind, heard)
         self._ranked.clear()
+        if kind == "ban":
+            self.queue = deque(each for each in self.queue if each != track.id)
         if isinstance(stay := self.mode, Stay) and kind in ("finished", "skipped", "ban"):
             stay.listens -= 1
             stay.skips = 0 if kind == "finished" else stay.skips + 1
@@ -111,8 +120,10 @@ class PlayOrder:
         queue = tuple(islice(self.queue, _MAX_RESUMED))
         point = Resume(track.id, round(seconds, 2), volume, self.mode_name, queue=queue)
         match self.mode:
-            case ListMode(name, ids, _, (), reached):
-                return point._replace(region=name, ids=tuple(ids[reached + 1 :][:_MAX_RESUMED]))
+            # An album is found again from its track, which a queued track can't do.
+            case ListMode(name, ids, _, album, reached) if not album or self.is_from_queue:
+                rest = tuple(ids[reached + 1 :][:_MAX_RESUMED])
+                return point._replace(mode="list", region=name, ids=rest)
             case ShuffleMode(region):
                 return point._replace(region=region)
             case Station(seeds):
@@ -188,13 +199,18 @@ class PlayOrder:
         self._played.append(track)
         self._ranked.clear()
         self._share = self.position(track) / len(self.wheel)
-        if in_order and track.id in self.queue:
-            while self.queue.popleft() != track.id:
-                pass  # it would not play
-            self._before_queue = self._before_queue or before
+        listed = self.mode if isinstance(self.mode, ListMode) else None
+        is_back_at_queued = not in_order and listed and track.id in listed.queued
+        is_queued = in_order and track.id in self.queue
+        while in_order and self.queue and self.queue.popleft() != track.id:
+            pass  # it would not play
+        if is_queued or is_back_at_queued:
+            self._before_queue = self._before_queue or before or track
+            if listed:
+                listed.queued.add(track.id)
             return
         self._before_queue = None
-        if isinstance(listed := self.mode, ListMode):
+        if listed:
             try:
                 listed.reached = listed.ids.index(track.id, listed.reached + 1 if in_order else 0)
             except ValueError:
@@ -241,6 +257,13 @@ class PlayOrder:
         if len(self.queue) + len(ids) > _MAX_QUEUED:
             raise BadCommand(f"The queue holds at most {_MAX_QUEUED:,} tracks.")
         self.queue.extend(ids)
+
+    def went_back_from(self, track: Track, *, was_queued: bool) -> None:
+        """Make the track that was left come next again, in the queue or in its list."""
+        if was_queued:
+            self.queue.appendleft(track.id)
+        elif self.is_from_queue and isinstance(self.mode, ListMode):
+            self.mode.reached -= 1
 
     def stay_at(self, track: Track, level: int = 0) -> None:
         """End any mode, and keep to this track's region for a while, however it was rated."""

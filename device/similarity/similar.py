@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, reduce
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.playable import unfit_ids
 from tonewheel.device.similarity.duplicates import load_duplicates
-from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.related import WebBlend
 from tonewheel.device.similarity.space import require_space
 from tonewheel.device.similarity.variety import Recording, varied
@@ -35,8 +35,15 @@ def similar(home: Home, seeds: Sequence[int], n: int = 10, raw: bool = False) ->
         return search.around(seeds, n)
 
 
-def typical_tracks(space: Space, tracks: Sequence[Track]) -> list[Track]:
-    """The few that stand for an artist's tracks, the one nearest to their mean first."""
+def typical_tracks(home: Home, tracks: Sequence[Track]) -> list[Track]:
+    """The few that stand for an artist's tracks, the one nearest to their mean first.
+
+    Those that stay out of lists count only if the artist has no others.
+    """
+    if len(tracks) == 1:
+        return list(tracks)
+    space, is_unfit = require_space(home), np.isin([each.id for each in tracks], unfit_ids(home))
+    tracks = list(compress(tracks, ~is_unfit)) or tracks
     if not (placed := [track for track in tracks if track.id in space]):
         raise TonewheelError(f"{tracks[0].path} is not analysed yet. Run 'tonewheel scan'.")
     vectors = space.vectors([space.row(track.id) for track in placed])

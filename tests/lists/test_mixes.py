@@ -63,6 +63,15 @@ def test_similar_takes_an_artist(home):
     assert {int(each["title"][1:]) % 4 for each in found["similar"]} == {2}
 
 
+def test_an_artist_is_not_stood_for_by_tracks_that_stay_out_of_lists(home):
+    unfit = [song(0, artist="Duo", seconds=5), song(0, artist="Duo")]
+    stock(home, [*unfit, song(0, artist="Duo"), *SONGS[:16]])
+    with History(home, write=True) as history:
+        history.record(1, "ban")
+    (found,) = records("similar", "Duo")
+    assert [seed.rpartition("/")[2] for seed in found["seeds"]] == ["song2.mp3"]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_no_step_of_a_path_is_much_longer_than_it_must_be(home, seed):
     """Each style is one artist's, so variety alone would have a path leave it at once."""

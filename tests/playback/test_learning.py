@@ -102,6 +102,29 @@ def test_the_queue_plays_first_survives_a_restart_and_then_the_album_goes_on(car
     assert titles(events, 1) == ["Song du"]
 
 
+@pytest.mark.parametrize("back", ["undo", "previous"])
+def test_going_back_loses_neither_the_queue_nor_the_album(card, back):
+    queued = "goto Song au; album; queue Song dz; queue Song cu;"
+    events = script(f"{queued} next; next; next; {f'{back};' * 2} wait {2 * LENGTH + 1}")
+    assert titles(events, 3) == ["Song dz", "Song cu", "Song av"]
+    assert of_kind(events, "controls")[-1]["mode"] == "album"
+    events = script(f"{queued} next; {back}; wait {LENGTH + 1}")
+    assert titles(events, 2) == ["Song au", "Song dz"]
+
+
+def test_an_album_goes_on_after_a_restart_during_a_queued_track(card):
+    script("goto Song au; album; queue Song du; next; wait 1")
+    assert titles(script(f"wait {2 * LENGTH}"), 3) == ["Song du", "Song av", "Song aw"]
+
+
+def test_a_track_that_is_banned_or_will_not_play_leaves_the_queue(card):
+    events = script("goto Song au; queue Song au; queue Song cu; ban")
+    assert titles(events, 1) == ["Song cu"]
+    (card.music / "album 3" / "3 song.flac").unlink()
+    events = script(f"goto Song bu; queue Song dz; wait {LENGTH + 1}")
+    assert of_kind(events, "upcoming")[-1]["queued"] == 0
+
+
 def test_a_playlist_plays_and_returns_to_the_wheel(card, tmp_path):
     songs = [card.music / f"album {n}" / "3 song.flac" for n in (3, 0, 3)]
     entries = [os.path.relpath(song, tmp_path) for song in (*songs, tmp_path / "gone.mp3")]
