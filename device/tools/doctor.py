@@ -5,6 +5,7 @@ import platform
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from tonewheel.device.controls.remote import is_playing
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from tonewheel.device.playback.inputs.input_devices import InputDevices
 
 _LEAST_FREE_MB = 100
+_MOST_OVERLAY_MB = 100
 _WITHOUT_JOURNAL = ("vfat", "msdos", "exfat")
 _NETWORKED = ("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "fuse.sshfs")
 
@@ -127,16 +129,17 @@ def knob_findings(devices: "InputDevices", settings: KnobSettings) -> list[Findi
     has_button = any(found.presses() for found in devices.found)
     devices.close()
     turning, pressing = settings.overlays()
-    config = "to /boot/firmware/config.txt and restart"
+    pins = f"{settings.pin_a},{settings.pin_b},{settings.pin_button}"
+    install = f"'sudo deploy/install --pins {pins}'"
     if not knobs and devices.forbidden:
         cure = "Run 'sudo adduser $USER input', and log in again."
         return [_no_knob(f"No permission to read {devices.forbidden[0]}.", cure)]
     if not knobs:
-        cure = f"Plug in a USB dial, or on a Pi add '{turning}' and '{pressing}' {config}."
+        cure = f"Plug in a USB dial, or on a Pi run {install} to add '{turning}' and '{pressing}'."
         return [_no_knob("No rotary encoder or dial was found.", cure)]
     findings = [Finding("ok", f"Found {', '.join(knobs)}.")]
     if not has_button:
-        cure = f"Add '{pressing}' {config}, or bind its key to \"knob\" under [knob.keys]."
+        cure = f'Run {install} on a Pi, or bind its key to "knob" under [knob.keys].'
         findings.append(Finding("note", "The knob's button was not found.", cure))
     return findings
 
@@ -175,7 +178,7 @@ def _check_disk(home: Home) -> Iterator[Finding]:
 
     # On a Pi, an overlay covers a read-only root and lives in memory. A container's is on disk.
     if kind == "tmpfs" or (kind == "overlay" and is_board()):
-        cure = "Keep it on a data partition, and give overlayroot the option recurse=0."
+        cure = "Keep it on a disk. On a Pi, 'sudo deploy/install' sets up /data, with recurse=0."
         yield Finding("problem", "The home is in memory, and is lost at each restart.", cure)
     elif kind in _NETWORKED:
         cure = "Keep the home on a local disk. The music may stay on the network."
@@ -183,6 +186,20 @@ def _check_disk(home: Home) -> Iterator[Finding]:
     elif kind in _WITHOUT_JOURNAL:
         cure = "Shut down before pulling the plug, or use ext4."
         yield Finding("note", f"{kind} has no journal, so a power cut can damage it.", cure)
+
+
+def _check_system(home: Home) -> Iterator[Finding]:
+    """A box has its plug pulled, so its system should write nothing and keep little in memory."""
+    if not is_board():
+        yield Finding("ok", "This is no Pi, so its system is left to itself.")
+    elif file_system(Path("/")) != "overlay":
+        cure = "For a box that has its plug pulled, run 'sudo deploy/install --no-writable'."
+        yield Finding("note", "The system writes to the card.", cure)
+    elif (used := shutil.disk_usage("/").used // 1_000_000) > _MOST_OVERLAY_MB:
+        cure = "Run 'sudo deploy/install', which turns off the swap file and other writers."
+        yield Finding("problem", f"Changes to the system take {used} MB of memory.", cure)
+    else:
+        yield Finding("ok", "The system is read-only. Changes to it last until the next boot.")
 
 
 def _check_databases(home: Home) -> Iterator[Finding]:
@@ -253,6 +270,7 @@ CHECKS = {
     "encoder": _check_encoder,
     "simd": _check_simd,
     "disk": _check_disk,
+    "system": _check_system,
     "databases": _check_databases,
     "music": _check_music,
     "measure": _check_measure,

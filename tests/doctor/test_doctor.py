@@ -1,4 +1,3 @@
-import configparser
 import json
 import re
 import shlex
@@ -12,11 +11,13 @@ import pytest
 
 from tests.playback.servers import PulseAudio
 from tests.support.commands import TONEWHEEL, run
+from tonewheel.device import cli
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.playback.inputs.bindings import GESTURES, KnobSettings
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.tools import doctor
 from tonewheel.device.tools.doctor import CHECKS, examine
+from tonewheel.sync import cli as sync_cli
 from tonewheel.sync.refresh.players import PlayerStore
 
 ROOT = Path(__file__).parents[2]
@@ -111,14 +112,29 @@ def test_the_disk_under_a_pis_home(home, monkeypatch, kind, free, expected):
     assert re.search(expected, "".join(troubles(home, "disk")))
 
 
-def test_the_units_command_is_one_that_tonewheel_takes(home):
-    unit = configparser.ConfigParser(interpolation=None)
-    unit.read(ROOT / "deploy" / "tonewheel@.service")
-    _, name, _, *options = shlex.split(unit["Service"]["ExecStart"])
-    home.path.mkdir()
-    home.music.touch()  # the service would wait for a folder that is only absent
-    done = run(name, home.music, *options, status=1)  # wrong usage would be 2
-    assert str(home.music) in done.stderr
+@pytest.mark.parametrize("unit", ["tonewheel", "tonewheel-pull", "tonewheel-remote"])
+def test_the_units_command_is_one_that_tonewheel_takes(unit):
+    text = (ROOT / "deploy" / f"{unit}@.service").read_text()
+    program, name, *options = shlex.split(re.search(r"^ExecStart=(.*)", text, re.M)[1])
+    main = {"tonewheel": cli.main, "tonewheel-sync": sync_cli.main}[Path(program).name]
+    assert main.get_command(None, name).make_context(name, options).args == []
+
+
+@pytest.mark.parametrize(
+    ("is_board", "kind", "used", "expected"),
+    [
+        (False, "overlay", 10**9, "^$"),
+        (True, "overlay", 10**6, "^$"),
+        (True, "overlay", 2 * 10**8, "problem: .* 200 MB of memory.* swap file"),
+        (True, "ext4", 10**9, "note: The system writes"),
+    ],
+)
+def test_the_system_of_a_pi(home, monkeypatch, is_board, kind, used, expected):
+    mounts = [SimpleNamespace(mountpoint="/", fstype=kind)]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(used=used))
+    monkeypatch.setattr(doctor, "is_board", lambda: is_board)
+    assert re.search(expected, "".join(troubles(home, "system")))
 
 
 def test_the_manual_gives_the_default_gestures_and_overlays():
