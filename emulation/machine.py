@@ -38,6 +38,8 @@ def require(condition, complaint):
 class Machine:
     """Switches on at once. Leaving the `with` block cuts the power."""
 
+    cores = 1
+
     def __init__(self, card: Path, *, clock=False, sound=True, port=None, words=""):
         self._folder = folder = card.parent
         self._recording = folder / "sound.wav"
@@ -47,7 +49,7 @@ class Machine:
         if port:
             network += f",guestfwd=tcp:{HOME_COMPUTER}:{port}-cmd:socat - TCP:127.0.0.1:{port}"
         options = [
-            *("-M", "virt", "-cpu", "cortex-a53", "-m", "512"),
+            *("-M", "virt", "-cpu", "cortex-a53", "-m", "512", "-smp", str(self.cores)),
             *("-nodefaults", "-display", "none", "-no-reboot"),
             *_firmware(card, words),
             *("-rtc", "base=utc" if clock else "base=1970-01-01T00:01:00"),
@@ -63,16 +65,18 @@ class Machine:
             *("-device", "virtserialport,chardev=shell,name=proof"),
         ]
         self._started = time.monotonic()
-        self._qemu = subprocess.Popen(
-            ["qemu-system-aarch64", *options], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        with open(folder / "qemu.txt", "w") as complaints:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": complaints}
+            self._qemu = subprocess.Popen(["qemu-system-aarch64", *options], **pipes)
 
     def __enter__(self):
         return self
 
     def __exit__(self, kind, error, traceback):
         try:
-            if isinstance(error, Failure) and self._qemu.poll() is None:
+            if error and self._qemu.poll():
+                print((self._folder / "qemu.txt").read_text()[-1000:])
+            elif isinstance(error, Failure) and self._qemu.returncode is None:
                 print(self.run("journalctl -b --no-pager -o cat | tail -30", timeout=30))
         except Failure:
             print((self._folder / "console.txt").read_text(errors="replace")[-3000:])
