@@ -1,21 +1,10 @@
-"""Extract images, make small JPEGs of them, and judge whether one is a cover (Schedl 3.3.5)."""
+"""Make small JPEGs of images, and judge whether one is a cover (Schedl 3.3.5)."""
 
-import base64
 import warnings
-from collections.abc import Iterator
 from io import BytesIO
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from mutagen.flac import Picture
-from mutagen.id3 import ID3, PictureType
-from mutagen.mp4 import MP4Tags
 from PIL import Image, ImageOps
-
-from tonewheel.device.audio.container import inspect
-from tonewheel.device.errors import diagnose
-from tonewheel.device.library.tags import open_tagged
 
 _MAX_SIDE = 500
 MAX_BYTES = 50_000_000
@@ -30,7 +19,6 @@ _CONTRAST = 24
 _ANGLES = np.radians([corner + a for corner in range(0, 360, 90) for a in range(22, 69, 2)])
 """Directions towards the corners, where there is room outside the disc."""
 
-_MAYBE_FRONT = (PictureType.COVER_FRONT, PictureType.OTHER)
 
 # Pillow warns of bad EXIF data, which doesn't matter, and of huge images, which we refuse.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -93,30 +81,3 @@ def _is_scanned_disc(image: Image.Image) -> bool:
         return float(np.mean(np.abs(ring(radius) - background).max(axis=1) > _CONTRAST))
 
     return any(printed(rim + 0.05) < 0.1 and printed(rim - 0.06) > 0.6 for rim in (1, 0.95, 0.9))
-
-
-def embedded_covers(path: Path) -> list[bytes]:
-    """Return a file's front covers, then its pictures of no stated kind, and no others.
-
-    Damaged tags give none. A failure that the file's content did not cause is raised.
-    """
-    try:
-        audio = open_tagged(inspect(path))
-        pictures = [] if audio is None else list(_pictures(audio))
-    except Exception as error:
-        _, is_damaged = diagnose(error)
-        if not is_damaged:
-            raise
-        return []
-    return [data for wanted in _MAYBE_FRONT for kind, data in pictures if kind == wanted]
-
-
-def _pictures(audio: Any) -> Iterator[tuple[int, bytes]]:
-    yield from ((picture.type, picture.data) for picture in getattr(audio, "pictures", ()))
-    if isinstance(audio.tags, ID3):
-        yield from ((frame.type, frame.data) for frame in audio.tags.getall("APIC"))
-    elif isinstance(audio.tags, MP4Tags):
-        yield from ((PictureType.COVER_FRONT, bytes(each)) for each in audio.get("covr", ()))
-    else:
-        blocks = (Picture(base64.b64decode(e)) for e in audio.get("metadata_block_picture", ()))
-        yield from ((picture.type, picture.data) for picture in blocks)

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import StrEnum
@@ -11,16 +10,10 @@ from pathlib import Path
 
 from tonewheel.device.errors import code_checksum, diagnose
 from tonewheel.device.home import Home
+from tonewheel.device.library.artwork import embedded_covers, folder_covers
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.storage.database import Database
-from tonewheel.device.text import fold, printable
-
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp")
-_DISC_FOLDER = re.compile(r"(?:cd|dis[ck])\W*\d+", re.IGNORECASE)
-_ART_FOLDER = re.compile(r"art(?:work)?|covers?|scans?|images?", re.IGNORECASE)
-_FRONT_WORDS = ("front", "cover", "folder", "albumart", "album")
-_OTHER_WORDS = {"back", "rear", "inlay", "inside", "tray", "booklet", "cd", "disc", "disk"}
-_OTHER_WORDS |= {"artist", "fanart", "logo", "banner", "spectrogram", "screenshot"}
+from tonewheel.device.text import printable
 
 _FILES_SEARCHED = 3
 
@@ -98,7 +91,7 @@ def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> 
     audio = list(dict.fromkeys(track.path for track in tracks))[:_FILES_SEARCHED]
     if not (audio := list(filter(os.path.isfile, audio))):
         return covers.jpeg(CoverKind.OWN, key)  # the drive is away
-    images = list(filter(os.path.isfile, _folder_covers(library, tracks)))
+    images = list(filter(os.path.isfile, folder_covers(library, tracks)))
     stamp = _stamp([*audio, *images])
     none_found = f"{stamp} {code_checksum('sync/covers', 'device/audio', 'device/library')}"
     stored = covers.jpeg(CoverKind.OWN, key)
@@ -134,7 +127,7 @@ def _first_usable(audio: Sequence[Path], files: Sequence[Path]) -> tuple[bytes |
 
     def pictures(path: Path) -> list[bytes]:
         if path in audio:
-            return images.embedded_covers(path)
+            return embedded_covers(path)
         return [path.read_bytes()] if path.stat().st_size <= images.MAX_BYTES else []
 
     is_certain = True
@@ -148,53 +141,3 @@ def _first_usable(audio: Sequence[Path], files: Sequence[Path]) -> tuple[bytes |
             logging.getLogger(__name__).warning(printable(f"{path}: no cover was read: {reason}"))
             is_certain = False
     return None, is_certain
-
-
-def _folder_covers(library: Library, tracks: Sequence[Track]) -> list[Path]:
-    """Return likely cover files, best first. Among mixed music, only the album's name counts."""
-    first = tracks[0]
-    folders = [first.path.parent]
-    if _DISC_FOLDER.search(first.path.parent.name):
-        folders.append(first.path.parent.parent)
-    album, artist = fold(first.tags.album), fold(first.tags.album_artist or first.tags.artist)
-    own_names = {fold(first.path.stem), album, artist + album} - {"", artist}
-    covers = []
-    for folder in folders:
-        images = _images(folder)
-        covers += [image for image in images if fold(image.stem) in own_names]
-        if images and _belongs_to_album(library, folder, tracks):
-            covers += _fronts(images, first.tags.album)
-    return list(dict.fromkeys(covers))
-
-
-def _images(folder: Path, *, deeper: bool = True) -> list[Path]:
-    try:
-        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    except OSError:
-        return []
-    images = [folder / name for name in names if name.lower().endswith(_SUFFIXES)]
-    for name in filter(_ART_FOLDER.fullmatch, names if deeper else ()):
-        images += _images(folder / name, deeper=False)
-    return images
-
-
-def _fronts(images: Sequence[Path], album: str) -> list[Path]:
-    """Return the images that are named as front covers, or else the only candidate."""
-    excluded = _OTHER_WORDS - _words(album)
-    named = [(image, _words(image.stem)) for image in images]
-    possible = [
-        (image, words) for image, words in named if "front" in words or not words & excluded
-    ]
-    fronts = [image for word in _FRONT_WORDS for image, words in possible if word in words]
-    return fronts or [image for image, _ in possible if len(possible) == 1]
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall("albumart|front|back|[a-z]+", name.lower()))
-
-
-def _belongs_to_album(library: Library, folder: Path, tracks: Sequence[Track]) -> bool:
-    """Whether nearly all the music in and under the folder is this album's."""
-    strays, own = len(tracks) // 4, {track.id for track in tracks}
-    under = library.ids_under(folder, len(tracks) + strays + 1)
-    return bool(library.folders.locate(folder / "x")) and len(set(under) - own) <= strays

@@ -8,9 +8,10 @@ from PIL import Image
 
 from tests.support.audio import write_song
 from tonewheel.device.audio.container import inspect
+from tonewheel.device.library.artwork import embedded_covers
 from tonewheel.device.library.catalogue import Track
 from tonewheel.device.library.tags import make_tags, read_tags
-from tonewheel.sync.covers.images import embedded_covers, to_jpeg
+from tonewheel.sync.covers.images import to_jpeg
 from tonewheel.sync.refresh.encoding import encode
 
 TAGS = {

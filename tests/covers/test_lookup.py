@@ -9,9 +9,10 @@ from mutagen import flac, id3, mp4
 
 from tests.covers.pictures import colour_of, picture
 from tests.support.audio import SUFFIXES, write_song
+from tonewheel.device.library import artwork
 from tonewheel.device.library.catalogue import Library, LibraryEntry
 from tonewheel.device.scan.intake import read_contents
-from tonewheel.sync.covers import images
+from tonewheel.sync.covers import lookup
 from tonewheel.sync.covers.lookup import cover_for, track_cover
 
 FRONT, BACK = 3, 4
@@ -76,7 +77,7 @@ def test_the_embedded_front_comes_before_the_back_and_the_folder(home, music, ad
 def test_art_is_found_under_a_wrong_extension(add, suffix, wrong):
     path = add(f"1{suffix}").path
     embed(path, (FRONT, picture("red")))
-    assert images.embedded_covers(path.rename(path.with_suffix(wrong))) == [picture("red")]
+    assert artwork.embedded_covers(path.rename(path.with_suffix(wrong))) == [picture("red")]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,7 @@ def test_damaged_art_and_a_pipe_are_passed_over(home, music, add):
 
 def test_art_is_read_again_only_when_it_changes(home, music, add, monkeypatch):
     reads = []
-    monkeypatch.setattr(images, "embedded_covers", lambda path: reads.append(path) or [])
+    monkeypatch.setattr(lookup, "embedded_covers", lambda path: reads.append(path) or [])
     track = add("Tape/1.flac")
     assert [shown(home, track), shown(home, track), len(reads)] == [None, None, 1]
     put(music, {"Tape/cover.jpg": "red"})
@@ -161,7 +162,7 @@ def test_a_fault_that_is_not_the_file_s_is_named_and_not_remembered(
     track = add("a/1.flac")
     embed(track.path, (FRONT, picture("red")))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(images, "_pictures", broken)
+        patch.setattr(artwork, "_pictures", broken)
         assert track_cover(home, track) is None
     assert reason in caplog.text
     assert colour_of(track_cover(home, track)) == "red"
@@ -171,7 +172,7 @@ def test_an_album_without_a_cover_is_searched_again_after_an_upgrade(home, add, 
     track = add("a/1.flac")
     embed(track.path, (FRONT, picture("red")))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(images, "_pictures", lambda audio: [])
+        patch.setattr(artwork, "_pictures", lambda audio: [])
         assert track_cover(home, track) is None
     assert track_cover(home, track) is None
     monkeypatch.setattr("tonewheel.sync.covers.lookup.code_checksum", lambda *folders: 7)

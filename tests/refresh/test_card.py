@@ -14,10 +14,10 @@ from tonewheel.device.derived import Derived
 from tonewheel.device.errors import NewerFormat, TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
+from tonewheel.device.library.artwork import embedded_covers
 from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
-from tonewheel.sync.covers.images import embedded_covers
 from tonewheel.sync.refresh import history as overview
 from tonewheel.sync.refresh.plan import make_plan
 from tonewheel.sync.refresh.players import PlayerStore

@@ -1,0 +1,106 @@
+"""Find an album's front cover in its files' tags and in its folder. Nothing is decoded."""
+
+import base64
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tonewheel.device.audio.container import inspect
+from tonewheel.device.errors import diagnose
+from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.text import fold
+
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp")
+_DISC_FOLDER = re.compile(r"(?:cd|dis[ck])\W*\d+", re.IGNORECASE)
+_ART_FOLDER = re.compile(r"art(?:work)?|covers?|scans?|images?", re.IGNORECASE)
+_FRONT_WORDS = ("front", "cover", "folder", "albumart", "album")
+_OTHER_WORDS = {"back", "rear", "inlay", "inside", "tray", "booklet", "cd", "disc", "disk"}
+_OTHER_WORDS |= {"artist", "fanart", "logo", "banner", "spectrogram", "screenshot"}
+
+
+def embedded_covers(path: Path) -> list[bytes]:
+    """Return a file's front covers, then its pictures of no stated kind, and no others.
+
+    Damaged tags give none. A failure that the file's content did not cause is raised.
+    """
+    from mutagen.id3 import PictureType
+
+    from tonewheel.device.library.tags import open_tagged
+
+    try:
+        audio = open_tagged(inspect(path))
+        pictures = [] if audio is None else list(_pictures(audio))
+    except Exception as error:
+        _, is_damaged = diagnose(error)
+        if not is_damaged:
+            raise
+        return []
+    maybe_front = (PictureType.COVER_FRONT, PictureType.OTHER)
+    return [data for wanted in maybe_front for kind, data in pictures if kind == wanted]
+
+
+def _pictures(audio: Any) -> Iterator[tuple[int, bytes]]:
+    from mutagen.flac import Picture
+    from mutagen.id3 import ID3, PictureType
+    from mutagen.mp4 import MP4Tags
+
+    yield from ((picture.type, picture.data) for picture in getattr(audio, "pictures", ()))
+    if isinstance(audio.tags, ID3):
+        yield from ((frame.type, frame.data) for frame in audio.tags.getall("APIC"))
+    elif isinstance(audio.tags, MP4Tags):
+        yield from ((PictureType.COVER_FRONT, bytes(each)) for each in audio.get("covr", ()))
+    else:
+        blocks = (Picture(base64.b64decode(e)) for e in audio.get("metadata_block_picture", ()))
+        yield from ((picture.type, picture.data) for picture in blocks)
+
+
+def folder_covers(library: Library, tracks: Sequence[Track]) -> list[Path]:
+    """Return likely cover files, best first. Among mixed music, only the album's name counts."""
+    first = tracks[0]
+    folders = [first.path.parent]
+    if _DISC_FOLDER.search(first.path.parent.name):
+        folders.append(first.path.parent.parent)
+    album, artist = fold(first.tags.album), fold(first.tags.album_artist or first.tags.artist)
+    own_names = {fold(first.path.stem), album, artist + album} - {"", artist}
+    covers = []
+    for folder in folders:
+        images = _images(folder)
+        covers += [image for image in images if fold(image.stem) in own_names]
+        if images and _belongs_to_album(library, folder, tracks):
+            covers += _fronts(images, first.tags.album)
+    return list(dict.fromkeys(covers))
+
+
+def _images(folder: Path, *, deeper: bool = True) -> list[Path]:
+    try:
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError:
+        return []
+    images = [folder / name for name in names if name.lower().endswith(_SUFFIXES)]
+    for name in filter(_ART_FOLDER.fullmatch, names if deeper else ()):
+        images += _images(folder / name, deeper=False)
+    return images
+
+
+def _fronts(images: Sequence[Path], album: str) -> list[Path]:
+    """Return the images that are named as front covers, or else the only candidate."""
+    excluded = _OTHER_WORDS - _words(album)
+    named = [(image, _words(image.stem)) for image in images]
+    possible = [
+        (image, words) for image, words in named if "front" in words or not words & excluded
+    ]
+    fronts = [image for word in _FRONT_WORDS for image, words in possible if word in words]
+    return fronts or [image for image, _ in possible if len(possible) == 1]
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall("albumart|front|back|[a-z]+", name.lower()))
+
+
+def _belongs_to_album(library: Library, folder: Path, tracks: Sequence[Track]) -> bool:
+    """Whether nearly all the music in and under the folder is this album's."""
+    strays, own = len(tracks) // 4, {track.id for track in tracks}
+    under = library.ids_under(folder, len(tracks) + strays + 1)
+    return bool(library.folders.locate(folder / "x")) and len(set(under) - own) <= strays
