@@ -211,6 +211,9 @@ class History(_Log):
         sql = "SELECT track FROM events WHERE kind = 'like' AND undone = 0"
         return {track for (track,) in self.rows(sql)}
 
+    def likes_of(self, track: int) -> list[Event]:
+        return list(self._select("WHERE kind = 'like' AND track = ? AND undone = 0", [track]))
+
     def liked(self) -> set[int]:
         """The tracks that are liked, and not banned."""
         return self.likes() - self.banned()

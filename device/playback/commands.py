@@ -117,6 +117,16 @@ class Queue(Command):
 
 
 @dataclass(frozen=True)
+class Requeue(Command):
+    """Replace the queue's tracks, unless it has changed since the sender saw it."""
+
+    seen: tuple[int, ...]
+    ids: tuple[int, ...]
+    play: bool = False
+    """Whether the first of them starts now."""
+
+
+@dataclass(frozen=True)
 class List(Command):
     """Play a list, and then return to the wheel."""
 
@@ -159,6 +169,14 @@ class Ban(Command):
 class Unban(Command):
     place: str | None = None
     """As in Goto. None is the current track if it is banned, else the one banned last."""
+
+
+@dataclass(frozen=True)
+class Rate(Command):
+    """Like or ban any track, or with None take both back."""
+
+    track: int
+    verdict: Literal["like", "ban"] | None
 
 
 class Undo(Command):
@@ -246,7 +264,9 @@ def _pause(text: str) -> Pause:
 
 
 _WITHOUT_ARGUMENT: dict[str, Command] = {
-    kind.__name__.lower(): kind() for kind in Command.__subclasses__() if kind not in (Goto, Wait)
+    kind.__name__.lower(): kind()
+    for kind in Command.__subclasses__()
+    if kind not in (Goto, Wait, Requeue, Rate)
 } | {"play": Pause(paused=False)}
 
 _PLACE = "a path, words of artist and title, @POSITION or #ID"
@@ -299,6 +319,8 @@ class Message(NamedTuple):
     """A notice is passed on to the listeners. None only wakes the player."""
     done: threading.Event | None = None
     """A script waits for this before it goes on."""
+    reply: SimpleQueue[str] | None = None
+    """Gets why the command was refused, or an empty text, once its events are out."""
 
 
 class Inbox:
@@ -317,6 +339,17 @@ class Inbox:
         done = threading.Event()
         self._messages.put(Message(content, done))
         done.wait()
+
+    def ask(self, command: Command, timeout: float) -> None:
+        """Send a command and wait for its events. Raises BadCommand if it is refused."""
+        reply: SimpleQueue[str] = SimpleQueue()
+        self._messages.put(Message(command, reply=reply))
+        try:
+            refusal = reply.get(timeout=timeout)
+        except Empty:
+            refusal = "The player has not answered yet."
+        if refusal:
+            raise BadCommand(refusal)
 
     def wake(self) -> None:
         self._messages.put(Message(None))

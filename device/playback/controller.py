@@ -56,12 +56,14 @@ class Controller:
             commands.Shuffle: self._shuffle,
             commands.Radio: self._radio,
             commands.Queue: self._queue,
+            commands.Requeue: self._requeue,
             commands.List: self._list,
             commands.Search: self._search,
             commands.Help: lambda _: player.report.emit(Helping(tuple(commands.COMMAND_WORDS))),
             commands.Like: self._like,
             commands.Ban: self._ban,
             commands.Unban: self._unban,
+            commands.Rate: self._rate_any,
             commands.Undo: self._undo,
             commands.Status: lambda _: player.report.everything(),
         }
@@ -120,6 +122,8 @@ class Controller:
         left, was_queued = self._state.listen.track, self._play_order.is_from_queue
         if has_moved := self._player.start(listens, "other"):
             self._play_order.went_back_from(left, was_queued=was_queued)
+            if was_queued:
+                self._player.report.upcoming()
             self._player.save()
         return has_moved
 
@@ -203,6 +207,17 @@ class Controller:
         self._player.report.upcoming()
         self._player.save()
 
+    def _requeue(self, requeue: commands.Requeue) -> None:
+        player, left = self._player, self._state.listen
+        self._play_order.requeue(requeue.seen, requeue.ids)
+        player.drop_upcoming()
+        if requeue.play:
+            player.play_next("other")
+            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
+        else:
+            player.report.upcoming()
+            player.save()
+
     def _list(self, command: commands.List) -> None:
         from tonewheel.device.playback.lists import chosen_list
 
@@ -247,6 +262,23 @@ class Controller:
         if track.id not in play_order.banned:
             raise BadCommand(f"{track.label} is not banned.")
         self._rate(track, "unban")
+
+    def _rate_any(self, rate: commands.Rate) -> None:
+        play_order = self._play_order
+        track = play_order.find(f"#{rate.track}")
+        is_banned = track.id in play_order.banned
+        if rate.verdict == "like" and not play_order.is_liked(track):
+            self._rate(track, "like")
+        elif rate.verdict == "ban" and track.id == self._state.listen.track.id:
+            self._ban(commands.Ban())
+        elif rate.verdict == "ban" and not is_banned:
+            self._rate(track, "ban")
+        elif rate.verdict is None:
+            if is_banned:
+                self._player.record(track, "unban")
+            self._player.writer.undo_likes(track)
+            play_order.undo(track, "like")
+            self._set_rating(track, liked=False, banned=False)
 
     def _rate(self, track: Track, verdict: Verdict, left_at: float | None = None) -> None:
         self._player.record(track, verdict)

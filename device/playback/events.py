@@ -1,7 +1,7 @@
 """What the player tells its listeners, as objects and as lines of text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
 from tonewheel.device.text import minutes_and_seconds, track_label
@@ -13,7 +13,8 @@ class PlayerEvent:
 
     def record(self) -> dict[str, object]:
         """Return the fields, with the class name in lower case under "event"."""
-        return {"event": type(self).__name__.lower(), **vars(self)}
+        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        return {"event": type(self).__name__.lower(), **shown}
 
 
 Listener = Callable[[PlayerEvent], None]
@@ -46,6 +47,8 @@ class Playing(TrackEvent):
     """Sent when a track starts, after a seek, a pause or a rating, and in answer to `status`."""
 
     seconds: float
+    queue: tuple[int, ...] = field(default=(), repr=False)
+    """The IDs of all queued tracks. They may be thousands, so the record leaves them out."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Upcoming(PlayerEvent):
     tracks: tuple[ListedTrack, ...]
     """The first few of the queue, and the track that follows it."""
     queued: int
+    queue: tuple[int, ...] = field(default=(), repr=False)
+    """As in Playing."""
 
 
 @dataclass(frozen=True)

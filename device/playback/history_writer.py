@@ -53,6 +53,18 @@ class HistoryWriter:
 
         self._queue(track, write)
 
+    def undo_likes(self, track: Track) -> None:
+        """Undo every like of the track, whichever run or player gave it."""
+
+        def write() -> None:
+            history = self._open_history()
+            for event in history.likes_of(track.id):
+                history.undo(event)
+            if track.id in history.banned():  # one of them had lifted an older ban
+                history.record(track.id, "unban")
+
+        self._queue(track, write)
+
     def save_resume(self, resume: Resume) -> None:
         if resume != self._last_resume:
             self._last_resume = resume

@@ -27,7 +27,7 @@ def chosen_list(order: PlayOrder, command: List, emit: Listener) -> tuple[str, S
         return (command.name, command.ids) if command.ids else ("", [])
     if is_playlist(path := Path(command.name)):
         return printable(path.stem), read_playlist(order, path, emit)
-    lists = _named_lists(order, emit)
+    lists = named_lists(order, emit)
     if command.name:
         wanted = fold(command.name)
         for name in sorted(lists, key=lambda name: fold(name) != wanted):
@@ -45,11 +45,11 @@ def chosen_list(order: PlayOrder, command: List, emit: Listener) -> tuple[str, S
     return "", []
 
 
-def _named_lists(order: PlayOrder, emit: Listener) -> dict[str, Callable[[], list[int]]]:
+def named_lists(order: PlayOrder, emit: Listener) -> dict[str, Callable[[], list[int]]]:
     """Each list's name, and a function that reads its tracks' IDs. Some may turn out empty."""
     lists: dict[str, Callable[[], list[int]]] = {
         "Liked": partial(_liked, order),
-        "New": lambda: _playable(order, order.library.new_arrivals()),
+        "New": lambda: playable_ids(order, order.library.new_arrivals()),
     }
     files = filter(is_playlist, (order.home.path / "playlists").glob("[!.]*"))
     for path in sorted(files, key=lambda path: (not path.name.startswith(PINNED), path)):
@@ -101,9 +101,9 @@ def _liked(order: PlayOrder) -> list[int]:
     positions = np.sort(order.wheel.positions(sorted(order.likes - order.banned)))
     positions = positions[positions >= 0]
     start = int(positions.searchsorted(order.last_position, "right"))
-    return _playable(order, order.wheel.ids[np.roll(positions, -start)].tolist())
+    return playable_ids(order, order.wheel.ids[np.roll(positions, -start)].tolist())
 
 
-def _playable(order: PlayOrder, ids: list[int]) -> list[int]:
+def playable_ids(order: PlayOrder, ids: list[int]) -> list[int]:
     pairs = zip(ids, order.wheel.positions(ids).tolist(), strict=True)
     return [i for i, at in pairs if at >= 0 and order.rules.allowed[at] and i not in order.banned]

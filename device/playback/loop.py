@@ -76,7 +76,7 @@ class Loop:
                 return message.content
             with self._reporting_errors():
                 self._check_for_new_wheel()
-            with self._reporting_errors():
+            with self._reporting_errors() as refusals:
                 self._handle(message)
             with self._reporting_errors():
                 self._player.retry_output()
@@ -84,6 +84,8 @@ class Loop:
                 self._look_around(self._player.state.asleep)
                 self._look_at = time.monotonic() + LOOK_SECONDS
             self._report()
+            if message.reply:
+                message.reply.put("".join(refusals))
 
     def _timeout(self) -> float:
         wait = self._wait_left if self._script_done else math.inf
@@ -141,12 +143,14 @@ class Loop:
             self._script_done, self._wait_left = None, 0.0
 
     @contextmanager
-    def _reporting_errors(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[list[str]]:
+        refusals: list[str] = []
         try:
-            yield
+            yield refusals
         except OutputLost as error:
             self._player.lose_output(error)
         except NothingPlayable:
             raise
         except TonewheelError as error:
+            refusals.append(str(error))
             self._player.report.emit(Refused(str(error)))

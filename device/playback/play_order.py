@@ -23,7 +23,7 @@ from tonewheel.device.wheel.onward import PassOver, PlayRules, ShuffleOrder, Tra
 _MAX_RECENT = 500
 _MAX_PLAYED = 100
 _MAX_CANDIDATES = 30
-_MAX_QUEUED, _MAX_RESUMED = 10_000, 1000
+MAX_QUEUED, _MAX_RESUMED = 10_000, 1000
 _STAY_LISTENS, _SKIPS_TO_LEAVE = 20, 3
 """Play keeps to a chosen region for so many listens, or until so many skips in a row."""
 
@@ -254,8 +254,8 @@ class PlayOrder:
                 yield track
 
     def enqueue(self, ids: Sequence[int]) -> None:
-        if len(self.queue) + len(ids) > _MAX_QUEUED:
-            raise BadCommand(f"The queue holds at most {_MAX_QUEUED:,} tracks.")
+        if len(self.queue) + len(ids) > MAX_QUEUED:
+            raise BadCommand(f"The queue holds at most {MAX_QUEUED:,} tracks.")
         self.queue.extend(ids)
 
     def went_back_from(self, track: Track, *, was_queued: bool) -> None:
@@ -264,6 +264,12 @@ class PlayOrder:
             self.queue.appendleft(track.id)
         elif self.is_from_queue and isinstance(self.mode, ListMode):
             self.mode.reached -= 1
+
+    def requeue(self, seen: Sequence[int], ids: Sequence[int]) -> None:
+        if tuple(self.queue) != tuple(seen):
+            raise BadCommand("The queue has just changed.")
+        self.queue.clear()
+        self.enqueue(ids)
 
     def stay_at(self, track: Track, level: int = 0) -> None:
         """End any mode, and keep to this track's region for a while, however it was rated."""

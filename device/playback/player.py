@@ -72,14 +72,15 @@ class Reporter:
 
     def playing(self) -> None:
         listen = self._state.listen
-        self.emit(Playing(**self._track_fields(listen.track), seconds=round(listen.seconds, 2)))
+        seconds, queue = round(listen.seconds, 2), tuple(self._play_order.queue)
+        self.emit(Playing(**self._track_fields(listen.track), seconds=seconds, queue=queue))
 
     def upcoming(self, *, if_changed: bool = False) -> None:
         order, track = self._play_order, self._state.listen.track
         queued = list(order.library.tracks(islice(order.queue, _MAX_SHOWN)))
         following = islice(order.after_queue(track, Lesson(track.id, "finished", 1)), 1)
         tracks = [*queued, *following][:_MAX_SHOWN]
-        upcoming = Upcoming(tuple(map(listed, tracks)), len(order.queue))
+        upcoming = Upcoming(tuple(map(listed, tracks)), len(order.queue), tuple(order.queue))
         self.is_upcoming_due = False
         if not if_changed or upcoming != self._upcoming:
             self._upcoming = upcoming

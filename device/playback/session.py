@@ -205,6 +205,8 @@ class _Run:
         message = self.inbox.receive(seconds)
         if message.done:
             message.done.set()
+        if message.reply:
+            message.reply.put(NO_MUSIC)
         match message.content:
             case Quit() | Shutdown() as command:
                 return command
