@@ -112,6 +112,7 @@ class Loop:
             player.play_order.library.folders.reload()
             player.play_order.reload_verdicts(player.writer.unsaved_tracks())
             player.state.zoom = min(player.state.zoom, player.play_order.wheel.depth)
+            player.drop_upcoming()
             player.report.everything()
 
     def _handle(self, message: Message) -> None:

@@ -96,3 +96,17 @@ def test_other_paths_cue_tracks_and_awkward_names(home, tmp_path, start):
         events = player.finish()
     assert any(path.endswith('"hi" \\.flac') for path in played(events, "path"))
     assert "can't carry its name" in of_kind(events, "notice")[0]["message"]
+
+
+def test_what_is_up_next_plays_next_even_after_a_new_wheel(card, server, start):
+    player = start(output=server.address)
+    for before in ("queue Song dz", "shuffle all"):
+        player.send(f"{before}; seek {LENGTH - 12}; wait 0.5; search")
+        player.expect("found")
+        run("wheel", "--rebuild")
+        player.expect("layout")
+        promised = player.expect("upcoming")["tracks"][0]["track"]
+        eventually(lambda: "nextsong" in server.ask("status"))
+        server.ask("next")
+        assert player.expect("playing")["track"] == promised
+    player.finish()
