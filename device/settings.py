@@ -9,7 +9,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.text import read_bytes
 
-SECTIONS = ("wheel", "play", "knob", "artists", "fetch", "sync")
+SECTIONS = ("wheel", "play", "knob", "artists", "fetch", "sync", "listenbrainz")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 Section = TypeVar("Section")
@@ -87,7 +87,9 @@ def _convert_value(key: str, value: Any, hint: Any) -> Any:
     if get_origin(hint) is dict and isinstance(value, dict):
         return {name: _convert_value(name, item, str) for name, item in value.items()}
     kind, limits = get_args(hint) if get_origin(hint) is Annotated else (hint, Range())
-    wanted = f"{_KINDS.get(kind, 'a table of texts in quotes')}, not {value!r}"
+    wanted = _KINDS.get(kind, "a table of texts in quotes")
+    if not key.endswith(("token", "key")):  # a secret is never repeated
+        wanted += f", not {value!r}"
     try:
         value, wanted = msgspec.convert(value, kind), str(limits)
         return msgspec.convert(value, Annotated[kind, msgspec.Meta(**vars(limits))])

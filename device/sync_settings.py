@@ -1,4 +1,4 @@
-"""The [sync] and [fetch] sections of settings.toml.
+"""The [sync], [fetch] and [listenbrainz] sections of settings.toml.
 
 Only the home computer acts on them. They are declared here so that any install can check them.
 """
@@ -62,6 +62,18 @@ class FetchSettings:
         for host in self.private_hosts:
             if not re.fullmatch(r"[^/\s]+:\d+", host):
                 raise ValueError(f"'{host}' in 'private_hosts' must have the form host:port.")
+
+
+@dataclass(frozen=True)
+class ListenBrainzSettings:
+    token: str = field(default="", repr=False)
+    """Without one, no listen is submitted."""
+    url: str = "https://api.listenbrainz.org"
+
+    def __post_init__(self) -> None:
+        _check_base_url("url", self.url)
+        if not re.fullmatch(r"[!-~]{0,500}", self.token.strip()):
+            raise ValueError("'token' must be one word in plain ASCII.")
 
 
 class NoContact(TonewheelError):

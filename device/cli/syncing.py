@@ -110,6 +110,7 @@ def show_sync(output: Output, report: "SyncReport", *, dry_run: bool = False) ->
         f"Added: {len(report.added):,}{_size(added)}{shares if reasons['taste'] else ''}. "
         f"Removed: {len(report.removed):,}{_size(removed)}. Kept: {report.kept:,}."
         + (f" Updated: {report.updated:,}." if report.updated else "")
+        + (f" Listens submitted: {report.submitted:,}." if report.submitted else "")
         + (" Unfinished: the next sync tries the rest again." if report.unfinished else ""),
         added=len(report.added),
         removed=len(report.removed),
@@ -120,6 +121,7 @@ def show_sync(output: Output, report: "SyncReport", *, dry_run: bool = False) ->
         taste=reasons["taste"],
         explore=reasons["explore"],
         unfinished=report.unfinished,
+        submitted=report.submitted,
         problems=report.problems,
         changes=[
             {"change": change, "why": each.why, "path": each.track.path, "id": each.track.id}

@@ -151,6 +151,8 @@ class Manifest:
     """The ID of the network that comes with the knowledge, for the player's own scans."""
     region_names: dict[str, list[int]] = field(default_factory=dict)
     """The names given to regions at home, each with the player's tracks in that region."""
+    submitted: int = 0
+    """How many listens the home computer has just submitted to ListenBrainz."""
 
 
 class Sender(Protocol):

@@ -38,7 +38,7 @@ from tonewheel.device.history.clock import last_sync, stamp_sync
 from tonewheel.device.history.log import History
 from tonewheel.device.home import STAGING, Home, check_card, make_folder
 from tonewheel.device.library.catalogue import Library, Track
-from tonewheel.device.library.playlist import PINNED, write_m3u
+from tonewheel.device.library.playlist import PINNED, m3u_content
 from tonewheel.device.playable import unfit_ids
 from tonewheel.device.progress import Progress
 from tonewheel.device.similarity.space import scanned_network
@@ -70,6 +70,8 @@ class SyncReport:
     problems: list[str] = field(default_factory=list)
     unfinished: bool = False
     """Whether some tracks could not be sent. The next sync tries them again."""
+    submitted: int = 0
+    """How many listens went to ListenBrainz."""
 
 
 def changes(library: Library, choices: Iterable[Choice]) -> list[Change]:
@@ -98,6 +100,7 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
         manager.library.folders.add(player.music)
         manager.library.sync_region_names(manifest.region_names)
         report = _Delivery(manager, manifest, sender, progress).run()
+        report.submitted = manifest.submitted
         progress("Writing covers and playlists", 0, 0)
         report.problems += place_extras(manager, manifest, sender)
     for path in leftovers:  # one that a running player was writing has been renamed by now
@@ -369,6 +372,16 @@ def place_extras(manager: CopyManager, manifest: Manifest, sender: Sender) -> li
 
 
 def _playlists(library: Library, chosen: Mapping[str, Sequence[int]]) -> Iterator[_Extra]:
+    folder = library.home.path / "playlists"
+    for name, tracks in wheel_playlists(library, chosen):
+        data, _ = m3u_content(tracks, folder)
+        yield _Extra(folder / safe_name(name, ".m3u8"), digest_of(data), partial(bytes, data))
+
+
+def wheel_playlists(
+    library: Library, chosen: Mapping[str, Sequence[int]]
+) -> Iterator[tuple[str, list[Track]]]:
+    """Yield the wheel, the `chosen` lists and the regions by name, without unfit tracks."""
     if not (wheel := load_wheel(library.home)):
         return
     lists = {"Wheel": wheel.ids.tolist(), **chosen}
@@ -376,15 +389,10 @@ def _playlists(library: Library, chosen: Mapping[str, Sequence[int]]) -> Iterato
         lists[f"Wheel {number:02} {region.name}"] = wheel.ids[wheel.span(region)].tolist()
     tracks = {track.id: track for track in library.present()}
     unfit = set(unfit_ids(library.home).tolist())
-    draft = library.home.derived / "draft.m3u8"  # as deep as the playlists, so the paths hold
     for name, ids in lists.items():
         left_out = () if name.startswith(PINNED) else unfit
         if listed := [tracks[track] for track in ids if track in tracks and track not in left_out]:
-            write_m3u(draft, listed, library.home)
-            data = draft.read_bytes()
-            path = library.home.path / "playlists" / safe_name(name, ".m3u8")
-            yield _Extra(path, digest_of(data), partial(bytes, data))
-    draft.unlink(missing_ok=True)
+            yield name, listed
 
 
 def _covers(manager: CopyManager, covers: Sequence[Cover], sender: Sender) -> Iterator[_Extra]:

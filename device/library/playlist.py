@@ -25,10 +25,17 @@ def write_m3u(path: Path, tracks: Iterable[Track], home: Home | None = None) -> 
     """
     if path.is_file() and not is_playlist(path):
         raise TonewheelError(f"{path} exists and is no playlist. Choose a name ending in .m3u.")
-    folder = path.parent.resolve()
+    content, left_out = m3u_content(tracks, path.parent.resolve())
+    with output_file(path, home or Home.at()) as file:
+        file.write(content)
+    return left_out
+
+
+def m3u_content(tracks: Iterable[Track], folder: Path | None) -> tuple[bytes, list[Track]]:
+    """Return a playlist for `folder`, or else with absolute paths, and the tracks left out."""
     lines, left_out, split_files = ["#EXTM3U"], [], set()
     for track in tracks:
-        name = os.path.relpath(track.path, folder)
+        name = os.path.relpath(track.path, folder) if folder else str(track.path)
         if "\n" in name or "\r" in name:
             left_out.append(track)
             continue
@@ -39,10 +46,8 @@ def write_m3u(path: Path, tracks: Iterable[Track], home: Home | None = None) -> 
         else:
             lines.append(f"#EXTINF:{round(track.seconds)},{printable(track.label)}")
         # Otherwise such a name would read as a comment, an option or an address.
-        lines.append(f"./{name}" if name[0] in "#- " or ":" in name else name)
-    with output_file(path, home or Home.at()) as file:
-        file.write(os.fsencode("\n".join(lines) + "\n"))
-    return left_out
+        lines.append(f"./{name}" if folder and (name[0] in "#- " or ":" in name) else name)
+    return os.fsencode("\n".join(lines) + "\n"), left_out
 
 
 def read_m3u(path: Path) -> list[Path]:

@@ -21,7 +21,7 @@ from tonewheel.device.similarity.artists import ArtistSettings
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.database import file_system, is_sound
 from tonewheel.device.storage.files import fault_of, notices
-from tonewheel.device.sync_settings import FetchSettings, SyncSettings
+from tonewheel.device.sync_settings import FetchSettings, ListenBrainzSettings, SyncSettings
 
 if TYPE_CHECKING:
     from tonewheel.device.playback.inputs.input_devices import InputDevices
@@ -65,6 +65,7 @@ def _check_settings(home: Home) -> Iterator[Finding]:
         "artists": ArtistSettings,
         "fetch": FetchSettings,
         "sync": SyncSettings,
+        "listenbrainz": ListenBrainzSettings,
     }
     messages = set()
     for name in SECTIONS:

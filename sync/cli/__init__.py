@@ -6,6 +6,7 @@ COMMANDS = {
     "run": "players:run_command",
     "pin": "players:pin_command",
     "players": "players:players_command",
+    "playlists": "players:playlists_command",
     "serve": "serving:serve_command",
     "pair": "serving:pair_command",
     "artist": "artists:artist_command",

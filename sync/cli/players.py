@@ -1,4 +1,4 @@
-"""The commands that fill and manage players: `run`, `pin` and `players`."""
+"""The commands that fill and manage players: `run`, `playlists`, `pin` and `players`."""
 
 import time
 from contextlib import suppress
@@ -36,6 +36,36 @@ def run_command(
     with output.progress() as progress:
         report = sync_card(home, target, chosen, adopt=adopt, dry_run=dry_run, progress=progress)
     show_sync(output, report, dry_run=dry_run)
+
+
+@click.command()
+@click.argument("folder", type=ResolvablePath(path_type=Path))
+@click.option("-n", type=click.IntRange(1, 10_000), default=100, help='The most in "For you".')
+@click.option("--player", help="Go by this player's likes and listening, not everyone's.")
+@click.option(
+    "--relative/--absolute",
+    default=None,
+    help="The form of the paths (default: relative if FOLDER lies within the music).",
+)
+@in_home
+def playlists_command(
+    home: Home, output: Output, folder: Path, n: int, player: str | None, relative: bool | None
+) -> None:
+    """Keep playlists in FOLDER up to date for Navidrome, MPD or Jellyfin.
+
+    They are the regions, "Liked" and "For you". Files that you made or edited stay as they are.
+    """
+    from tonewheel.sync.refresh.playlists import update_playlists
+
+    with output.progress() as progress:
+        report = update_playlists(
+            home, folder, player=player, count=n, relative=relative, progress=progress
+        )
+    for problem in report.problems:
+        output.note(problem)
+    for each in report.playlists:
+        line = f"{each.change:10}{each.path.name}" + (f" ({each.tracks:,})" if each.tracks else "")
+        output.result(line, playlist=each.path, change=each.change, tracks=each.tracks)
 
 
 @click.command()

@@ -5,7 +5,7 @@ A reply is checked against its schema on arrival, so any later exception is a fa
 
 import json
 import re
-from typing import Annotated, Any, NotRequired, Required, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, Required, TypedDict
 
 import msgspec
 
@@ -170,6 +170,31 @@ class _ScoredArtist(_Listed):
 
 
 SimilarArtists = list[_ScoredArtist] | None
+
+
+class Submitted(TypedDict):
+    status: Literal["ok"]
+
+
+class TokenOwner(TypedDict, total=False):
+    user_name: str
+
+
+class _ListenedTrack(TypedDict):
+    track_name: str
+
+
+class _Listen(TypedDict):
+    listened_at: int
+    track_metadata: _ListenedTrack
+
+
+class _ListenPage(TypedDict):
+    listens: list[_Listen]
+
+
+class Listens(TypedDict):
+    payload: _ListenPage
 
 
 class _Biography(TypedDict, total=False):

@@ -30,6 +30,7 @@ from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 from tonewheel.sync.refresh.run import update_collection
 from tonewheel.sync.refresh.sending import Outbox
+from tonewheel.sync.refresh.submitting import submit_listens
 
 _MOST_NOTICES, _LONGEST_NOTICE = 20, 200
 
@@ -54,8 +55,11 @@ class _SyncSession:
         plan = make_plan(self._home, player, request.inventory, asked=request.asked)
         commit_plan(self._home, plan, request.inventory)
         self._outbox = Outbox(self._home, plan, request.inventory)
-        notes = take_notices(self._home) + problems + plan.notes
-        return replace(self._outbox.manifest, notes=list(map(printable, notes)))
+        submission = submit_listens(self._home)  # now, since only the manifest can tell the player
+        notes = take_notices(self._home) + problems + plan.notes + submission.problems
+        return replace(
+            self._outbox.manifest, notes=list(map(printable, notes)), submitted=submission.submitted
+        )
 
     def offer_knowledge(self, tracks: Sequence[int]) -> dict[str, manifest.Offer]:
         outbox = self._require_outbox()

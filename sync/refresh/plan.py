@@ -19,12 +19,14 @@ from tonewheel.device.library.playlist import PINNED
 from tonewheel.device.sync_settings import sync_settings
 from tonewheel.device.taste import TrackHistory, lessons_in
 from tonewheel.device.text import printable
-from tonewheel.sync.refresh.candidates import OVERHEAD, Footprint, read_candidates
+from tonewheel.sync.refresh.candidates import OVERHEAD, Candidates, Footprint, read_candidates
 from tonewheel.sync.refresh.choosing import Chooser, PlanInputs
-from tonewheel.sync.refresh.history import read_player_history
+from tonewheel.sync.refresh.history import PlayerHistory, read_player_history
 from tonewheel.sync.refresh.pins import ResolvedPin, pin_label, with_labels
 from tonewheel.sync.refresh.players import KnownPlayer, Placement, PlayerStore
 
+FOR_YOU = ("taste", "again")
+"""The reasons that put a track in the playlist "For you"."""
 _MOST_NAMED = 10
 
 
@@ -93,8 +95,7 @@ def make_plan(
     elif not player.room or asked_size > player.room + spare_bytes(asked_size):
         notes.append(f"The card has room for only {player.room / 1e6:,.0f} MB of music.")
 
-    lessons = lessons_in(history.events, load_listing(home))
-    listening = TrackHistory.of(lessons, candidates.ids, history.liked, history.banned)
+    listening = track_history(home, history, candidates)
     # A copy with no record here, as after a restored backup, counts as just arrived.
     unrecorded = {t: Placement(t, True, "room", listening.total, 0, copies[t]) for t in copies}
     inputs = PlanInputs(
@@ -134,6 +135,11 @@ def make_plan(
         own=own,
         placements=[each for track, each in placements.items() if each != stored.get(track)],
     )
+
+
+def track_history(home: Home, history: PlayerHistory, candidates: Candidates) -> TrackHistory:
+    lessons = lessons_in(history.events, load_listing(home))
+    return TrackHistory.of(lessons, candidates.ids, history.liked, history.banned)
 
 
 def commit_plan(home: Home, plan: Plan, inventory: Inventory | None = None) -> None:
@@ -264,7 +270,7 @@ def _unmet(inputs: PlanInputs, held: set[int]) -> dict[int, str]:
 def _playlists(held: Sequence[Choice], pins: Sequence[ResolvedPin]) -> dict[str, list[int]]:
     names = {
         "Favourites": ("liked", "favourite"),
-        "For you": ("taste", "again"),
+        "For you": FOR_YOU,
         "Explore": ("explore",),
     }
     lists = {name: sorted(c.track for c in held if c.why in why) for name, why in names.items()}

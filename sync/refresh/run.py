@@ -31,6 +31,7 @@ from tonewheel.sync.refresh.history import collect_history
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 from tonewheel.sync.refresh.sending import Outbox, transfers_to_send
+from tonewheel.sync.refresh.submitting import submit_listens
 
 # What formatting or mounting leaves on a card, and settings made ahead of a first sync.
 _IGNORABLE = re.compile(
@@ -63,8 +64,13 @@ def sync_card(
     with holding(next(folder for folder in (path, *path.parents) if folder.is_dir())):
         card = _checked_card(home, target, adopt)
         make_folder(card.path)
-        with inventory.holding_player(card, progress) as progress:
-            return _sync(home, card, asked, progress)
+        with inventory.holding_player(card, progress) as while_held:
+            report = _sync(home, card, asked, while_held)
+    # The card is no longer needed, however long the server takes.
+    submission = submit_listens(home, progress)
+    report.submitted = submission.submitted
+    report.problems += submission.problems
+    return report
 
 
 def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncReport:
@@ -164,7 +170,7 @@ def _dry_run(home: Home, card: Home, asked: Asked) -> SyncReport:
         uncollected = inventory.read_history(card) + inventory.read_history(Home.at(folder))
     held = inventory.take_inventory(card)
     with Library(home) as library, Library(card) as card_library:
-        absent = {root for root, folder in library.folders.roots.items() if _is_absent(folder)}
+        absent = {root for root, folder in library.folders.roots.items() if is_absent(folder)}
         plan = make_plan(
             home, player, held, asked=asked, uncollected=uncollected, absent_roots=absent
         )
@@ -183,7 +189,7 @@ def _dry_run(home: Home, card: Home, asked: Asked) -> SyncReport:
         )
 
 
-def _is_absent(folder: Path) -> bool:
+def is_absent(folder: Path) -> bool:
     """Whether a folder is gone or empty, as an unplugged drive leaves it."""
     return not folder.is_dir() or not any(folder.iterdir())
 

@@ -52,6 +52,7 @@ class Mpd(Server):
         settings.write_text(
             f'music_directory "{music}"\ndb_file "{folder}/mpd.db"\n'
             f'bind_to_address "127.0.0.1"\nport "{self.port}"\nzeroconf_enabled "no"\n'
+            f'playlist_directory "{folder}"\n'
             'audio_output {\ntype "null"\nname "clock"\nmixer_type "software"\n}\n'
         )
         self.command = [program("mpd"), "--no-daemon", settings]

@@ -1,0 +1,185 @@
+"""Submit finished listens to ListenBrainz during a sync, each of them once.
+
+An event keeps its identity on every copy of a card, and a store records which ones have gone. That
+record may lag, after a lost reply or in a restored home, so the server is also asked what it has.
+"""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tonewheel.device.errors import TonewheelError, describe_bug, explain
+from tonewheel.device.history.exporting import listen_record
+from tonewheel.device.history.log import History, share_heard
+from tonewheel.device.home import Busy, Home
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.progress import Progress, batched, no_progress
+from tonewheel.device.settings import read_settings
+from tonewheel.device.storage.database import Database, retry_after_damage
+from tonewheel.device.sync_settings import FetchSettings, ListenBrainzSettings, NoContact
+from tonewheel.sync.fetch.jobs import Clock, OutOfTime, RateLimiter, RequestLog
+from tonewheel.sync.fetch.listenbrainz import Account, Record, Rejected
+from tonewheel.sync.fetch.transport import Address, FetchError
+
+_BATCH = 500
+"""Half of what ListenBrainz allows, so that a small server answers in time."""
+_SECONDS = 120
+_MOST_REJECTED = 10
+"""In one sync. A server that rejects more is probably at fault itself."""
+_EXAMPLES = 3
+
+EventId = tuple[int, int]
+
+
+class _Listen(NamedTuple):
+    id: EventId
+    record: Record
+    rejections: int = 0
+
+
+class SubmissionStore(Database):
+    """The listens that were handled. One that the server has yet to confirm keeps its record.
+
+    It is sent again exactly as it was, whatever has happened to its tags, so that the server can
+    recognise it.
+    """
+
+    FILE = "kept/submissions.db"
+    MIGRATIONS = (
+        """
+        CREATE TABLE listens (
+            run INTEGER, sequence INTEGER, record TEXT, rejections INTEGER NOT NULL,
+            PRIMARY KEY (run, sequence)
+        ) WITHOUT ROWID
+        """,
+    )
+
+    def done(self) -> set[EventId]:
+        return set(self.rows("SELECT run, sequence FROM listens WHERE record IS NULL"))
+
+    def begun(self) -> dict[EventId, _Listen]:
+        rows = self.rows("SELECT run, sequence, record, rejections FROM listens WHERE record > ''")
+        return {row[:2]: _Listen(row[:2], json.loads(row[2]), row[3]) for row in rows}
+
+    def begin(self, listens: Iterable[_Listen]) -> None:
+        self._put((*each.id, json.dumps(each.record), each.rejections) for each in listens)
+
+    def finish(self, listens: Iterable[_Listen]) -> None:
+        self._put((*each.id, None, 0) for each in listens)
+
+    def _put(self, rows: Iterable[Sequence[object]]) -> None:
+        self.execute_many("INSERT OR REPLACE INTO listens VALUES (?, ?, ?, ?)", rows)
+
+
+@dataclass
+class SubmissionReport:
+    submitted: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def submit_listens(
+    home: Home, progress: Progress = no_progress, clock: Clock = time
+) -> SubmissionReport:
+    """Submit what is due, if the settings have a token. No failure is raised."""
+    report = SubmissionReport()
+    try:
+        settings = read_settings(home, "listenbrainz", ListenBrainzSettings)
+        if settings.token.strip():
+            with home.lock("submission"):
+                _submit(home, settings, report, progress, clock)
+        return report
+    except Busy:
+        return report  # what the other sync leaves, the next one takes
+    except OutOfTime:
+        cause = "the server asks for a pause, or there are too many for one sync."
+    except FetchError as error:
+        cause = f"{error}."
+    except (TonewheelError, OSError) as error:
+        cause = explain(error)
+    except Exception as error:
+        cause = describe_bug(error)
+    report.problems.append(f"Listens for ListenBrainz wait for the next sync: {cause}")
+    return report
+
+
+@retry_after_damage
+def _submit(
+    home: Home,
+    settings: ListenBrainzSettings,
+    report: SubmissionReport,
+    progress: Progress,
+    clock: Clock,
+) -> None:
+    contact = read_settings(home, "fetch", FetchSettings).contact.strip()
+    if not contact and f".{Address.of(settings.url).host}".endswith(".listenbrainz.org"):
+        raise NoContact(home)
+    with SubmissionStore(home, write=True) as store, RequestLog(home, write=True) as log:
+        due = _due(home, store, report, clock.time())
+        account = Account(settings, contact, RateLimiter(log, clock, _SECONDS))
+        fresh = [listen for listen in due if not listen.rejections]
+        # Those that were rejected before go last and alone, so that they hold up no others.
+        doubtful = sorted((each for each in due if each.rejections), key=lambda e: e.rejections)
+        rejected: list[str] = []
+        for batch in [*batched(fresh, _BATCH), *([listen] for listen in doubtful)]:
+            progress("Submitting listens", report.submitted, len(due))
+            store.begin(batch)
+            for listen in _send(account, store, batch, report):
+                store.begin([listen._replace(rejections=listen.rejections + 1)])
+                rejected.append(listen.record["track_metadata"]["track_name"])
+                if len(rejected) == _MOST_REJECTED:
+                    raise FetchError(f"it rejects many, such as {_some(rejected)}")
+        if rejected:
+            raise FetchError(f"it rejects {_some(rejected)}")
+
+
+def _send(
+    account: Account, store: SubmissionStore, batch: Sequence[_Listen], report: SubmissionReport
+) -> Iterator[_Listen]:
+    """Yield the listens that the server rejects. One fails its whole batch, so that is halved."""
+    try:
+        account.submit([listen.record for listen in batch])
+    except Rejected:
+        if middle := len(batch) // 2:
+            yield from _send(account, store, batch[:middle], report)
+            yield from _send(account, store, batch[middle:], report)
+        else:
+            yield batch[0]
+    else:
+        store.finish(batch)
+        report.submitted += len(batch)
+
+
+def _due(home: Home, store: SubmissionStore, report: SubmissionReport, now: float) -> list[_Listen]:
+    """Return the listens to send, oldest first. One with no date yet, or a future one, waits."""
+    done, begun = store.done(), store.begun()
+    with History(home) as history, Library(home) as library:
+        finishes = (e for e in history.events() if e.kind == "finished" and e[:2] not in done)
+        events = [e for e in finishes if e.time and e.time <= now and not history.is_imported(e)]
+        tracks = {track.id: track for track in library.tracks({event.track for event in events})}
+    due, nameless = [], {}
+    for event in events:
+        track = tracks.get(event.track)
+        # The service counts a listen from half of the track, or four minutes.
+        if not track or (
+            event.seconds is not None and share_heard(event.seconds, track.seconds) < 1
+        ):
+            continue
+        if event[:2] in begun and not begun[event[:2]].rejections:
+            due.append(begun[event[:2]])
+        elif track.tags.artist and track.tags.title:
+            rejections = begun[event[:2]].rejections if event[:2] in begun else 0
+            due.append(_Listen(event[:2], listen_record(event, track), rejections))
+        else:
+            nameless[track.path.name] = True
+    if nameless:
+        report.problems.append(
+            f"Listens for ListenBrainz wait for an artist and a title: {_some(list(nameless))}."
+        )
+    return sorted(due, key=lambda listen: listen.record["listened_at"])
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _EXAMPLES:,} more" if len(names) > _EXAMPLES else ""
+    return ", ".join(f"'{name}'" for name in names[:_EXAMPLES]) + more
