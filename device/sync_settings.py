@@ -84,21 +84,6 @@ class NoContact(TonewheelError):
         )
 
 
-def save_contact(home: Home, contact: str) -> None:
-    """Put the contact into settings.toml, and keep the rest as the user wrote it."""
-    import tomlkit
-
-    from tonewheel.device.storage.files import replacing
-
-    path = home.settings_file.resolve()
-    exists = path.exists()
-    settings = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if exists else "")
-    settings.setdefault("fetch", {})["contact"] = contact
-    with replacing(path) as partial:
-        partial.touch(path.stat().st_mode & 0o777 if exists else 0o600)  # it may hold keys
-        partial.write_bytes(settings.as_string().encode())
-
-
 def _check_base_url(name: str, url: str) -> None:
     try:
         parts = urlsplit(url)

@@ -11,7 +11,8 @@ from tonewheel.device.cli.frame import Output, in_home, shared_options
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.settings import read_settings
-from tonewheel.device.sync_settings import FetchSettings, save_contact
+from tonewheel.device.storage.files import replacing
+from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.device.text import fold, printable
 from tonewheel.sync.artists.build import is_current, update_knowledge
 from tonewheel.sync.artists.knowledge import Artist, Branch, Knowledge, Scored, load_knowledge
@@ -83,9 +84,22 @@ def _ask_for_contact(home: Home, output: Output) -> None:
         if not (contact := sys.stdin.readline().strip()):
             return
         if re.fullmatch(r"(?=.*\w\.\w)[!-~]{4,200}", contact):
-            save_contact(home, contact)
+            _save_contact(home, contact)
             return
         output.note("That is no e-mail or web address in plain ASCII.")
+
+
+def _save_contact(home: Home, contact: str) -> None:
+    """Put the contact into settings.toml, and keep the rest as the user wrote it."""
+    import tomlkit
+
+    path = home.settings_file.resolve()
+    exists = path.exists()
+    settings = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if exists else "")
+    settings.setdefault("fetch", {})["contact"] = contact
+    with replacing(path) as partial:
+        partial.touch(path.stat().st_mode & 0o777 if exists else 0o600)  # it may hold keys
+        partial.write_bytes(settings.as_string().encode())
 
 
 @artists_command.command()

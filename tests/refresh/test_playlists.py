@@ -11,6 +11,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
+from tonewheel.sync.refresh.players import Pin, PlayerStore
 from tonewheel.sync.refresh.playlists import update_playlists
 
 
@@ -65,6 +66,17 @@ def test_only_our_own_untouched_files_change(stocked, folder):
     assert not first.exists() and len(list(folder.glob("Wheel 0? AC_DC*"))) == 2
     assert theirs.items() <= snapshot(folder).items()
     assert report.problems == [f"{folder}/Liked.m3u is yours or was edited, so it stays as it is."]
+
+
+def test_a_pinned_list_is_neither_replaced_nor_removed(stocked, folder):
+    listen(stocked, by(stocked, 0), "like")
+    update_playlists(stocked, folder)
+    with PlayerStore(stocked, write=True) as players:
+        players.pin(Pin("playlist", str(folder / "Liked.m3u")))
+    for banned in (by(stocked, 0)[:1], by(stocked, 0)):
+        listen(stocked, banned, "ban")
+        assert "pinned" in update_playlists(stocked, folder).problems[0]
+        assert sorted(listed(stocked, folder / "Liked.m3u")) == by(stocked, 0)
 
 
 def test_one_player_s_likes(stocked, card, folder):
