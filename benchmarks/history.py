@@ -1,7 +1,9 @@
 """The listening log after ten years of a hundred events a day, in a library of 100,000 tracks."""
 
+import csv
 import json
 import random
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import command_cost, cpu_seconds, report
 from tonewheel.device.history.log import Event, History
+from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 
 EVENTS = 365_000
@@ -32,6 +35,16 @@ def spotify_rows(tracks):
             "master_metadata_album_album_name": track.tags.album,
             "reason_end": "trackdone",
         }
+
+
+def scrobbles(tracks, chance):
+    """Last.fm's CSV, newest first. A fifth has a remark added, and a tenth matches nothing."""
+    yield ["uts", "utc_time", "artist", "artist_mbid", "album", "album_mbid", "track", "track_mbid"]
+    for number, track in enumerate(tracks):
+        when, tags = int(time.time()) - 1500 * number - 7, track.tags
+        remark = chance.choices(["", " - Remastered 2009", f" {number}"], [7, 2, 1])[0]
+        date = time.strftime("%d %b %Y, %H:%M", time.gmtime(when))
+        yield [when, date, tags.artist, "", tags.album, "", tags.title + remark, ""]
 
 
 def measure_queries(home):
@@ -61,10 +74,20 @@ def main():
             history.merge(ten_years(ids, chance))
             rows = spotify_rows(library.tracks(chance.choices(ids, k=20_000)))
             export.write_text(json.dumps(list(rows)))
+            table = Path(folder, "lastfm.csv")
+            with table.open("w", newline="") as file:
+                played = library.tracks(chance.choices(ids, k=200_000))
+                csv.writer(file).writerows(scrobbles(played, chance))
+        new_home = Home(Path(shutil.copytree(home.path, Path(folder, "new"))))
+        for store in new_home.path.glob("*/history.db*"):
+            store.unlink()
         measure_queries(home)
         measure_command("history -n 20", home, "-n", 20)
         measure_command("history --json, everything", home, "--json")
         measure_command("history import, 20,000 Spotify rows", home, "import", export)
+        measure_command("history import, 200,000 scrobbles, no history", new_home, "import", table)
+        measure_command("the same into ten years of history", home, "import", table)
+        measure_command("the same again", home, "import", table)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
 """The `history` command, which shows, exports and imports the listening log. It loads no NumPy."""
 
+import gc
 import os
+import sys
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cache
@@ -11,6 +14,7 @@ from typing import NamedTuple
 import click
 
 from tonewheel.device.cli.frame import Output, in_home
+from tonewheel.device.history.exporting import export_lines
 from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
@@ -19,6 +23,7 @@ from tonewheel.device.storage.players import players_by_run
 from tonewheel.device.text import track_label
 
 _BATCH = 1000
+_MISSES_SHOWN = 20
 
 
 class _TrackNames(NamedTuple):
@@ -36,13 +41,22 @@ class _TrackNames(NamedTuple):
 @click.option("-n", "count", type=click.IntRange(0, 2**53), help="Only the last so many events.")
 @click.option("--liked", is_flag=True, help="List the liked tracks instead.")
 @click.option("--banned", is_flag=True, help="List the banned tracks instead.")
+@click.option(
+    "--format",
+    type=click.Choice(["listenbrainz", "scrobbler"]),
+    help="Write the listens as ListenBrainz's JSON Lines, or as a .scrobbler.log.",
+)
 @in_home
 def history_command(
-    home: Home, output: Output, count: int | None, liked: bool, banned: bool
+    home: Home, output: Output, count: int | None, liked: bool, banned: bool, format: str | None
 ) -> None:
     """Show the listening log, oldest first."""
     if liked + banned + (count is not None) > 1:
         raise click.UsageError("Give only one of -n, --liked and --banned.")
+    if format and (liked or banned):
+        raise click.UsageError("--format writes listens, so it can't go with --liked or --banned.")
+    if format == "scrobbler" and output.json:
+        raise click.UsageError("A .scrobbler.log is not JSON. Leave out --json.")
     with History(home) as history, Library(home) as library:
         if liked or banned:
             tracks = library.tracks(history.liked() if liked else history.banned())
@@ -52,6 +66,9 @@ def history_command(
             return
         kinds = (*OUTCOMES, *VERDICTS)
         events = history.everything() if count is None else history.recent(count, kinds)[::-1]
+        if format:
+            _export(library, events, format, output)
+            return
         players = players_by_run(home)
         for event, names in _with_names(library, events):
             player = players.get(event.run)
@@ -63,21 +80,45 @@ def history_command(
 
 @history_command.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--user", metavar="NAME", help="Whose listening to take, if Navidrome has several users."
+)
 @in_home
-def import_command(home: Home, output: Output, files: tuple[Path, ...]) -> None:
-    """Add logs: our own JSON Lines, Rockbox's .scrobbler.log or Spotify's extended history."""
+def import_command(home: Home, output: Output, files: tuple[Path, ...], user: str | None) -> None:
+    """Add listens, ratings and likes from other programs.
+
+    It reads exports of ListenBrainz, Last.fm and Spotify, Rockbox's logs, the libraries of iTunes,
+    beets and Navidrome, our own JSON Lines, and M3U playlists as likes.
+    """
     from tonewheel.device.history.importing import import_history
 
     for path in files:
-        report = import_history(home, path)
+        gc.disable()  # it would walk the library's indexes again and again, for a sixth of the time
+        try:
+            report = import_history(home, path, user=user)
+        finally:
+            gc.enable()
         for problem in report.problems:
             output.note(problem)
+        for name in () if output.json else report.misses[:_MISSES_SHOWN]:
+            output.note(f"Not in the library: {name}")
+        if not output.json and len(report.misses) > _MISSES_SHOWN:
+            output.note(f"And {len(report.misses) - _MISSES_SHOWN:,} more, which --json lists.")
         output.result(
             f"{path}: {report.added} added, {report.known} already known, "
             f"{report.unmatched} unmatched in the library, {report.unreadable} unreadable",
             file=path,
             **asdict(report),
         )
+
+
+def _export(library: Library, events: Iterable[Event], format: str, output: Output) -> None:
+    left_out: Counter[str] = Counter()
+    # Both formats are UTF-8, whatever the terminal's encoding is.
+    lines = export_lines(library, events, format, left_out)
+    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
+    for cause, count in left_out.items():
+        output.note(f"Listens left out because {cause}: {count:,}")
 
 
 def _event_line(event: Event, names: _TrackNames) -> str:

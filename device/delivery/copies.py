@@ -17,6 +17,7 @@ from typing import NamedTuple
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.delivery.manifest import TrackTransfer
 from tonewheel.device.errors import UnreadableAudio
+from tonewheel.device.history.rockbox import room_for_path
 from tonewheel.device.home import Home, check_card, make_folder
 from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
 from tonewheel.device.library.walk import RETRY, stamp_of
@@ -27,6 +28,8 @@ from tonewheel.device.text import printable
 _LONGEST_NAME = 200  # bytes, which leaves room for a number
 _LONGEST_SUFFIX = 8
 _DEEPEST = 4
+_LEAST_PATH, _LEAST_NAME = 120, 60
+_ADDED_LATER = 12  # bytes, for the number and the underscores that make a name unique and safe
 _FORBIDDEN = re.compile(r'["*/:<>?\\|\ufffd]|^ |^\.(?=tonewheel)|[. ]\Z')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|\Z)|(?=\._)", re.IGNORECASE)
 
@@ -105,7 +108,7 @@ class CopyManager:
         self.library, self.ledger = library, ledger
         self.music = library.home.music.resolve()
         self.copies = ledger.copies()
-        self._names = PathAllocator(self.music)
+        self._names = PathAllocator(self.music, room_for_path(library.home.path) - len("music/"))
 
     def path(self, copy: Copy) -> Path:
         return self.music / os.fsdecode(copy.path)
@@ -223,30 +226,42 @@ def _has_size(path: Path, size: int) -> bool:
     return path.is_file() and path.stat().st_size == size
 
 
-def safe_name(name: str, suffix: str = "") -> str:
+def safe_name(name: str, suffix: str = "", longest: int = _LONGEST_NAME) -> str:
     """Return a file name that FAT, Windows and a scan all accept."""
     stem = unicodedata.normalize("NFC", printable(name))
-    stem = stem.encode()[:_LONGEST_NAME].decode(errors="ignore")
+    stem = stem.encode()[: min(longest, _LONGEST_NAME)].decode(errors="ignore")
     name = _FORBIDDEN.sub("_", (stem or "_") + printable(suffix[:_LONGEST_SUFFIX]))
     # Windows can't open "aux.mp3", and a scan takes "._x" for one of macOS's companion files.
     return f"_{name}" if _DEVICE.match(name) else name
 
 
 class PathAllocator:
-    """Hands out unused paths under `root`, ignoring letter case and the spelling of accents."""
+    """Hands out unused paths under `root`, ignoring letter case and the spelling of accents.
 
-    def __init__(self, root: Path) -> None:
+    Names are cut so that a path within `root` has at most `longest` bytes.
+    """
+
+    def __init__(self, root: Path, longest: int = 4096) -> None:
         self._root = root
+        self._room = max(longest, _LEAST_PATH) - _ADDED_LATER
         self._listings: dict[Path, dict[str, str]] = {}
         self._folders: set[Path] = set()
         self._tried: Counter[tuple[Path, str]] = Counter()
 
     def claim(self, wanted: str) -> Path:
         *folders, name = wanted.split("/")
+        folders = folders[-_DEEPEST:]
+        # Folders are cut without regard to the file's name, so that an album stays together.
+        sizes = [len(safe_name(part).encode()) for part in folders]
+        longest = max(sizes, default=0)
+        while sum(min(size, longest) + 1 for size in sizes) > self._room - _LEAST_NAME:
+            longest -= 1
         folder = self._root
-        for part in folders[-_DEEPEST:]:
-            folder = self._folder(folder, safe_name(part))
-        return self._unused(folder, safe_name(*os.path.splitext(name)))
+        for part in folders:
+            folder = self._folder(folder, safe_name(part, longest=longest))
+        stem, suffix = os.path.splitext(name)
+        used = len(os.fsencode(folder.relative_to(self._root) / safe_name("", suffix)))
+        return self._unused(folder, safe_name(stem, suffix, self._room - used))
 
     def release(self, path: Path) -> None:
         """Free the name of a file that is about to go."""

@@ -34,6 +34,7 @@ from tonewheel.device.delivery.manifest import (
 )
 from tonewheel.device.derived import adopt_space, update_derived
 from tonewheel.device.errors import UnreadableAudio
+from tonewheel.device.history import rockbox
 from tonewheel.device.history.clock import last_sync, stamp_sync
 from tonewheel.device.history.log import History
 from tonewheel.device.home import STAGING, Home, check_card, make_folder
@@ -345,8 +346,9 @@ def place_extras(manager: CopyManager, manifest: Manifest, sender: Sender) -> li
     home, ledger = manager.library.home, manager.ledger
     playlists = home.path / "playlists"
     is_linked = playlists.is_symlink()
+    too_long = _too_long_for_rockbox(manager.library)
     extras = [
-        *(() if is_linked else _playlists(manager.library, manifest.playlists)),
+        *(() if is_linked else _playlists(manager.library, manifest.playlists, too_long)),
         *_covers(manager, manifest.covers, sender),
     ]
     # Two names that differ only in letter case are one file on a card.
@@ -368,13 +370,30 @@ def place_extras(manager: CopyManager, manifest: Manifest, sender: Sender) -> li
     for extra in absent.values():
         if digest_of(data := extra.read()) == extra.digest:
             write_atomically(extra.path, data)
-    return [f"{playlists} is a link, so no playlists were written."] if is_linked else []
+    if is_linked:
+        return [f"{playlists} is a link, so no playlists were written."]
+    return [
+        f"{path} is in no playlist, since its path is too long for Rockbox. Give it a shorter name."
+        for path in sorted(too_long)
+    ]
 
 
-def _playlists(library: Library, chosen: Mapping[str, Sequence[int]]) -> Iterator[_Extra]:
+def _too_long_for_rockbox(library: Library) -> set[Path]:
+    """Return the files at which Rockbox would end a playlist. New copies are named to fit."""
+    home = library.home.path
+    if not rockbox.disk_top(home):
+        return set()
+    room = rockbox.room_for_path(home)
+    paths = (track.path for track in library.present())
+    return {path for path in paths if len(os.fsencode(os.path.relpath(path, home))) > room}
+
+
+def _playlists(
+    library: Library, chosen: Mapping[str, Sequence[int]], too_long: set[Path]
+) -> Iterator[_Extra]:
     folder = library.home.path / "playlists"
     for name, tracks in wheel_playlists(library, chosen):
-        data, _ = m3u_content(tracks, folder)
+        data, _ = m3u_content([track for track in tracks if track.path not in too_long], folder)
         yield _Extra(folder / safe_name(name, ".m3u8"), digest_of(data), partial(bytes, data))
 
 

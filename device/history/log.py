@@ -46,12 +46,22 @@ UNTIMED = 1 << 39
 Other imported runs begin at 0, and those of our own players at 1.
 """
 
-_LEAST_LISTEN, _FULL_LISTEN = 30.0, 240.0
+LEAST_LISTEN, _FULL_LISTEN = 30.0, 240.0
+_LAST_SECONDS, _LAST_SHARE = 15.0, 0.2
+
+
+def last_seconds(length: float) -> float:
+    """How close to its end a track may be left and still be finished."""
+    return min(_LAST_SECONDS, _LAST_SHARE * length)
+
+
+def least_listen(length: float) -> float:
+    return min(LEAST_LISTEN, length / 2)
 
 
 def is_real_listen(heard: float, length: float) -> bool:
     """Whether enough was heard for a finish: 30 seconds, or half of a shorter track."""
-    return heard >= min(_LEAST_LISTEN, length / 2)
+    return heard >= least_listen(length)
 
 
 def share_heard(heard: float, length: float) -> float:
@@ -63,6 +73,7 @@ _COLUMNS = ", ".join(Event._fields)
 _OLDEST_FIRST = "ORDER BY rank, run, sequence"
 _NEWEST_FIRST = "ORDER BY rank DESC, run DESC, sequence DESC"
 _BATCH = 2000  # events a transaction: a player beside a long merge waits for one batch at most
+_BULK_CACHE_KB = 32_000
 
 _RANKS_BETWEEN_SYNCS = 100_000
 """More events than a player logs between two syncs."""
@@ -106,10 +117,12 @@ class _Log(Database):
         # Nothing is ever deleted, and count(*) would read a whole index.
         return int(self.value("SELECT max(rowid) FROM events") or 0)
 
-    def merge(self, events: Iterable[Event]) -> int:
+    def merge(self, events: Iterable[Event], batch_size: int = _BATCH) -> int:
         """Add new events, and the dates and undoings of known ones. Returns the number added."""
         added = 0
-        for batch in batched(events, _BATCH):
+        for batch in batched(events, batch_size):
+            if len(batch) > _BATCH:  # or the indexes' pages are written many times over
+                self.connection.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KB}")
             with self.transaction():
                 before = self.count()
                 changed = self.execute_many(_MERGE, batch)
@@ -206,6 +219,22 @@ class History(_Log):
         """Whether the event came from another program's log, and not from a player of ours."""
         return not 0 < event.sequence < UNTIMED or self.has(event.run, 0)
 
+    def timed_listens(self, count: int) -> Iterator[tuple[Any, ...]]:
+        """Yield the listens with a time of their own, among the first `count` events to arrive.
+
+        Each is its track, time, run, sequence and seconds, and whether it is a finish.
+        """
+        return self.rows(
+            "SELECT track, time, run, sequence, seconds, kind = 'finished' FROM events NOT INDEXED "
+            f"WHERE rowid <= ? AND time AND +sequence < ? AND kind IN ({_marks(OUTCOMES)})",
+            [count, UNTIMED, *OUTCOMES],
+        )
+
+    def untimed_plays(self) -> list[int]:
+        """The track of each listen from the playback log of a Rockbox player without a clock."""
+        sql = "SELECT track FROM events WHERE sequence >= ? AND seconds IS NOT NULL"
+        return [track for (track,) in self.rows(sql, [UNTIMED])]
+
     def likes(self) -> set[int]:
         """The tracks that have a like, even if a ban hides it for now."""
         sql = "SELECT track FROM events WHERE kind = 'like' AND undone = 0"
@@ -292,7 +321,7 @@ class History(_Log):
         """Add the events to the backup. If that fails, the next write makes up for it."""
         if self._write:
             with suppress(OSError, TonewheelError), _Backup(self.home, write=True) as backup:
-                backup.merge(events)
+                backup.merge(events, max(_BATCH, len(events)))
                 if backup.is_behind(self):
                     backup.merge(self.everything())
 

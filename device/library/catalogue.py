@@ -210,7 +210,9 @@ class Library(Database):
         """Return the IDs of the present tracks in ascending order."""
         return [row[0] for row in self.rows("SELECT id FROM tracks WHERE missing = 0 ORDER BY id")]
 
-    def columns(self, *names: str, ids: Sequence[int] | None = None) -> Iterator[tuple[Any, ...]]:
+    def columns(
+        self, *names: str, ids: Sequence[int] | None = None, missing_too: bool = False
+    ) -> Iterator[tuple[Any, ...]]:
         """Return some fields of each present track by ascending ID, far faster than `tracks`.
 
         With `ids`, return those of the known tracks among them, missing or not, in that order.
@@ -219,7 +221,7 @@ class Library(Database):
             raise KeyError(unknown)
         select = f"SELECT {', '.join(names)} FROM"
         if ids is None:
-            return self.rows(f"{select} tracks WHERE NOT missing ORDER BY id")
+            return self.rows(f"{select} tracks WHERE ? OR NOT missing ORDER BY id", [missing_too])
         wanted = "(SELECT key, value FROM json_each(?)) CROSS JOIN tracks ON id = value"
         return self.rows(f"{select} {wanted}", [json.dumps(ids)])
 

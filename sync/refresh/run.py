@@ -16,6 +16,7 @@ from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.pull import scan_player
 from tonewheel.device.delivery.receive import SyncReport, changes, receive
 from tonewheel.device.errors import NewerFormat, TonewheelError
+from tonewheel.device.history import rockbox
 from tonewheel.device.history.importing import import_history
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import PUT_BACK, Home, check_card, holding, make_folder
@@ -39,9 +40,6 @@ _IGNORABLE = re.compile(
     r"|\.ds_store|\._.*|\.metadata_never_index|settings\.toml",
     re.IGNORECASE,
 )
-
-_ROCKBOX_LOGS = (".scrobbler.log", ".scrobbler-timeless.log")
-"""Rockbox writes the second on a player with no clock."""
 
 
 @retry_after_damage
@@ -140,10 +138,13 @@ def _refresh(
 
 def _import_scrobbles(card: Home, into: Home) -> list[str]:
     """Import Rockbox's logs from the top of the player's disk. Returns their problems."""
-    folders = [card.path, *(above for above in card.path.parents if (above / ".rockbox").is_dir())]
     problems = []
-    logs = (folder / name for folder in folders for name in _ROCKBOX_LOGS)
-    for log in filter(Path.is_file, logs):
+    if rockbox.is_logging_off(card.path):
+        problems.append(
+            "Rockbox is not logging what it plays, so a sync learns nothing from it. "
+            "Switch on Settings > Playback Settings > Logging."
+        )
+    for log in rockbox.logs(card.path):
         with Library(card) as library:
             try:
                 problems += import_history(into, log, library).problems

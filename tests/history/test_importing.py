@@ -1,12 +1,10 @@
 import json
 import shutil
-import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.audio import write_song
 from tests.support.commands import records, run
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history import formats
@@ -17,58 +15,6 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 
 NOON = 1_717_243_200  # 1 June 2024
-SONGS = {
-    "a/help.flac": {"artist": "The Beatles", "title": "Help!", "album": "Help!"},
-    "b/help.flac": {"artist": "Beatles, The", "title": "Help!", "album": "1"},
-    "c/jóga.flac": {"artist": "Björk", "title": "Jóga", "album": "Homogenic"},
-    "d/one.flac": {"artist": "#1 Dads", "title": "So Soldier", "album": "About Face"},
-}
-
-
-@pytest.fixture(scope="module")
-def scanned(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("scanned")
-    for seed, (name, tags) in enumerate(SONGS.items()):
-        write_song(folder / "music" / name, seed=seed, seconds=8, **tags)
-    scan(Home(folder / "home"), folder / "music", jobs=1)
-    return folder
-
-
-@pytest.fixture
-def music(home, scanned):
-    shutil.copytree(scanned / "home", home.path)
-    return scanned / "music"
-
-
-@pytest.fixture
-def take(home, music, tmp_path):
-    def take(text):
-        (tmp_path / "log").write_bytes(text if isinstance(text, bytes) else text.encode())
-        report = import_history(home, tmp_path / "log")
-        return report.added, report.known, report.unmatched, report.unreadable
-
-    return take
-
-
-@pytest.fixture
-def heard(home, music):
-    def heard(*fields):
-        with History(home) as history, Library(home) as library:
-            return [
-                (library.track(e.track).path.parent.name, e.kind, *(getattr(e, f) for f in fields))
-                for e in history.events()
-            ]
-
-    return heard
-
-
-@pytest.fixture
-def in_berlin(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-        time.tzset()
-        yield
-    time.tzset()
 
 
 def lines(*rows):
@@ -193,7 +139,7 @@ def test_spotify(take, heard, home, indent):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (b"path,outcome\na.mp3,finished\n", "line 1: neither a JSON object nor Rockbox"),
+        (b"path,outcome\na.mp3,finished\n", "unknown format. These are read: .*Last.fm"),
         (b'{"path": "a", "outcome": "done"}', "one of finished, skipped, stopped"),
         (b'{"outcome": "finished"}', "no 'path'"),
         (b'{"path": "a", "outcome": "ban", "time": "01/02/2024"}', "like 2026-03-31"),
@@ -201,8 +147,16 @@ def test_spotify(take, heard, home, indent):
         (b'[{"ms_played": 1}, {"ms_pl', "not valid JSON"),
         (b'[{"endTime": "2024-01-01 10:00", "msPlayed": 1}]', "extended"),
         (b"[\n" + b"[" * 50_000, "not valid JSON"),
-        (b"x" * 200_000, "over 100,000 characters"),
-        (rockbox().encode("latin-1"), "not UTF-8"),
+        (b'{"' + b"x" * 200_000, "over 100,000 characters"),
+        (rockbox().encode().replace(b"\xb6", b""), "not UTF-8"),
+        (b'[{"name": "x"}]', "unknown format"),
+        (b"<?xml version='1.0'?><rss/>", "unknown format"),
+        (b"<plist><array/></plist>", "unknown format"),
+        (b"<plist><dict><key>Tracks</key><di", "not valid XML"),
+        (bytes(range(256)) * 9, "unknown format|not text"),
+        (b"PK\3\4 cut short", "can't be unpacked"),
+        (b"SQLite format 3\0" + b"?" * 999, "can't be read"),
+        (b"A,B,C,01/02/2024 10:00", "line 1: .* the day or the month"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -213,7 +167,7 @@ def test_a_file_with_no_readable_row_is_refused_with_its_cause(take, text, cause
 
 def test_limits_are_named(take, monkeypatch):
     monkeypatch.setattr(formats, "MOST_ROWS", 2)
-    monkeypatch.setattr(formats, "LARGEST_ARRAY_MB", 1)
+    monkeypatch.setattr(formats, "LARGEST_DOCUMENT_MB", 1)
     with pytest.raises(TonewheelError, match="limit of 2 rows"):
         take(rockbox() * 3)
     with pytest.raises(TonewheelError, match="limit of 1 MB"):

@@ -237,6 +237,46 @@ def test_rockbox_gets_the_same_refresh(stocked, card, log, time):
     assert len(events(stocked)) == 1
 
 
+def test_rockbox_4_on_a_player_with_no_clock(stocked, card):
+    sync(stocked, card, tracks=4)
+    (own := card.path / ".rockbox").mkdir()
+    (own / "rockbox-info.txt").write_text("Target: sansaclipplus\nVersion: 4.0\n")
+    assert "Logging" in sync(stocked, card).problems[0]
+    (own / "config.cfg").write_text("volume: -20\r\nplay log: on\r\n")
+    first, second, *_ = tracks(card).values()
+    skip, finish = (
+        f"{tick}:{ms}:{round(1000 * track.seconds)}:/{track.path.relative_to(card.path)}\n"
+        for tick, ms, track in [(90, 600, first), (900, round(1000 * second.seconds), second)]
+    )
+    (own / "playback_0001.log").write_text(skip)
+    (own / "playback.log").write_text(finish)
+    report = sync(stocked, card)
+    assert ([change.track.id for change in report.removed][:1], report.problems) == ([first.id], [])
+    # Exporting a scrobbler log gathers the others in playback_old.log.
+    for log in own.glob("playback*"):
+        log.unlink()
+    (own / "playback_old.log").write_text(f" {skip} {finish}")
+    line = f"{second.tags.artist}\t\t{second.tags.title}\t1\t8\tL\t0\t\n"
+    (card.path / ".scrobbler-timeless.log").write_text(line)
+    sync(stocked, card)
+    assert [event.kind for event in History(stocked).events()] == ["skipped", "finished"]
+
+
+def test_no_playlist_has_a_path_at_which_rockbox_would_end_it(home, card, tmp_path):
+    for seed, title in enumerate(["я" * 100, "x", "я" * 100 + "!"]):
+        write_song(tmp_path / "long" / ("д" * 90) / ("ж" * 90) / f"{title}.flac", seed=seed)
+    scan(home, tmp_path / "long", jobs=1)
+    sync(home, card)
+    (card.path / ".rockbox").mkdir()
+    write_song(card.music / ("a" * 150) / f"{'b' * 150}.flac", seed=9)
+    assert "too long for Rockbox" in sync(home, card).problems[-1]
+    lines = (card.path / "playlists/Wheel.m3u8").read_bytes().splitlines()
+    entries = [b"/<microSD1>/playlists/" + line for line in lines if not line.startswith(b"#")]
+    assert len(entries) == 3
+    assert max(map(len, entries)) < 260
+    assert len({entry.rpartition(b"/")[0] for entry in entries}) == 1
+
+
 def test_pins(stocked, card, tmp_path):
     by_title = {track.tags.title: track for track in tracks(stocked).values()}
     (playlist := tmp_path / "Road trip.m3u").write_text(f"{by_title['Song 52'].path}\r\n")
