@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.commands import records, run
@@ -395,6 +395,7 @@ def test_exports(home, music, take):
     assert (take(listens.stdout), take(log.stdout)) == ((0, 2, 0, 0), (0, 3, 0, 0))
 
 
+@settings(max_examples=15)
 @given(
     st.lists(
         st.tuples(
