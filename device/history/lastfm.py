@@ -23,11 +23,11 @@ _COLUMNS = {
 _WITHOUT_HEADER = {"artist": 0, "album": 1, "title": 2, "date": 3}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = re.compile(
-    r"(.{6,20}?)(?:,? +|T)(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?\s*([ap]m)?"
+    r"(.{6,20}?)(?:,?\s+|T)(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?\s*([ap]m)?"
     r"\s*(?:z|utc|gmt|([+-])(\d\d):?(\d\d))?",
     re.IGNORECASE,
 )
-_SLASHED_DAY = re.compile(r"\b(\d\d?)[/-](\d\d?)[/-]\d{2,4},? +\d\d?:\d\d")
+_SLASHED_DAY = re.compile(r"\b(\d\d?)[/-](\d\d?)[/-]\d{2,4},?\s+\d\d?:\d\d")
 _UNIX = re.compile(r"(\d{1,10})(?:\d{3})?(?:[.,]0+)?")
 _THOUSANDS = re.compile(r"[\s,.'’](?=\d{3})")
 _SPREADSHEET_DAYS = re.compile(r"\d{5}[.,]\d+")

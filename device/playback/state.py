@@ -8,7 +8,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from tonewheel.device.history.log import Outcome, is_real_listen, share_heard
+from tonewheel.device.history.log import Outcome, is_real_listen, last_seconds, share_heard
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Track
 from tonewheel.device.settings import Range, check_known
@@ -18,8 +18,6 @@ Exit = Literal["ran out", "next", "other"]
 """How a track was left."""
 
 _RESUME_FORMAT = 1
-_LAST_SECONDS = 15.0
-_LAST_SHARE = 0.2
 BROWSING_SECONDS = 10.0
 
 
@@ -107,7 +105,7 @@ class Listen:
     def outcome(self, exit: Exit) -> Outcome | None:
         """Return what to log if the track is left now, or None for nothing."""
         length = self.track.seconds
-        ending = length - min(_LAST_SECONDS, _LAST_SHARE * length)
+        ending = length - last_seconds(length)
         if self.resumed_at > ending and self.seconds >= self.resumed_at:
             return None  # it counted as finished when it was interrupted
         if exit == "other" and self.previewed and self.heard < BROWSING_SECONDS:

@@ -157,9 +157,10 @@ def test_lastfm(take_twice, logged, text):
             BARE.replace("15 Jun 2024", day)
             for day in ("6/15/2024", "15/06/24", "15.06.2024", "2024-06-15", "15-Jun-24")
         ),
-        BARE.replace("15 Jun 2024", "6/15/2024").replace("\n", ":00 PM\n"),
+        BARE.replace("15 Jun 2024", "6/15/2024").replace("\n", ":00\u202fPM\n"),
+        BARE.replace(" ", "\xa0"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_lastfm_as_spreadsheets_save_it(take, logged, text):
     assert take(text)[3] == 0

@@ -1,5 +1,6 @@
 import json
 import shutil
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -163,6 +164,17 @@ def test_spotify(take, heard, home, indent):
 def test_a_file_with_no_readable_row_is_refused_with_its_cause(take, text, cause):
     with pytest.raises(TonewheelError, match=cause):
         take(text)
+
+
+def test_spotifys_archive_and_its_limit(home, music, tmp_path, monkeypatch):
+    with zipfile.ZipFile(path := tmp_path / "my_spotify_data.zip", "w") as archive:
+        for kind, minute in (("Audio", 0), ("Video", 1)):
+            name = f"Spotify Extended Streaming History/Streaming_History_{kind}_2024.json"
+            archive.writestr(name, json.dumps([spotify(minute, "fwdbtn")]))
+    assert import_history(home, path).added == 1
+    monkeypatch.setattr(formats, "LARGEST_ARCHIVE_MB", 0)
+    with pytest.raises(TonewheelError, match="unpacks to more than the limit"):
+        import_history(home, path)
 
 
 def test_limits_are_named(take, monkeypatch):
