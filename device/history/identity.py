@@ -7,14 +7,16 @@ from another log has another identity, and is recognised by its track and time.
 import hashlib
 import re
 import unicodedata
+from array import array
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tonewheel.device.history.log import UNTIMED, History, is_real_listen, least_listen
 from tonewheel.device.history.matching import Match, Matcher, path_parts
 from tonewheel.device.history.rows import Row
+from tonewheel.device.progress import batched
 
 _MINUTE = 60
 
@@ -60,22 +62,24 @@ class Identities:
 
 class _Listen(NamedTuple):
     time: float
-    run: int
-    sequence: int
-    seconds: float | None
-    is_finish: bool
+    track: float
+    run: float
+    sequence: float
+    seconds: float
+    """0 if unknown."""
+    is_finish: float
 
 
 class KnownListens:
     """The listens from before an import. Each can stand for one row of the file.
 
-    They are filed by title, since two logs may match different releases of one song.
+    They are compared by title, since two logs may match different releases of one song.
     """
 
     def __init__(self, history: History, matcher: Matcher) -> None:
         self._history, self._matcher = history, matcher
         self._before = history.count()
-        self._claimed: set[tuple[int, int]] = set()
+        self._claimed: set[tuple[float, float]] = set()
         self._recognised: set[int] = set()
 
     def has(self, row: Row, identity: tuple[int, int], track: Match, is_dated: bool) -> bool:
@@ -93,43 +97,46 @@ class KnownListens:
         return True
 
     def _claim(self, row: Row, run: int, track: Match) -> bool:
-        if not (listens := self._dated.get(track.title.casefold())):
-            return False
         when, reach = row.time or 0, max(track.seconds, row.seconds or 0) + 2 * _MINUTE
-        near = listens[
-            bisect_left(listens, (when - reach,)) : bisect_left(listens, (when + reach,))
+        times, ids, *_ = columns = self._dated
+        title = track.title.casefold()
+        near = [
+            _Listen._make(column[at] for column in columns)
+            for at in range(bisect_left(times, when - reach), bisect_left(times, when + reach))
+            if ids[at] == track.id or self._title(ids[at]) == title
         ]
         if not near or any(listen.run == run for listen in near):
             return False
-        gaps = [(_gap(row, listen, track.seconds), listen[1:3]) for listen in near]
+        gaps = [(_gap(row, listen, track.seconds), listen[2:4]) for listen in near]
         free = [(gap, key) for gap, key in gaps if gap < 1 and key not in self._claimed]
         if free:
             self._claimed.add(min(free)[1])
             self._recognised.add(run)
         return bool(free)
 
-    @cached_property
-    def _dated(self) -> dict[str, list[_Listen]]:
-        listens, tracks = defaultdict(list), self._matcher.tracks
-        for track, *listen in self._history.timed_listens(self._before):
-            if track in tracks:
-                listens[tracks[track].title.casefold()].append(_Listen._make(listen))
-        for same_title in listens.values():
-            same_title.sort()
-        return listens
+    def _title(self, id: float) -> str | None:
+        track = self._matcher.tracks.get(int(id))
+        return track.title.casefold() if track else None
 
     @cached_property
-    def _untimed(self) -> Counter[str]:
-        tracks = self._matcher.tracks
-        played = self._history.untimed_plays()
-        return Counter(tracks[track].title.casefold() for track in played if track in tracks)
+    def _dated(self) -> "list[array[float]]":
+        """The columns of `_Listen`, which take a fifth of the memory of rows. IDs fit a double."""
+        columns = [array("d") for _ in _Listen._fields]
+        for batch in batched(self._history.timed_listens(self._before), 10_000):
+            for column, values in zip(columns, zip(*batch, strict=True), strict=True):
+                column.extend(values)
+        return columns
+
+    @cached_property
+    def _untimed(self) -> Counter[str | None]:
+        return Counter(map(self._title, self._history.untimed_plays()))
 
 
 def _gap(row: Row, listen: _Listen, length: float) -> float:
     """How far apart two listens are, where 1 is the least for two different ones."""
     when = row.time or 0
     began = when - (row.seconds or 0) if row.origin in ("spotify", "playback") else when
-    pairs = ((when, listen.time), (began, listen.time - (listen.seconds or 0)))
+    pairs = ((when, listen.time), (began, listen.time - listen.seconds))
     sides = ((row.kind == "finished", row.seconds), (listen.is_finish, listen.seconds))
     if not all(finish or is_real_listen(heard or 0, length) for finish, heard in sides):
         return min(abs(one - other) for one, other in pairs)

@@ -222,11 +222,12 @@ class History(_Log):
     def timed_listens(self, count: int) -> Iterator[tuple[Any, ...]]:
         """Yield the listens with a time of their own, among the first `count` events to arrive.
 
-        Each is its track, time, run, sequence and seconds, and whether it is a finish.
+        Each is its time, track, run, sequence and seconds, and whether it is a finish.
         """
         return self.rows(
-            "SELECT track, time, run, sequence, seconds, kind = 'finished' FROM events NOT INDEXED "
-            f"WHERE rowid <= ? AND time AND +sequence < ? AND kind IN ({_marks(OUTCOMES)})",
+            "SELECT time, track, run, sequence, ifnull(seconds, 0), kind = 'finished' "
+            "FROM events NOT INDEXED WHERE rowid <= ? AND time AND sequence < ? "
+            f"AND kind IN ({_marks(OUTCOMES)}) ORDER BY time",
             [count, UNTIMED, *OUTCOMES],
         )
 

@@ -79,7 +79,11 @@ class Matcher:
     @cached_property
     def tracks(self) -> dict[int, Match]:
         rows = self._library.columns(*Match._fields, missing_too=True)
-        return {row[0]: Match._make(row) for row in rows}
+        shared = cache(str)  # one object for each artist's and album's name
+        return {
+            id: Match(id, shared(artist), title, shared(album), *rest)
+            for id, artist, title, album, *rest in rows
+        }
 
     def _find(self, wanted: Reference) -> Match | None:
         """Find a track by its ID, its path, its MusicBrainz ID, or else its names."""
