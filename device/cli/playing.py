@@ -33,7 +33,7 @@ def _playing_options(command: Callable[..., None]) -> Any:
     """Add --output and --input, which the command receives as `out` and `input`."""
     command = click.option(
         "--input",
-        type=click.Choice(["keys", "encoder", "stdin"]),
+        type=click.Choice(["keys", "encoder", "stdin", "none"]),
         default="keys",
         show_default=True,
         help="Where commands come from.",
@@ -53,13 +53,33 @@ def _playing_options(command: Callable[..., None]) -> Any:
     "folder", metavar="[FOLDER|LIST.m3u]", required=False, type=ResolvablePath(path_type=Path)
 )
 @_playing_options
+@click.option(
+    "--mpd-port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="Serve MPD's clients, as on 6600.",
+)
+@click.option(
+    "--mpd-host", metavar="IP", help="Listen here, not on loopback. 0.0.0.0 is every network."
+)
 @in_home
-def play_command(home: Home, output: Output, folder: Path | None, out: str, input: str) -> None:
+def play_command(
+    home: Home,
+    output: Output,
+    folder: Path | None,
+    out: str,
+    input: str,
+    mpd_port: int | None,
+    mpd_host: str | None,
+) -> None:
     """Play, from where you left off. FOLDER is scanned while the music runs.
 
     A playlist plays in its order, and then play returns to the wheel.
     """
-    _run_player(home, output, folder, out, input)
+    if mpd_host and mpd_port is None:
+        raise click.UsageError("--mpd-host needs --mpd-port.")
+    address = None if mpd_port is None else (mpd_host or "127.0.0.1", mpd_port)
+    _run_player(home, output, folder, out, input, mpd_address=address)
 
 
 @click.command()
@@ -159,6 +179,7 @@ def _run_player(
     out: str,
     input: str,
     first_commands: Sequence[Command] = (),
+    mpd_address: tuple[str, int] | None = None,
 ) -> None:
     """Play with the full-screen display if someone is at the keys, else print each event."""
     from tonewheel.device.playback.events import Notice, PlayerEvent, describe
@@ -176,4 +197,13 @@ def _run_player(
             from tonewheel.device.playback.outputs.terminal import screen
 
             listener = stack.enter_context(screen())
-        play(home, folder, out, input, first_commands, listener=listener, progress=output.progress)
+        play(
+            home,
+            folder,
+            out,
+            input,
+            first_commands,
+            listener=listener,
+            progress=output.progress,
+            mpd_address=mpd_address,
+        )

@@ -68,7 +68,7 @@ class HistoryWriter:
     def save_resume(self, resume: Resume) -> None:
         if resume != self._last_resume:
             self._last_resume = resume
-            self._jobs.put(lambda: save_resume(self._home, resume))
+            self._jobs.put(lambda: self._save_if_latest(resume))
 
     def unsaved_tracks(self) -> set[int]:
         """Return the IDs of tracks with an event that has not been written yet."""
@@ -85,6 +85,11 @@ class HistoryWriter:
         self._jobs.put(self._save_events)
         self._jobs.put(None)
         self._thread.join()
+
+    def _save_if_latest(self, resume: Resume) -> None:
+        """Of a burst, as when an app queues an album song by song, only the last is written."""
+        if resume is self._last_resume:
+            save_resume(self._home, resume)
 
     def _queue(self, track: Track, write: Callable[[], None]) -> None:
         self._unsaved.append((track.id, write))

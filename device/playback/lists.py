@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Track
 from tonewheel.device.library.lookup import find_album, find_track_or_artist
 from tonewheel.device.library.playlist import PINNED, is_playlist, playlist_tracks
@@ -17,6 +18,8 @@ from tonewheel.device.playback.events import Listener, Notice
 from tonewheel.device.playback.play_order import ListMode, PlayOrder
 from tonewheel.device.similarity.similar import typical_tracks
 from tonewheel.device.text import fold, printable
+
+ReadList = Callable[[PlayOrder], list[int]]
 
 _MOST_NAMED = 10
 
@@ -27,35 +30,37 @@ def chosen_list(order: PlayOrder, command: List, emit: Listener) -> tuple[str, S
         return (command.name, command.ids) if command.ids else ("", [])
     if is_playlist(path := Path(command.name)):
         return printable(path.stem), read_playlist(order, path, emit)
-    lists = named_lists(order, emit)
+    lists = named_lists(order.home, emit)
     if command.name:
         wanted = fold(command.name)
         for name in sorted(lists, key=lambda name: fold(name) != wanted):
             if wanted in fold(name):
-                return name, lists[name]()
+                return name, lists[name](order)
         raise BadCommand(f"No list is called '{command.name}'. There are: {', '.join(lists)}.")
     names = ["", *lists]
     playing = order.mode.name if isinstance(order.mode, ListMode) and not order.mode.album else ""
     at = (names.index(playing) if playing in names else 0) + command.steps
     while name := names[at % len(names)]:
         with suppress(TonewheelError):
-            if ids := lists[name]():
+            if ids := lists[name](order):
                 return name, ids
         at += -1 if command.steps < 0 else 1
     return "", []
 
 
-def named_lists(order: PlayOrder, emit: Listener) -> dict[str, Callable[[], list[int]]]:
+def named_lists(home: Home, emit: Listener) -> dict[str, ReadList]:
     """Each list's name, and a function that reads its tracks' IDs. Some may turn out empty."""
-    lists: dict[str, Callable[[], list[int]]] = {
-        "Liked": partial(_liked, order),
-        "New": lambda: playable_ids(order, order.library.new_arrivals()),
+    lists: dict[str, ReadList] = {
+        "Liked": _liked,
+        "New": lambda order: _playable(order, order.library.new_arrivals()),
     }
-    files = filter(is_playlist, (order.home.path / "playlists").glob("[!.]*"))
+    files = filter(is_playlist, (home.path / "playlists").glob("[!.]*"))
     for path in sorted(files, key=lambda path: (not path.name.startswith(PINNED), path)):
         if not re.fullmatch(r"Wheel( \d\d .*)?|Favourites", path.stem):  # the knob has those
             name = printable(path.stem.removeprefix(PINNED))
-            lists[path.stem if name in lists else name] = partial(read_playlist, order, path, emit)
+            lists[path.stem if name in lists else name] = partial(
+                read_playlist, path=path, emit=emit
+            )
     return lists
 
 
@@ -101,9 +106,9 @@ def _liked(order: PlayOrder) -> list[int]:
     positions = np.sort(order.wheel.positions(sorted(order.likes - order.banned)))
     positions = positions[positions >= 0]
     start = int(positions.searchsorted(order.last_position, "right"))
-    return playable_ids(order, order.wheel.ids[np.roll(positions, -start)].tolist())
+    return _playable(order, order.wheel.ids[np.roll(positions, -start)].tolist())
 
 
-def playable_ids(order: PlayOrder, ids: list[int]) -> list[int]:
+def _playable(order: PlayOrder, ids: list[int]) -> list[int]:
     pairs = zip(ids, order.wheel.positions(ids).tolist(), strict=True)
     return [i for i, at in pairs if at >= 0 and order.rules.allowed[at] and i not in order.banned]

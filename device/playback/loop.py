@@ -76,7 +76,7 @@ class Loop:
                 return message.content
             with self._reporting_errors():
                 self._check_for_new_wheel()
-            with self._reporting_errors() as refusals:
+            with self._reporting_errors(message) as refusals:
                 self._handle(message)
             with self._reporting_errors():
                 self._player.retry_output()
@@ -144,13 +144,15 @@ class Loop:
             self._script_done, self._wait_left = None, 0.0
 
     @contextmanager
-    def _reporting_errors(self) -> Iterator[list[str]]:
+    def _reporting_errors(self, message: Message | None = None) -> Iterator[list[str]]:
         refusals: list[str] = []
         try:
             yield refusals
         except OutputLost as error:
             self._player.lose_output(error)
-        except NothingPlayable:
+        except NothingPlayable as error:
+            if message and message.reply:
+                message.reply.put(str(error))
             raise
         except TonewheelError as error:
             refusals.append(str(error))

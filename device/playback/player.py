@@ -79,7 +79,7 @@ class Reporter:
         order, track = self._play_order, self._state.listen.track
         queued = list(order.library.tracks(islice(order.queue, _MAX_SHOWN)))
         following = islice(order.after_queue(track, Lesson(track.id, "finished", 1)), 1)
-        tracks = [*queued, *following][:_MAX_SHOWN]
+        tracks = [*queued, *following] if len(queued) < _MAX_SHOWN else queued
         upcoming = Upcoming(tuple(map(listed, tracks)), len(order.queue), tuple(order.queue))
         self.is_upcoming_due = False
         if not if_changed or upcoming != self._upcoming:

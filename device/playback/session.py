@@ -64,10 +64,12 @@ def play(
     *,
     listener: Listener = lambda event: None,
     progress: ProgressDisplay = lambda: nullcontext(no_progress),
+    mpd_address: tuple[str, int] | None = None,
 ) -> None:
     """Play until told to quit, scanning `folder` if one is given. A playlist there plays first.
 
     `input` is keys, encoder, stdin, or "none" for only the control socket.
+    `mpd_address` is a host and port at which MPD's clients can steer as well.
     With the encoder, it waits for music and a sound device instead of failing.
     `first_commands` run in order as a script's would, and may include `wait` and `quit`.
     """
@@ -84,7 +86,8 @@ def play(
     with suppress(_QuitBeforePlaying), ExitStack() as stack:
         if writable:
             stack.enter_context(home.lock("player"))
-        # Before any scan, so that a missing sound device is reported at once.
+        # Before any scan, so that a port in use or a missing sound device is reported at once.
+        listener = stack.enter_context(_serving_mpd(home, mpd_address, settings, inbox, listener))
         deck = stack.enter_context(_open_deck(output, settings, home, folder, unattended))
         troubles = Troubles(home, Announcer(settings, deck.announce)) if unattended else None
         sources = (folder, settings.drives_folder(home)) if writable else (None, None)
@@ -114,6 +117,20 @@ def play(
             emit(Notice("Only quitting. To switch off too, set shutdown_command under [play]."))
     if switch_off and settings.shutdown_command:
         _switch_off(settings.shutdown_command)
+
+
+def _serving_mpd(
+    home: Home,
+    address: tuple[str, int] | None,
+    settings: PlaySettings,
+    inbox: Inbox,
+    listener: Listener,
+) -> AbstractContextManager[Listener]:
+    if not address:
+        return nullcontext(listener)
+    from tonewheel.device.playback.inputs.mpd.server import mpd_input
+
+    return mpd_input(home, address, settings, inbox, listener)
 
 
 def _return_freed_memory() -> None:

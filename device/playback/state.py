@@ -41,6 +41,8 @@ class PlaySettings:
     """The folder in which drives with music are mounted."""
     shutdown_command: tuple[str, ...] = ()
     """What `shutdown` runs after quitting. Nothing by default, since this may be a laptop."""
+    mpd_password: str = ""
+    """What MPD's clients must give. Without it, they are served only on loopback."""
 
     def __post_init__(self) -> None:
         check_known(self.announce, ("speech", "tick", "off"), "value of 'announce'")

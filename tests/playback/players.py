@@ -2,8 +2,11 @@
 
 import json
 import queue
+import re
+import socket
 import subprocess
 import threading
+from contextlib import suppress
 
 from tests.support.commands import TONEWHEEL, records
 from tonewheel.device.history.log import History
@@ -74,3 +77,35 @@ class Running:
                 self.events.append(json.loads(line))
                 self._unseen.put(self.events[-1])
         self._unseen.put(None)
+
+
+class MpdConnection:
+    """A bare connection to a server of MPD's protocol on loopback."""
+
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+        self.file = self.socket.makefile("rb")
+        self.greeting = self.file.readline()
+
+    def ask(self, request):
+        """The lines of the answer, down to OK or ACK. Without those, the server has hung up."""
+        self.socket.sendall((request if isinstance(request, bytes) else request.encode()) + b"\n")
+        return self.answer()
+
+    def answer(self):
+        lines = []
+        with suppress(ConnectionResetError):
+            for line in self.file:
+                lines.append(line.decode().removesuffix("\n"))
+                if line == b"OK\n" or line.startswith(b"ACK "):
+                    break
+        return lines
+
+    def close(self):
+        self.file.close()
+        self.socket.close()
+
+
+def mpd_port(player):
+    """The port that a player started with `--mpd-port 0` was given."""
+    return int(re.search(r"port (\d+)", player.expect("notice")["message"])[1])

@@ -1,0 +1,1 @@
+"""An input that speaks MPD's protocol, so that MPD's clients steer the player."""
