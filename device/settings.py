@@ -9,7 +9,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.text import read_bytes
 
-SECTIONS = ("wheel", "play", "knob", "artists", "fetch", "sync", "listenbrainz")
+SECTIONS = ("library", "wheel", "play", "knob", "artists", "fetch", "sync", "listenbrainz")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 Section = TypeVar("Section")

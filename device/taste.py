@@ -1,4 +1,4 @@
-"""What a listener likes, estimated from finishes, skips, likes and bans.
+"""What a listener likes, estimated from finishes, skips, likes, bans and the tags' ratings.
 
 The player chooses the next track by this model, and a sync chooses the next music by it.
 """
@@ -24,6 +24,12 @@ Reals = NDArray[np.float64]
 _WEIGHTS = {"finished": 1.0, "skipped": 1.0, "like": 3.0, "ban": 2.0}
 _HALF_LIFE_SECONDS = 365 * 24 * 3600
 _LAPS_COMPARED = 4
+_STAR, _PLAYS_OF_A_FINISH = 0.75, 15
+"""The weight of each star above or below three, and the play count that weighs as one finish."""
+_OWN_RATING = 0.2
+"""What a rating adds to its own track's chance for each unit of weight."""
+_FADED_RATING, _RATINGS_SHARE = 0.25, 0.25
+"""However much is heard, ratings keep so much of their weight, and so many of the examples."""
 
 _BLOCK = 256
 _SHARPNESS = 1.5
@@ -65,6 +71,21 @@ def lessons_in(events: Sequence[Event], listing: Listing | None = None) -> list[
     return lessons
 
 
+def ratings_of(listing: Listing, ids: Ints) -> Reals:
+    """Weigh what other programs stored in the tags. Below three stars, plays don't count."""
+    half_stars, plays = (listing.at(ids, listing[name]) for name in ("half_stars", "plays"))
+    by_stars = np.where(half_stars > 0, _STAR * (half_stars / 2 - 3), 0)
+    by_plays = np.minimum(1, np.log(plays + 1.0) / np.log(_PLAYS_OF_A_FINISH + 1))
+    return np.asarray(np.where(by_stars < 0, by_stars, np.maximum(by_stars, by_plays)))
+
+
+def rated_sample(listing: Listing, count: int) -> Ints:
+    """Return the IDs of the tracks whose tags say the most, from an even sample of the library."""
+    found = (np.flatnonzero(listing[name]) for name in ("half_stars", "plays"))
+    ids = np.union1d(*(listing["id"][rows[:: len(rows) // (10 * count) + 1]] for rows in found))
+    return np.asarray(ids[np.sort(_heaviest(np.abs(ratings_of(listing, ids)), count))])
+
+
 @dataclass(frozen=True)
 class TrackHistory:
     """Finishes, skips, likes and bans in force, oldest first. A stop says nothing about taste."""
@@ -79,6 +100,8 @@ class TrackHistory:
     weights: Reals
     ages: Ints
     """How many listens have followed each event."""
+    ratings: Reals
+    """Each track's weight by its tags: above 0 if it was rated well or played, below if badly."""
 
     @classmethod
     def of(
@@ -107,16 +130,31 @@ class TrackHistory:
             is_listen=is_listen[known],
             weights=(weights * 0.5 ** (seconds / _HALF_LIFE_SECONDS))[known],
             ages=(is_listen.sum() - is_listen.cumsum())[known],
+            ratings=np.zeros(len(ids)),
         )
+
+    def rated(self, listing: Listing, ids: Ints) -> "TrackHistory":
+        """Add the tags' ratings of its tracks `ids`. A like, ban or skip is later, and ends one."""
+        ratings = ratings_of(listing, ids)
+        is_skip, verdicts = self.is_listen & ~self.is_positive, self.rows[~self.is_listen]
+        ratings[verdicts] = 0
+        ratings[self.rows[is_skip]] = np.minimum(ratings[self.rows[is_skip]], 0)
+        return replace(self, ratings=ratings)
+
+    @property
+    def likes_any(self) -> bool:
+        return bool(self.is_positive.any() or (self.ratings > 0).any())
 
     def latest(self, listens: int) -> "TrackHistory":
         """The events since so many listens ago."""
-        return self._only(self.ages < listens)
+        return replace(self._only(self.ages < listens), ratings=np.zeros(self.size))
 
     def on(self, ids: Ints, others: Ints) -> "TrackHistory":
         """The events on the tracks `others`, from a history on `ids`. Both must ascend."""
         tracks = ids[self.rows]
-        moved = replace(self, size=len(others), rows=others.searchsorted(tracks))
+        moved = replace(
+            self, size=len(others), rows=others.searchsorted(tracks), ratings=np.zeros(len(others))
+        )
         return moved._only(np.isin(tracks, others))
 
     def _only(self, kept: NDArray[np.bool_]) -> "TrackHistory":
@@ -227,10 +265,10 @@ def estimate_taste(
 
     With `before`, only what departs from that estimate is learnt, as a mood does from a taste.
     """
-    if not len(history.rows):
+    if not len(history.rows) and not history.ratings.any():
         return np.full(history.size, 0.5) if before is None else before
     expected, rows, amounts = fit_taste(history, similarity, half_life, before, most_examples)
-    return np.asarray(expected + similarity.spread(rows, amounts))
+    return np.asarray(expected + similarity.spread(rows, amounts) + _OWN_RATING * history.ratings)
 
 
 def fit_taste(
@@ -243,8 +281,14 @@ def fit_taste(
     """Kernel ridge regression. Returns the prior, the rows learnt from, and each one's amount."""
     event_weights = history.recent_weights(half_life)
     weights = history.sums(event_weights)
-    rows = np.argsort(-weights, kind="stable")[: min(most_examples, np.count_nonzero(weights))]
-    shares = history.sums(event_weights * history.is_positive)[rows] / weights[rows]
+    ratings = history.ratings * max(_FADED_RATING, half_life / (half_life + history.total))
+    unheard = np.abs(ratings) * (weights == 0)
+    room = max(most_examples - int(np.count_nonzero(weights)), int(_RATINGS_SHARE * most_examples))
+    rated = _heaviest(unheard, room)
+    rows = np.r_[_heaviest(weights, most_examples - len(rated)), rated]
+    weights += np.abs(ratings)
+    liking = history.sums(event_weights * history.is_positive) + np.maximum(ratings, 0)
+    shares = liking[rows] / weights[rows]
     weights = np.minimum(weights[rows], _MOST_WEIGHT)
     # Never 0 or 1, so that finishes alone, or skips alone, still tell tracks apart.
     prior = min(_HIGHEST_PRIOR, float((weights @ shares + 1) / (weights.sum() + 2)))
@@ -256,3 +300,7 @@ def fit_taste(
         rows,
         np.linalg.solve(kernel, floats(shares - expected[rows])).astype(np.float64),
     )
+
+
+def _heaviest(weights: Reals, most: int) -> Ints:
+    return np.argsort(-weights, kind="stable")[: min(most, int(np.count_nonzero(weights)))]

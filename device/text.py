@@ -12,6 +12,7 @@ from pathlib import Path
 from tonewheel.device.errors import UnusableFile
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LATIN_LETTER = re.compile("[\u00c0-\u02bf\u1e00-\u1eff]")
 _LATIN_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -34,6 +35,20 @@ def fold(text: str) -> str:
     bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
     # A name may be nothing but punctuation, like the band "!!!".
     return re.sub(r"[\W_]", _keep_mark, bare.replace("&", "and")) or bare.strip()
+
+
+def plain(text: str) -> str:
+    """Fold a text for searching, as it is typed on any keyboard: 'Ægir' gives 'aegir'.
+
+    `fold` can't do this, since its results are stored as keys.
+    """
+    return _LATIN_LETTER.sub(_in_ascii, fold(text))
+
+
+def _in_ascii(match: re.Match[str]) -> str:
+    from anyascii import anyascii
+
+    return fold(anyascii(match[0])) or match[0]
 
 
 def _keep_mark(match: re.Match[str]) -> str:

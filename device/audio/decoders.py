@@ -54,7 +54,7 @@ def _for_format(container: Container, exact: bool) -> Decoder:
         from tonewheel.device.audio.miniaudio import FlacDecoder
 
         return FlacDecoder(container.path)
-    if container.format in ("mp3", "mp4", "ogg"):
+    if container.format not in ("wav", "aiff"):
         from tonewheel.device.audio.ffmpeg import FfmpegDecoder
 
         try:
@@ -65,7 +65,16 @@ def _for_format(container: Container, exact: bool) -> Decoder:
                 raise
     from tonewheel.device.audio.sndfile import SndfileDecoder
 
-    return SndfileDecoder(container)
+    try:
+        return SndfileDecoder(container)
+    except UnreadableAudio as error:
+        from tonewheel.device.audio.ffmpeg import FfmpegDecoder
+
+        # A WAV or AIFF file may hold any codec, and libsndfile can't seek in some, such as GSM.
+        try:
+            return FfmpegDecoder(container, {})
+        except UnreadableAudio:
+            raise error from None
 
 
 def _check_rate(decoder: Decoder) -> Decoder:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 import av
 import numpy as np
@@ -12,6 +13,7 @@ from tonewheel.device.errors import UnreadableAudio
 
 _PREROLL_SECONDS = 0.25  # a lossy decoder needs the packets before the wanted one
 _ITUNSMPB = re.compile(r"\s*[0-9a-f]+" + r"\s+([0-9a-f]{1,16})\b" * 3, re.IGNORECASE)
+_NO_FRONT = re.compile(r"(?i)\b(?:back|leaflet|media|artist)\b")
 _MAX_PADDING = 16_384
 _MP3_GRANULE = 576
 _MP3_DECODER_DELAY = 529  # iTunes counts only its encoder's delay
@@ -28,6 +30,8 @@ class FfmpegDecoder:
         self._open()
         self.rate: int = self._stream.rate
         self.frames = self._in_frames(self._stream.duration or 0)
+        if container.format in ("asf", "matroska"):  # which state only the whole file's length
+            self.frames = (self._input.duration or 0) * self.rate // av.time_base
         self._origin = self._in_frames(max(0, self._stream.start_time or 0))
         # AAC pads its last packet, and only the stated length says by how much.
         self._end = self.frames if container.format == "mp4" else 0
@@ -66,20 +70,14 @@ class FfmpegDecoder:
         self._input.close()
 
     def _open(self, frame: int = 0) -> None:
-        try:
-            # The forced format keeps FFmpeg from following a playlist in disguise.
-            self._input = av.open(
-                f"file:{self._container.path}",
-                format=self._container.format,
-                options=self._options,
-                metadata_errors="ignore",
-            )
-        except av.FFmpegError as error:
-            raise UnreadableAudio(error.strerror) from None
+        self._input = _open_input(self._container, self._options)
         streams = self._input.streams.audio
         if not streams or not streams[0].codec_context or not streams[0].rate:
             self._input.close()
             raise UnreadableAudio("the file holds no audio that can be decoded")
+        if any(map(_is_film, self._input.streams.video)):
+            self._input.close()
+            raise UnreadableAudio("the file is a video")
         self._stream = streams[0]
         self._wanted = frame
         self._queue = av.AudioFifo()
@@ -151,10 +149,53 @@ class FfmpegDecoder:
         return round(timestamp * (self._stream.time_base or 0) * self.rate)
 
 
+def _is_film(stream: av.VideoStream) -> bool:
+    """A cover is a video stream too, and so are an audiobook's pictures for its chapters."""
+    return not _is_picture(stream) and (stream.average_rate or stream.guessed_rate or 0) >= 1
+
+
+def _is_picture(stream: av.VideoStream) -> bool:
+    return bool(stream.disposition & av.stream.Disposition.attached_pic)
+
+
+def _open_input(container: Container, options: dict[str, str]) -> av.container.InputContainer:
+    try:
+        # The forced format keeps FFmpeg from following a playlist in disguise.
+        return av.open(
+            f"file:{container.path}",
+            format=container.format,
+            options=options,
+            metadata_errors="ignore",
+        )
+    except av.FFmpegError as error:
+        raise UnreadableAudio(error.strerror) from None
+
+
+def read_metadata(container: Container) -> list[tuple[str, str]]:
+    with _open_input(container, {}) as file:
+        blocks = [file.metadata, *(stream.metadata for stream in file.streams.audio[:1])]
+        return [pair for block in blocks for pair in block.items()]
+
+
+def read_pictures(container: Container) -> list[bytes]:
+    """Return the attached pictures that are not called a back cover or the like."""
+    with _open_input(container, {}) as file:
+        fronts = [
+            stream
+            for stream in filter(_is_picture, file.streams.video)
+            if not _NO_FRONT.search(" ".join(stream.metadata.values()))
+        ]
+        return (
+            [bytes(packet) for packet in islice(file.demux(fronts), len(fronts))] if fronts else []
+        )
+
+
 def _as_samples(block: av.AudioFrame) -> Samples:
     raw = block.to_ndarray()
     raw = raw.T if block.format.is_planar else raw.reshape(block.samples, -1)
     samples = raw.astype(np.float32, copy=False)
     if raw.dtype.kind == "i":
         samples /= 2 ** (8 * raw.itemsize - 1)
+    elif raw.dtype.kind == "u":
+        samples = samples / np.float32(128) - np.float32(1)
     return samples

@@ -25,7 +25,9 @@ class Mp3Slices:
         head = container.read(0, _PROBE_BYTES)
         self.rate = mp3_rate(head) or mp3_rate(container.read(container.size // 2, _PROBE_BYTES))
         if not self.rate:
-            raise UnreadableAudio("not MP3, FLAC, Ogg, Opus, WAV, AIFF or M4A audio")
+            raise UnreadableAudio(
+                "not MP3, FLAC, Ogg, Opus, WAV, AIFF or M4A audio, nor any other that we can play"
+            )
         self._times, self._offsets = self._map_from_header(head) or self._map_by_sampling()
         self.frames = round(self._times[-1])
 

@@ -17,6 +17,9 @@ class SndfileDecoder:
             self._file = soundfile.SoundFile(os.fsencode(container.path))
         except soundfile.LibsndfileError as error:
             raise UnreadableAudio(error.error_string) from None
+        if not self._file.seekable():
+            self._file.close()
+            raise UnreadableAudio(f"its codec, {self._file.subtype}, can't be decoded")
         self.rate: int = self._file.samplerate
         self.frames: int = self._file.frames
 

@@ -165,6 +165,7 @@ def take_inventory(player: Home) -> Inventory:
         manager = CopyManager(library, ledger)
         copies = manager.intact()
         present = set(library.present_ids())
+        tags = {track.id: track.tags.checksum for track in library.tracks(manager.copies)}
     nearest = next(folder for folder in (manager.music, *manager.music.parents) if folder.exists())
     disk = shutil.disk_usage(nearest)
     staging = manager.music / STAGING
@@ -173,7 +174,10 @@ def take_inventory(player: Home) -> Inventory:
     return Inventory(
         # A copy that the library has lost gets an empty edition, so that it is sent again.
         copies=[
-            InventoryItem(c.track, c.edition if c.track in present else "", c.size) for c in copies
+            InventoryItem(
+                c.track, c.edition if c.track in present else "", c.size, tags.get(c.track)
+            )
+            for c in copies
         ],
         own=sorted(present - {copy.track for copy in copies}),
         free=disk.free + staged,

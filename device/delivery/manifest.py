@@ -81,6 +81,8 @@ class InventoryItem:
     track: int
     edition: str
     size: int
+    tags: int | None = None
+    """The checksum of its tags in the player's library."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,8 @@ class Manifest:
     """The names given to regions at home, each with the player's tracks in that region."""
     submitted: int = 0
     """How many listens the home computer has just submitted to ListenBrainz."""
+    retagged: dict[int, Tags] = field(default_factory=dict)
+    """New tags for the player's library, such as a rating, for copies whose files stay."""
 
 
 class Sender(Protocol):

@@ -100,6 +100,9 @@ def receive(player: Home, manifest: Manifest, sender: Sender, progress: Progress
         make_folder(player.music)
         manager.library.folders.add(player.music)
         manager.library.sync_region_names(manifest.region_names)
+        manager.library.retag(
+            {t: tags for t, tags in manifest.retagged.items() if t in manager.copies}
+        )
         report = _Delivery(manager, manifest, sender, progress).run()
         report.submitted = manifest.submitted
         progress("Writing covers and playlists", 0, 0)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tonewheel.device.audio.container import inspect
+from tonewheel.device.audio.container import USUAL_FORMATS, inspect
 from tonewheel.device.errors import diagnose
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.text import fold
@@ -30,7 +30,11 @@ def embedded_covers(path: Path) -> list[bytes]:
     from tonewheel.device.library.tags import open_tagged
 
     try:
-        audio = open_tagged(inspect(path))
+        if (container := inspect(path)).format not in USUAL_FORMATS:
+            from tonewheel.device.audio.ffmpeg import read_pictures
+
+            return read_pictures(container)
+        audio = open_tagged(container)
         pictures = [] if audio is None else list(_pictures(audio))
     except Exception as error:
         _, is_damaged = diagnose(error)

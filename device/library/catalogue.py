@@ -2,15 +2,18 @@
 
 import json
 import os
+import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tonewheel.device.home import Home
+from tonewheel.device.library import names
 from tonewheel.device.library.folders import MusicFolders, ScannedFiles
 from tonewheel.device.storage.database import Database
-from tonewheel.device.text import fold, printable, track_label
+from tonewheel.device.text import plain, track_label
 
 if TYPE_CHECKING:
     from tonewheel.device.storage.arrays import Ints
@@ -46,7 +49,19 @@ _MIGRATIONS = (
     ALTER TABLE tracks ADD COLUMN bpm REAL NOT NULL DEFAULT 0;
     ALTER TABLE tracks ADD COLUMN track_mbid TEXT NOT NULL DEFAULT '';
     CREATE INDEX tracks_by_mbid ON tracks (track_mbid) WHERE track_mbid != '';
-    UPDATE tracks SET stamp = 0;
+    ALTER TABLE tracks ADD COLUMN artists TEXT NOT NULL DEFAULT '';
+    ALTER TABLE tracks ADD COLUMN other_keys TEXT NOT NULL DEFAULT '';
+    CREATE INDEX tracks_by_others ON tracks (other_keys) WHERE other_keys != '';
+    ALTER TABLE tracks ADD COLUMN composer TEXT NOT NULL DEFAULT '';
+    ALTER TABLE tracks ADD COLUMN own_album_key TEXT NOT NULL DEFAULT '';
+    ALTER TABLE tracks ADD COLUMN compilation INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE tracks ADD COLUMN side TEXT NOT NULL DEFAULT '';
+    ALTER TABLE tracks ADD COLUMN album_gain_db REAL;
+    ALTER TABLE tracks ADD COLUMN album_peak REAL;
+    ALTER TABLE tracks ADD COLUMN stars REAL NOT NULL DEFAULT 0;
+    ALTER TABLE tracks ADD COLUMN plays INTEGER NOT NULL DEFAULT 0;
+    UPDATE tracks SET stamp = 0, own_album_key = album_key;
+    CREATE TABLE former_albums (album_key TEXT, track INTEGER, PRIMARY KEY (album_key, track));
     CREATE TABLE region_names (
         name TEXT PRIMARY KEY, tracks TEXT NOT NULL, synced INTEGER NOT NULL
     );
@@ -85,6 +100,33 @@ class Tags:
     bpm: float = 0
     track_mbid: str = ""
     """The MusicBrainz ID of the recording."""
+    artists: str = ""
+    """All the credited artists, divided by "; ". It is empty where only `main_artist` is known."""
+    composer: str = ""
+    own_album_key: str = ""
+    """The album's key by this file alone. `album_key` also heeds the rest of the library."""
+    compilation: bool = False
+    side: str = ""
+    """A place on a record, such as "B2". `number` then counts on over the sides."""
+    album_gain_db: float | None = None
+    album_peak: float | None = None
+    stars: float = 0
+    """The rating that another program stored, from 0.5 to 5."""
+    plays: int = 0
+    """The play count that another program stored."""
+
+    @property
+    def artist_keys(self) -> list[str]:
+        """The keys of all the artists that the track counts for, the main one first."""
+        keys = [self.artist_key, *map(names.artist_key, self.artists.split("; "))]
+        return list(filter(None, dict.fromkeys(keys)))
+
+    @property
+    def checksum(self) -> int:
+        """Equal on every machine for equal tags."""
+        values = (getattr(self, name) for name in _TAG_COLUMNS)
+        numbers_alike = [float(v) + 0 if isinstance(v, int | float) else v for v in values]
+        return zlib.crc32(ascii(numbers_alike).encode())
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +153,11 @@ _PLAIN_COLUMNS = ("id", "start", "stop", "seconds", "size", "missing")
 """The fields of a track that are stored as they are."""
 _TRACK_COLUMNS = ("root", "path", *_PLAIN_COLUMNS, *_TAG_COLUMNS)
 _MOST_ARRIVALS = 200
-_TAGGED = _TRACK_COLUMNS.index("tagged")
+_BY = (
+    "id IN (SELECT id FROM tracks WHERE artist_key = ?1 UNION ALL SELECT id FROM tracks "
+    "INDEXED BY tracks_by_others WHERE other_keys != '' AND instr(other_keys, ' ' || ?1 || ' '))"
+)
+_FLAGS = [_TAG_COLUMNS.index(name) for name in ("tagged", "compilation")]
 _COLUMNS = {*_TRACK_COLUMNS, "audio_hash"}
 
 
@@ -155,6 +201,26 @@ class Library(Database):
     def is_network_settled(self) -> bool:
         """Whether the listener has declined, missed or removed a network, so none is offered."""
         return bool(self._fact("network_settled"))
+
+    @property
+    def code_page(self) -> str:
+        """The setting with which the files' tags were read."""
+        return str(self._fact("code_page") or "")
+
+    def use_code_page(self, name: str) -> None:
+        if name != self.code_page:
+            with self.transaction():
+                self.execute("UPDATE tracks SET stamp = 0")
+                self.execute("DELETE FROM failures")
+                self._set_fact("code_page", name)
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether albums and credits have been worked out since a scan last read a file."""
+        return not self._fact("ungrouped")
+
+    def set_grouped(self, is_grouped: bool) -> None:
+        self._set_fact("ungrouped", not is_grouped)
 
     def settle_network(self) -> None:
         self._set_fact("network_settled", True)
@@ -235,10 +301,13 @@ class Library(Database):
         sql = "SELECT artist_key, group_concat(id) FROM tracks WHERE artist_key != '' GROUP BY 1"
         return dict(self.rows(sql))
 
+    def shared_tracks(self) -> Iterator[tuple[int, str]]:
+        """Return the ID and the `artists` of each track that has several, missing or not."""
+        return self.rows("SELECT id, artists FROM tracks WHERE other_keys != ''")
+
     def titles_by(self, artist_key: str) -> Iterator[tuple[int, str]]:
         """Return the ID and title of each of an artist's tracks, missing or not."""
-        sql = "SELECT id, title FROM tracks WHERE artist_key = ? ORDER BY id"
-        return self.rows(sql, [artist_key])
+        return self.rows(f"SELECT id, title FROM tracks WHERE {_BY} ORDER BY id", [artist_key])
 
     def ids_by_mbid(self) -> dict[str, list[int]]:
         """Return the tracks of each recording that has a MusicBrainz ID, missing or not."""
@@ -259,11 +328,31 @@ class Library(Database):
     def album(self, album_key: str, *, missing: bool = False) -> list[Track]:
         """Return an album's present tracks, or with `missing` the others, in playing order."""
         order = "ORDER BY max(disc, 1), number, path, start"
-        return list(self._select(f"album_key = ? AND missing = ? {order}", [album_key, missing]))
+        tracks = list(self._select(f"album_key = ? AND missing = ? {order}", [album_key, missing]))
+        places = {(max(track.tags.disc, 1), track.tags.number) for track in tracks}
+        if 4 * len(places) <= 3 * len(tracks):
+            # The numbers start again, so each folder or CD image is a disc, or another rip.
+            tracks.sort(key=lambda track: (max(track.tags.disc, 1), _disc_of(track)))
+        return tracks
+
+    def former_album(self, album_key: str) -> list[Track]:
+        """Return the tracks that had this key before their album was divided, joined or renamed."""
+        among = "id IN (SELECT track FROM former_albums WHERE album_key = ?)"
+        return list(self._select(f"{among} ORDER BY album_key, disc, number", [album_key]))
+
+    def ids_by_album_title(self) -> Iterator[tuple[str, str]]:
+        """Return each album title with its IDs in JSON, missing or not."""
+        sql = "SELECT album, json_group_array(id) FROM tracks WHERE album_key != '' GROUP BY 1"
+        return self.rows(sql)
+
+    def ids_by_credit(self) -> Iterator[tuple[str, str, str, str]]:
+        """Return each `main_artist`, `artists` and `artist_mbid` with the IDs in JSON."""
+        columns = "main_artist, artists, artist_mbid"
+        return self.rows(f"SELECT {columns}, json_group_array(id) FROM tracks GROUP BY {columns}")
 
     def by_artist(self, artist_key: str) -> list[Track]:
         order = "ORDER BY year, album_key, disc, number, path"
-        return list(self._select(f"artist_key = ? AND NOT missing {order}", [artist_key]))
+        return list(self._select(f"{_BY} AND NOT missing {order}", [artist_key]))
 
     def ids_under(self, folder: Path, limit: int) -> list[int]:
         """Return the IDs of the first `limit` present tracks under a folder, by path."""
@@ -277,16 +366,24 @@ class Library(Database):
         )
         return [row[0] for row in rows]
 
-    def with_words(self, words: Sequence[str], limit: int) -> list[Track]:
-        """Return the present tracks whose names contain all these folded words, shortest first."""
+    def with_words(
+        self, words: Sequence[str], limit: int, *, either: Sequence[str] = (), missing: bool = False
+    ) -> Iterator[tuple[int, str]]:
+        """Return the ID and plain names of the tracks that have all `words`, and one of `either`.
+
+        A title made of all the words comes first, then one of some, and then the shortest names.
+        """
+        conditions = ["instr(words, ?)"] * len(words)
+        conditions += [f"({' OR '.join(['instr(words, ?)'] * len(either))})"] if either else []
+        runs = ["".join(words[a:b]) for b in range(len(words) + 1) for a in range(b)]
+        title = "substr(words, 1, instr(words || ' ', ' ') - 1)"
         # Scanning this narrow index is several times faster than scanning the table.
-        rows = self.rows(
-            "SELECT id FROM tracks INDEXED BY tracks_by_words "
-            f"WHERE {'instr(words, ?) AND ' * len(words)} NOT missing "
-            "ORDER BY length(words), id LIMIT ?",
-            [*map(printable, words), limit],
+        return self.rows(
+            "SELECT id, words FROM tracks INDEXED BY tracks_by_words "
+            f"WHERE {' AND '.join(conditions)} AND missing = ? ORDER BY {title} != ?, "
+            f"{title} NOT IN ({', '.join('?' * len(runs))}), length(words), id LIMIT ?",
+            [*words, *either, missing, "".join(words), *runs, limit],
         )
-        return list(self.tracks(row[0] for row in rows))
 
     def at(self, path: Path) -> list[Track]:
         """Return a file's tracks: several under a CUE sheet, none if it isn't in the library."""
@@ -332,7 +429,19 @@ class Library(Database):
         with self.transaction():
             rows = list(map(self._row, entries))
             self._note_arrivals([row["id"] for row in rows])
+            self._note_former_albums(rows)
             self.tables.table("tracks").insert_all(rows, replace=True)
+            self._new_revision()
+
+    def retag(self, tags: Mapping[int, Tags]) -> None:
+        """Replace the tags of known tracks, whose files stay as they are."""
+        if not (rows := [_tag_row(each) | {"id": track} for track, each in tags.items()]):
+            return
+        changes = ", ".join(f"{name} = ?" for name in rows[0] if name != "id")
+        with self.transaction():
+            self._note_former_albums(rows)
+            sql = f"UPDATE tracks SET {changes}, edition = random() WHERE id = ?"
+            self.execute_many(sql, (list(row.values()) for row in rows))
             self._new_revision()
 
     def move(self, old: Path, new: Path) -> None:
@@ -362,6 +471,13 @@ class Library(Database):
             self._new_revision()
         self.folders.reload()
 
+    def _note_former_albums(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        self.execute_many(
+            "INSERT OR IGNORE INTO former_albums SELECT album_key, id FROM tracks "
+            "WHERE id = ? AND album_key NOT IN (?, '')",
+            ((row["id"], row["album_key"]) for row in rows),
+        )
+
     def _note_arrivals(self, ids: Sequence[int]) -> None:
         """All that one scan or sync adds is one batch. A library's first batch is not new."""
         if self._batch is None:
@@ -389,22 +505,42 @@ class Library(Database):
 
     def _track(self, row: Sequence[Any]) -> Track:
         root, path, track_id, start, stop, seconds, size, missing = row[:8]
-        tags = Tags(*row[8:_TAGGED], bool(row[_TAGGED]), *row[_TAGGED + 1 :])  # type: ignore[call-arg]
+        values = list(row[8:])
+        for index in _FLAGS:
+            values[index] = bool(values[index])
         path = self.folders.absolute(root, path)
-        return Track(track_id, path, start, stop, seconds, size, bool(missing), tags)
+        return Track(track_id, path, start, stop, seconds, size, bool(missing), Tags(*values))
 
     def _row(self, entry: LibraryEntry) -> dict[str, Any]:
         track = entry.track
         root, path = self.folders.relative(track.path)
         return {
             **{name: getattr(track, name) for name in _PLAIN_COLUMNS},
-            **{name: getattr(track.tags, name) for name in _TAG_COLUMNS},
+            **_tag_row(track.tags),
             "root": root,
             "path": path,
-            "words": " ".join(map(fold, (track.tags.artist, track.tags.title, track.tags.album))),
             "stamp": entry.stamp,
             "audio_hash": entry.audio_hash,
         }
+
+
+def _disc_of(track: Track) -> list[str]:
+    """Return the track's CD image or folder, as a key that sorts "Part 9" before "Part 10"."""
+    place = track.path if track.start or track.stop is not None else track.path.parent
+    return [part.zfill(9) if part.isdigit() else part for part in re.split(r"(\d+)", str(place))]
+
+
+def _tag_row(tags: Tags) -> dict[str, Any]:
+    """The tags' columns, with those that only serve to find a track."""
+    searched = [tags.artist, tags.album, tags.composer, names.main_artist(tags.album_artist)]
+    searched += [name for name in tags.artists.split("; ") if name not in tags.artist]
+    # A duo is found under its joint name too.
+    others = {*tags.artist_keys, names.artist_key(tags.artist)} - {tags.artist_key, ""}
+    return {
+        **{name: getattr(tags, name) for name in _TAG_COLUMNS},
+        "words": " ".join(map(plain, (tags.title, *filter(None, dict.fromkeys(searched))))),
+        "other_keys": f" {' '.join(sorted(others))} " if others and tags.artists else "",
+    }
 
 
 def _spellings(path: Path) -> Iterator[Path]:

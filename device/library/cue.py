@@ -1,17 +1,35 @@
 """Parse CUE sheets, which split one file into tracks."""
 
+import codecs
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from tonewheel.device.errors import TonewheelError, UnusableFile
-from tonewheel.device.text import fold, read_text
+from tonewheel.device.library.code_pages import Reading, reading_of
+from tonewheel.device.text import fold, read_bytes
 
 _LINE = re.compile(r"^[ \t]*(?:REM[ \t]+)?(\w+)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
+_KEYWORD = re.compile(rb'^[\sA-Z]*"|"[\sA-Z0-9]*$')
 _TIME = re.compile(r"(\d{1,5}):(\d\d?)[:.](\d\d?)")
 _FRAMES_PER_SECOND = 75
-_ALBUM_TAGS = {"TITLE": "album", "PERFORMER": "album_artist", "GENRE": "genre", "DATE": "year"}
-_TRACK_TAGS = {
+_CREDITS = {"SONGWRITER": "composer", "COMPOSER": "composer"}
+_ALBUM_TAGS = _CREDITS | {
+    "TITLE": "album",
+    "PERFORMER": "album_artist",
+    "GENRE": "genre",
+    "DATE": "year",
+    "YEAR": "year",
+    "ORIGINALDATE": "original_year",
+    "DISCNUMBER": "disc",
+    "DISC": "disc",
+    "MUSICBRAINZ_ALBUMID": "album_mbid",
+    "MUSICBRAINZ_ALBUM_ID": "album_mbid",
+    "REPLAYGAIN_ALBUM_GAIN": "album_gain_db",
+    "REPLAYGAIN_ALBUM_PEAK": "album_peak",
+}
+_TRACK_TAGS = _CREDITS | {
     "TITLE": "title",
     "PERFORMER": "artist",
     "REPLAYGAIN_TRACK_GAIN": "gain_db",
@@ -33,10 +51,35 @@ class Span:
     tags: dict[str, str]
 
 
-def read_cue(sheet: Path) -> list[CueTrack]:
-    if not (tracks := parse_cue(read_text(sheet, limit_mb=1))):
+def read_cue(sheet: Path, code_page: str = "") -> list[CueTrack]:
+    """Read a sheet. A doubt about its code page stands in each track's tags, as "problem"."""
+    data = read_bytes(sheet, limit_mb=1)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        reading = Reading("utf-16")
+    else:
+        # Without the sheet's English words, which would outweigh its names.
+        lines = (_KEYWORD.sub(b"", line) for line in data.splitlines() if not line.isascii())
+        reading = reading_of(b"\n".join(lines), code_page)
+    if not (tracks := parse_cue(re.sub(r"\r\n?", "\n", reading.text(data)))):
         raise UnusableFile(sheet, "lists no tracks.")
+    for track in tracks if reading.problem else ():
+        track.tags["problem"] = reading.problem
     return tracks
+
+
+def block_as_text(block: Any, rate: int, comments: Any) -> str:
+    """Turn a FLAC's CUESHEET block, which has no names, into a sheet with those of its comments."""
+    lines = []
+    for track in block.tracks:
+        starts = [index.index_offset for index in track.indexes if index.index_number == 1]
+        if starts and rate and not track.type:  # neither the lead-out nor a data track
+            frames = round((track.start_offset + starts[0]) * _FRAMES_PER_SECOND / rate)
+            seconds, frames = divmod(frames, _FRAMES_PER_SECOND)
+            lines += ["TRACK 0 AUDIO", f"INDEX 01 {seconds // 60}:{seconds % 60}:{frames}"]
+            for word in _TRACK_TAGS if comments else ():
+                values = comments.get(f"cue_track{track.track_number:02}_{word}", ())
+                lines += [f"{word} {' '.join(value.split())}" for value in values]
+    return "\n".join(lines)
 
 
 def parse_cue(text: str) -> list[CueTrack]:

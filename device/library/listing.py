@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.names import listed, main_artist
 from tonewheel.device.storage.arrays import Ints, load_arrays, save_arrays
 from tonewheel.device.text import fold
 
 _FORMAT = 3
 _ANY_BYTES = "surrogateescape"
-_TEXTS = ("genre", "artist", "artist_key", "album", "folder", "mood")
+_TEXTS = ("genre", "artist", "artist_key", "album", "folder", "mood", "artists")
 _NUMBERS = ("seconds", "year", "bpm", "tempo", "h2a", "loudness")
 _REVISION = "edition"  # the stored name of the column of revisions
 _ROW = np.dtype(
@@ -29,6 +30,8 @@ _ROW = np.dtype(
         *((name, np.int32) for name in _TEXTS),
         *((name, np.float32) for name in _NUMBERS),
         ("kind", np.uint8),
+        ("half_stars", np.uint8),
+        ("plays", np.uint8),
     ]
 )
 
@@ -93,10 +96,10 @@ class Listing:
 
     def at(self, ids: Ints, column: NDArray[Any]) -> NDArray[Any]:
         """A column's values for these tracks, with zero for one that isn't listed."""
-        if not len(listed := self["id"]):
+        if not len(known := self["id"]):
             return np.zeros(len(ids), column.dtype)
-        rows = listed.searchsorted(ids).clip(max=len(listed) - 1)
-        return np.asarray(np.where(listed[rows] == ids, column[rows], 0), column.dtype)
+        rows = known.searchsorted(ids).clip(max=len(known) - 1)
+        return np.asarray(np.where(known[rows] == ids, column[rows], 0), column.dtype)
 
     def texts(self, column: str) -> list[str]:
         """A column's distinct texts. A folder reads 'ROOT/path/within', with its root's number."""
@@ -169,12 +172,18 @@ def _read_rows(
 ) -> Iterator[tuple[Any, ...]]:
     """Yield a `_ROW` for each track, without its revision. New texts are added to `codes`."""
     tags = ("year", "bpm", "genre", "main_artist", "artist_key", "album", "title", "mood")
-    found = library.columns("id", "root", "path", "seconds", *tags, ids=ids.tolist())
-    for track, root, path, seconds, year, bpm, genre, artist, key, album, title, mood in found:
+    more = ("artist", "artists", "stars", "plays")
+    for row in library.columns("id", "root", "path", "seconds", *tags, *more, ids=ids.tolist()):
+        track, root, path, seconds, year, bpm, genre, artist, key, album, title, mood = row[:-4]
+        credit, artists, stars, plays = row[-4:]
+        # A duo is found under its joint name too.
+        artists = listed([*artists.split("; "), main_artist(credit)]) if ";" in artists else ""
         folder, _, name = os.fsdecode(path).rpartition("/")
         kind = _kind_of(f"{library.folders.roots[root].name}/{folder}", name, title, album, genre)
         texts = zip(
-            codes.values(), (genre, artist, key, album, f"{root}/{folder}", mood), strict=True
+            codes.values(),
+            (genre, artist, key, album, f"{root}/{folder}", mood, artists),
+            strict=True,
         )
         coded = [table.setdefault(text, len(table)) for table, text in texts]
         sound = (np.nan,) * 3
@@ -182,7 +191,18 @@ def _read_rows(
             kind |= TrackKind.SILENCE.value
         elif traits:
             sound = (traits.tempo, traits.h2a, traits.loudness)
-        yield (track, 0, *coded, seconds, year, bpm, *sound, kind)
+        yield (
+            track,
+            0,
+            *coded,
+            seconds,
+            year,
+            bpm,
+            *sound,
+            kind,
+            round(2 * stars),
+            min(plays, 255),
+        )
 
 
 def _packed(rows: NDArray[Any], codes: dict[str, dict[str, int]]) -> Listing:

@@ -1,19 +1,29 @@
 """Read and write M3U playlists."""
 
+import codecs
 import os
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.library.code_pages import CODE_PAGES
 from tonewheel.device.library.output_file import output_file
-from tonewheel.device.text import printable, read_text
+from tonewheel.device.text import printable, read_bytes
 
 PINNED = "Pinned "
 """A pinned playlist's name on a card starts with this."""
+
+_DRIVE = re.compile(r"(?i)[a-z]:[/\\]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_TELLING_PARTS = 3
 
 
 def write_m3u(path: Path, tracks: Iterable[Track], home: Home | None = None) -> list[Track]:
@@ -52,12 +62,7 @@ def m3u_content(tracks: Iterable[Track], folder: Path | None) -> tuple[bytes, li
 
 def read_m3u(path: Path) -> list[Path]:
     """Return a playlist's entries as absolute paths, whether or not the files exist."""
-    entries = (line.strip().strip('"') for line in read_text(path, limit_mb=100).split("\n"))
-    return [
-        Path(os.path.abspath(path.parent / _local_path(entry)))
-        for entry in entries
-        if entry and not entry.startswith("#")
-    ]
+    return [_resolved(path, line) for line in _lines(path)]
 
 
 def is_playlist(path: Path) -> bool:
@@ -67,8 +72,7 @@ def is_playlist(path: Path) -> bool:
 def playlist_tracks(library: Library, path: Path) -> tuple[list[int], list[Path]]:
     """Return the IDs of a playlist's present tracks, and the entries that are none."""
     ids, unknown = [], []
-    for entry in read_m3u(path):
-        tracks = [] if "\0" in str(entry) else library.at(entry)
+    for entry, tracks in playlist_entries(library, path):
         if present := [track.id for track in tracks if not track.missing]:
             ids += present
         else:
@@ -76,8 +80,100 @@ def playlist_tracks(library: Library, path: Path) -> tuple[list[int], list[Path]
     return ids, unknown
 
 
-def _local_path(entry: str) -> str:
+def playlist_entries(library: Library, path: Path) -> Iterator[tuple[Path, list[Track]]]:
+    """Yield each entry with its tracks, missing or not.
+
+    An entry that leads to no file is matched by the end of its path, as if written elsewhere.
+    """
+    lines = _lines(path)
+    entries = [_resolved(path, line) for line in lines]
+    lost = {line for line, entry in zip(lines, entries, strict=True) if not os.path.exists(entry)}
+    found = _by_path_ends(library, path, lost) if lost else {}
+    for line, entry in zip(lines, entries, strict=True):
+        tracks = [] if "\0" in str(entry) else library.at(entry)
+        if line in found and all(track.missing for track in tracks):
+            tracks = library.at(found[line])
+        elif not tracks and line not in lost:
+            tracks = _on_caseless_disk(library, entry)
+        yield entry, tracks
+
+
+def _on_caseless_disk(library: Library, entry: Path) -> list[Track]:
+    """Find a file that opens under this spelling, while the library has it under another."""
+    real = Path(entry.anchor)
+    with suppress(OSError):
+        for part in entry.parts[1:]:
+            names = [name for name in os.listdir(real) if _key(name) == _key(part)]
+            real /= part if part in names or not names else names[0]
+    return library.at(real)
+
+
+def _lines(path: Path) -> list[str]:
+    """Return the entries' lines. Bytes that are no UTF-8 stay as they are, as in a file's name."""
+    data = read_bytes(path, limit_mb=100)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        text = data.decode("utf-8", errors="surrogateescape")
+    lines = (line.strip(" \t\ufeff").strip('"') for line in re.split("[\r\n]", text))
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def _resolved(playlist: Path, line: str) -> Path:
+    """Return the path that a line means: as written if there is such a file, else as on Windows."""
+    line = _local_path(line)
+    if not os.path.exists(playlist.parent / line):
+        line = _decoded(line, CODE_PAGES[0]).replace("\\", "/")
+    return Path(line if _DRIVE.match(line) else os.path.abspath(playlist.parent / line))
+
+
+def _local_path(line: str) -> str:
     # No URL parser: players leave "#", "?" and "[" in these unescaped.
-    if address := re.match(r"(?i)file:(?://[^/]*)?(.*)", entry):
-        return unquote(address[1], errors="surrogateescape")
-    return entry if "/" in entry else entry.replace("\\", "/")
+    if address := re.match(r"(?i)file:(?://(?![a-z]:)[^/]*)?/*(.*)", line):
+        path = unquote(address[1], errors="surrogateescape")
+        return path if _DRIVE.match(path) else f"/{path}"
+    return line
+
+
+def _decoded(name: str, code_page: str) -> str:
+    if not _UNDECODED.search(name):
+        return name
+    return name.encode(errors="surrogateescape").decode(code_page, errors="replace")
+
+
+def _key(name: str) -> str:
+    name = name if name.isascii() else unicodedata.normalize("NFC", _decoded(name, CODE_PAGES[0]))
+    return name.casefold()
+
+
+def _by_path_ends(library: Library, playlist: Path, lines: set[str]) -> dict[str, Path]:
+    """Return the one file that each line's path ends like, where there is one.
+
+    The library also tells a line's code page: it is the one in which the line names a file.
+    """
+    wanted = defaultdict(list)
+    for line in lines:
+        path = _local_path(line)
+        pages = (library.code_page or CODE_PAGES[0], *CODE_PAGES)
+        forms = {_decoded(path, page) for page in (pages if _UNDECODED.search(path) else pages[:1])}
+        for form in forms | {unquote(path)} if "://" not in path else ():
+            written = _parts(form.replace("\\", "/"))
+            whole = _parts(os.path.abspath(playlist.parent / form.replace("\\", "/")))
+            if written:
+                wanted[written[0]].append((line, whole, len(written)))
+    matches: defaultdict[str, Counter[Path]] = defaultdict(Counter)
+    for root, relative in library.columns("root", "path"):
+        for line, whole, length in wanted.get(_key(os.fsdecode(relative.rpartition(b"/")[2])), ()):
+            file = library.folders.absolute(root, relative)
+            same = map(str.__eq__, whole, _parts(str(file)))
+            shared = sum(takewhile(bool, same))
+            # Many albums have an "01 Intro", and many artists a "Greatest Hits".
+            if shared >= min(_TELLING_PARTS, length, relative.count(b"/") + 1):
+                matches[line][file] = max(shared, matches[line][file])
+    best = {line: files.most_common(2) for line, files in matches.items()}
+    return {line: top[0][0] for line, top in best.items() if top[1:] == [] or top[0][1] > top[1][1]}
+
+
+def _parts(path: str) -> list[str]:
+    """Return the keys of a path's names, from the file's upward."""
+    return [_key(part) for part in reversed(path.split("/")) if part not in ("", ".", "..")]

@@ -32,8 +32,12 @@ RETRY = 0
 UNREADABLE_SHEET = "this CUE sheet can't be read, so its album stays as it was: {}"
 
 _NO_SHEETS = Sheets()
-_DECODABLE = b".mp3 .mp2 .flac .ogg .oga .opus .wav .aif .aiff .aifc .m4a .m4b"
-_ONLY_REPORTED = b".m4p .aac .ape .dsf .dff .mka .mpc .wma .wv"
+_DECODABLE = (
+    b".mp3 .mp2 .mpga .flac .ogg .oga .opus .spx .wav .w64 .aif .aiff .aifc .caf .au .m4a .m4b .mp4"
+    b" .aac .ac3 .eac3 .ec3 .dts .amr .wma .asf .ape .wv .tta .tak .shn .mpc .dsf .dff .mka .webm"
+    b" .weba .3ga"
+)
+_ONLY_REPORTED = b".m4p .aa .aax .ofr .oma .ra .mid .midi .xm .s3m .sid"
 _AUDIO = frozenset(_DECODABLE.split() + _ONLY_REPORTED.split())
 # Not every name with a leading dot is hidden: "...And Justice for All" is an album.
 _CLUTTER = re.compile(

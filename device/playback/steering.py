@@ -26,12 +26,15 @@ from tonewheel.device.taste import (
     fit_taste,
     lessons_in,
     likeness,
+    rated_sample,
+    ratings_of,
 )
 from tonewheel.device.wheel.model import Region
 from tonewheel.device.wheel.onward import PassOver, PlayRules
 
 _LISTENS, _VERDICTS, _EXAMPLES = 2000, 300, 250
 """How many of the latest events are remembered, and how many of their tracks are learnt from."""
+_RATED_EXAMPLES = 100
 _TASTE_HALF_LIFE, _LAP = 300, 15
 _FORGETTING = 4
 """Taste fades faster by this power of how far the last lap's finish rate has fallen."""
@@ -105,6 +108,7 @@ class Steering:
         self._events = deque(events, maxlen=_LISTENS + _VERDICTS)
         self._lessons: list[Lesson] | None = None
         self._space: Space | None = None
+        self._rated: Ints | None = None
 
     def record(self, track: int, kind: EventKind, seconds: float | None = None) -> None:
         self._events.append(Event(0, 0, 0, track, kind, seconds))
@@ -119,7 +123,7 @@ class Steering:
 
     def reload(self) -> None:
         """Forget what was read from the old wheel's files."""
-        self._lessons = self._space = None
+        self._lessons = self._space = self._rated = None
 
     def station(self, rules: PlayRules, seeds: Sequence[int]) -> Station:
         space = self._space_of(rules)
@@ -135,9 +139,9 @@ class Steering:
         return Station(tuple(seeds), ids)
 
     def has_learnt(self, rules: PlayRules, leaving: Lesson | None) -> bool:
-        """Whether there is any skip, like or ban to go by."""
+        """Whether there is any skip, like, ban or rating to go by."""
         history = self._history(rules, leaving)[1]
-        return not (history.is_listen & history.is_positive).all()
+        return len(self._rated_of(rules)) > 0 or not (history.is_listen & history.is_positive).all()
 
     def out_of_mood(self, rules: PlayRules, leaving: Lesson | None) -> PassOver:
         """For a shuffle: whether a track is resting, or is like those that were just skipped."""
@@ -181,16 +185,18 @@ class Steering:
         space, (judged, history) = self._space_of(rules), self._history(rules, leaving)
         weights = history.sums(history.recent_weights(_TASTE_HALF_LIFE))
         examples = judged[np.argsort(-weights, kind="stable")[:_EXAMPLES]]
-        enjoyed = judged[history.rows[history.is_positive]]
+        rated = self._rated_of(rules)
+        esteemed = rated[ratings_of(rules.listing, rated) > 0]
+        enjoyed = np.r_[esteemed, judged[history.rows[history.is_positive]]]
         candidates, choice = _candidates(rules, position, within, enjoyed, history.total)
         played = np.array(recent, np.int64)
-        ids = space.among(np.unique(np.r_[candidates, examples, played[-_FATIGUE_LISTENS:]]))
+        ids = space.among(np.unique(np.r_[candidates, examples, rated, played[-_FATIGUE_LISTENS:]]))
         _release(rules)
         kernel = SimilarityKernel.of(rules.home, space, rules.listing, ids)
         _release(rules)
 
         stretch = ids.searchsorted(space.among(played[-_FATIGUE_LISTENS:]))
-        known = history.on(judged, ids)
+        known = history.on(judged, ids).rated(rules.listing, ids)
         chances = _chances(known, kernel)
         fatigue = _FATIGUE * (1 if within else 1 + _restlessness(history))
         scores = _appeal(chances, known, kernel, ids.searchsorted(examples), stretch, fatigue)
@@ -217,6 +223,12 @@ class Steering:
         ids = np.unique(np.array([lesson.track for lesson in lessons], np.int64))
         ids = self._space_of(rules).among(ids)
         return ids, TrackHistory.of(lessons, ids, self._likes - self._banned, self._banned)
+
+    def _rated_of(self, rules: PlayRules) -> Ints:
+        if self._rated is None:
+            self._rated = rated_sample(rules.listing, _RATED_EXAMPLES)
+            _release(rules)
+        return self._rated
 
     def _space_of(self, rules: PlayRules) -> Space:
         if not self._space:

@@ -16,6 +16,7 @@ from tonewheel.device.errors import TonewheelError, UnreadableAudio, UnusableFil
 from tonewheel.device.history.log import History
 from tonewheel.device.library import cue, walk
 from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
+from tonewheel.device.library.names import split_disc
 from tonewheel.device.library.tags import make_tags, read_tags
 from tonewheel.device.progress import Progress
 from tonewheel.device.scan.workers import JobFailure, Workers
@@ -23,7 +24,7 @@ from tonewheel.device.similarity import space
 from tonewheel.device.similarity.store import Analyses
 
 _WHOLE_FILE = [cue.Span(0.0, None, {})]
-_PER_TRACK_TAGS = ("title", "number", "artist_mbid", "track_mbid")
+_PER_TRACK_TAGS = ("title", "number", "artist_mbid", "track_mbid", "artists", "plays")
 
 FIRST_BATCH = 4
 _LARGEST_BATCH = 128
@@ -36,24 +37,29 @@ class FileContents:
     tracks: list[Track]
     """Their IDs are not assigned yet."""
     problem: str
-    """Why the CUE sheet that names this file doesn't fit it."""
+    """Why the CUE sheet that names this file doesn't fit it, or why its names may be garbled."""
     unreadable: dict[bytes, JobFailure]
     """The sheets that could not be read, whichever files they name."""
 
 
-def read_contents(root: Path, relative: bytes, sheets: tuple[bytes, ...]) -> FileContents:
+def read_contents(
+    root: Path, relative: bytes, sheets: tuple[bytes, ...], code_page: str = ""
+) -> FileContents:
     """Read one file. Its path and those of the CUE sheets beside it are relative to `root`."""
     name = PurePath(os.fsdecode(relative))
     container = inspect(root / name)
-    raw = read_tags(container)
+    raw = read_tags(container, code_page)
     with closing(open_for_excerpts(container)) as decoder:
         seconds = length_in_frames(decoder) / decoder.rate
     if not seconds:
         raise UnreadableAudio("the file holds no audio")
-    listings, unreadable = _listings(root, sheets, container.path)
+    listings, unreadable = _listings(root, sheets, container.path, code_page)
     spans, problem = _split([*listings, cue.parse_cue(raw.pop("cuesheet", ""))], seconds)
     if len(spans) > 1:
         raw = {key: text for key, text in raw.items() if key not in _PER_TRACK_TAGS}
+        if disc := split_disc(name.stem)[1]:
+            raw.setdefault("disc", str(disc))
+    problem = problem or (raw | spans[0].tags).get("problem", "")
     size = container.path.stat().st_size
     tracks = [
         Track(
@@ -72,14 +78,14 @@ def read_contents(root: Path, relative: bytes, sheets: tuple[bytes, ...]) -> Fil
 
 
 def _listings(
-    root: Path, sheets: tuple[bytes, ...], audio: Path
+    root: Path, sheets: tuple[bytes, ...], audio: Path, code_page: str
 ) -> tuple[list[list[cue.CueTrack]], dict[bytes, JobFailure]]:
     """Return what each sheet lists for `audio`, and the sheets that can't be read."""
     listings, unreadable = [], {}
     for path in sheets:
         sheet = root / os.fsdecode(path)
         try:
-            listings.append(cue.tracks_in(cue.read_cue(sheet), sheet, audio))
+            listings.append(cue.tracks_in(cue.read_cue(sheet, code_page), sheet, audio))
         except UnusableFile as error:
             unreadable[path] = JobFailure(f"it {error.problem}", permanent=True)
         except OSError as error:
@@ -174,14 +180,18 @@ class Intake:
                 for version, entry in entries
                 if entry.track.id in self.accounted
             )
+            self.library.set_grouped(False)
             self.library.files.forget_failures(read)
             self.library.files.put_failures(self._failures)
         self._failures.clear()
         self._stamps.clear()
 
     def _read(self, batch: Sequence[walk.FoundFile]) -> list[tuple[walk.FileVersion, LibraryEntry]]:
-        roots = self.library.folders.roots
-        jobs = {version: (roots[version[0]], version[1], sheets.paths) for version, sheets in batch}
+        roots, code_page = self.library.folders.roots, self.library.code_page
+        jobs = {
+            version: (roots[version[0]], version[1], sheets.paths, code_page)
+            for version, sheets in batch
+        }
         read = dict(self.workers.run(read_contents, jobs))
         entries = []
         for version, sheets in batch:  # in the walk's order, so that IDs don't depend on timing

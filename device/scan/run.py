@@ -9,7 +9,9 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.code_pages import LibrarySettings
 from tonewheel.device.library.folders import ProblemFile
+from tonewheel.device.library.grouping import regroup
 from tonewheel.device.library.walk import (
     FileVersion,
     FoundFile,
@@ -20,6 +22,7 @@ from tonewheel.device.library.walk import (
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.intake import FIRST_BATCH, Intake, mark_gone
 from tonewheel.device.scan.workers import Workers, affordable_workers
+from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.learned import NOT_EMBEDDED
 from tonewheel.device.similarity.space import load_space, measure_named, scanned_network
 from tonewheel.device.similarity.store import Analyses
@@ -130,6 +133,7 @@ def _scan(
 ) -> ScanReport:
     home, network = library.home, scanned_network(library.home, measure)
     with library.transaction():
+        library.use_code_page(read_settings(home, "library", LibrarySettings).code_page)
         if _awaits_network(home, library.measure):
             library.use_measure("compact")  # the space was lost, and this one needs no network
         if network:
@@ -147,6 +151,7 @@ def _scan(
                 update_derived(home, provisional=True)
                 published = library.count()
     mark_gone(library, unseen - intake.accounted)
+    regroup(library)
     for root, folder in list(library.folders.roots.items()):
         if not folder.is_dir() and not library.folders.has_tracks(root, missing_too=True):
             library.forget_folder(root)  # its tracks have all turned up elsewhere

@@ -1,5 +1,6 @@
 """Combine similarity by sound and by the web (Pohle 6), for tracks and for artists."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -94,10 +95,18 @@ class RelatedArtists:
         self._weight = artist_settings(home).web_weight
         self._share = load_share(home)
         with Library(home) as library:
-            sampled = {key: _some_rows(space, ids) for key, ids in library.ids_by_artist().items()}
-            sampled = {key: rows for key, rows in sampled.items() if len(rows)}
-            first = space.ids[[rows[0] for rows in sampled.values()]]
-            self._names = library.texts("main_artist", first.tolist())
+            own = library.ids_by_artist()
+            first = [int(ids.partition(",")[0]) for ids in own.values()]
+            names = dict(zip(own, library.texts("main_artist", first), strict=True))
+            tracks = defaultdict(list, {key: [ids] for key, ids in own.items()})
+            for track, artists in library.shared_tracks():
+                for name in artists.split("; ")[1:]:
+                    names.setdefault(artist_key(name), name)
+                    tracks[artist_key(name)].append(str(track))
+        sampled = {key: _some_rows(space, ",".join(ids)) for key, ids in tracks.items()}
+        sampled = {key: rows for key, rows in sampled.items() if len(rows)}
+        self._names = [names[key] for key in sampled]
+        self._has_own = np.array([key in own for key in sampled], bool)
         self.keys: list[str] = list(sampled)
         self._places = {key: place for place, key in enumerate(self.keys)}
         self._sounds = _mean_sounds(space, list(sampled.values()))
@@ -128,7 +137,8 @@ class RelatedArtists:
         seed = self._places[self.find(name).key]
         weight = self._weight if weight is None else weight
         order = np.argsort(-(self._sounds @ self._sounds[seed]), kind="stable")
-        order = order[order != seed]
+        # A mere guest sounds just like the host, which is no news.
+        order = order[(order != seed) & self._has_own[order]]
         rows = self.rows[order]
         scores = np.full(len(order), np.nan, np.float32)
         if web is not None:

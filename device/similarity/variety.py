@@ -106,5 +106,5 @@ def _song_keys(track: Track, recording: Recording) -> list[Hashable]:
 
 
 def _source_keys(track: Track) -> list[Hashable]:
-    sources = {"artist": track.tags.artist_key, "album": track.tags.album_key}
-    return [(kind, key) for kind, key in sources.items() if key]
+    sources = [("album", track.tags.album_key), *(("artist", k) for k in track.tags.artist_keys)]
+    return [source for source in sources if source[1]]

@@ -12,7 +12,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.listing import Listing
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.storage.arrays import Mask
-from tonewheel.device.text import fold
+from tonewheel.device.text import fold, plain
 from tonewheel.device.wheel import words
 from tonewheel.device.wheel.words import FAST, SLOW, Words
 
@@ -45,8 +45,8 @@ class TrackFilter:
             beats = words.tempi(listing)
             mask &= (beats > 0) & (beats >= self.tempo[0]) & (beats <= self.tempo[1])
         if self.artists:
-            artists = [words.artist_words(listing)]
-            mask &= np.any([_having("artist", a, artists, artist_key) for a in self.artists], 0)
+            artists = [words.artist_words(listing), words.credited_words(listing)]
+            mask &= np.any([_having("artist", a, artists, _typed_artist) for a in self.artists], 0)
         if self.genres:
             genres = [words.genre_words(listing)]
             mask &= np.any([_having("genre", genre, genres, fold) for genre in self.genres], 0)
@@ -95,6 +95,10 @@ def parse_tempo(text: str) -> tuple[float, float]:
     raise ValueError(f"'{text}' is not slow, medium, fast or beats a minute, such as 120-140.")
 
 
+def _typed_artist(name: str) -> str:
+    return plain(artist_key(name))
+
+
 def _having(
     what: str, text: str, kinds: list[Words], key: Callable[[str], str], is_broad: bool = False
 ) -> Mask:
@@ -102,7 +106,7 @@ def _having(
 
     Another word does so only if no track has it whole, or among the first kind if it `is_broad`.
     """
-    wanted = key(text)
+    wanted, spelt = key(text), fold if key is fold else plain
 
     def whole(word: str) -> bool:
         return key(word) == wanted
@@ -110,7 +114,7 @@ def _having(
     def within(word: str) -> bool:
         parts = word.replace("-", " ").split()
         runs = (parts[a:b] for b in range(len(parts) + 1) for a in range(b))
-        return wanted in fold(word) and any(fold("".join(run)) == wanted for run in runs)
+        return wanted in spelt(word) and any(spelt("".join(run)) == wanted for run in runs)
 
     if is_broad and (mask := kinds[0].tracks_with(within)).any():
         return mask

@@ -168,6 +168,12 @@ def artist_words(listing: Listing) -> Words:
     return _single(vocabulary, listing["artist_key"], weight=0.7)
 
 
+def credited_words(listing: Listing) -> Words:
+    """All the artists of the tracks that have several."""
+    credits = [text.split("; ") if text else [] for text in listing.texts("artists")]
+    return unified(credits, listing["artists"], weight=0.7)
+
+
 def texture_words(listing: Listing) -> Words:
     return _graded(listing["h2a"], _TEXTURE, weight=0.35)
 

@@ -8,15 +8,17 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import PurePath
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
 
 from tonewheel.device.delivery.manifest import Asked, TrackTransfer
-from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.library.catalogue import Library, Tags, Track
 from tonewheel.device.library.listing import load_listing
+from tonewheel.device.library.names import artist_key, main_artist
 from tonewheel.device.playable import held_back, playable
 from tonewheel.device.similarity.duplicates import load_duplicates
 from tonewheel.device.similarity.model import Space
@@ -76,8 +78,7 @@ def transfer_for(library: Library, track: Track, options: Asked, why: str) -> Tr
         stem = f"{track.tags.number:02} {track.tags.title}".replace("/", "_")
     # The track's ID already identifies the audio. A stamp would change when a drive moves.
     form = (encoding, bitrate(options)) if encoding else track.size
-    # Tags that 0.1.0 didn't read count only where they are set, so its copies stay current.
-    tags = (*astuple(track.tags)[:_FIRST_TAGS], *filter(None, (track.tags.mood, track.tags.bpm)))
+    tags = _tags_of_edition(track.tags, is_encoded=bool(encoding))
     edition = hashlib.blake2b(ascii((form, tags)).encode(), digest_size=8)
     return TrackTransfer(
         track=track.id,
@@ -88,6 +89,23 @@ def transfer_for(library: Library, track: Track, options: Asked, why: str) -> Tr
         tags=track.tags,
         why=why,
     )
+
+
+def _tags_of_edition(tags: Tags, *, is_encoded: bool) -> tuple[object, ...]:
+    """Return the tags whose change is worth sending a file again.
+
+    The others, and all that follows from the rest of the library, reach a player without the file.
+    """
+    own = replace(
+        tags,
+        main_artist=main_artist(tags.artist),
+        artist_key=artist_key(tags.artist),
+        album_key=tags.own_album_key or tags.album_key,
+    )
+    if tags.side and not is_encoded:
+        own = replace(own, number=int(tags.side.lstrip(ascii_uppercase) or 0))
+    has_album_gain = is_encoded and tags.album_gain_db is not None
+    return astuple(own)[:_FIRST_TAGS] + (tags.album_gain_db,) * has_album_gain
 
 
 def _encoded_size(seconds: float, options: Asked) -> int:

@@ -191,8 +191,10 @@ class Recommender:
 
         When no promising track is left, the `comebacks` go before the others.
         """
-        parts = [eligible & unsent, eligible & ~unsent]
-        if not (judged := len(np.unique(self._listening.rows))):
+        ratings = self._listening.ratings
+        unknown = eligible & (ratings >= 0)  # there is nothing to explore in a bad rating
+        parts = [unknown & unsent, unknown & ~unsent]
+        if not (judged := len(np.union1d(self._listening.rows, np.flatnonzero(ratings)))):
             typical = self._typical(np.flatnonzero(parts[0]))
             parts = [typical, parts[0] & ~typical, parts[1]]
         to_explore = np.concatenate([self._evenly(np.flatnonzero(part)) for part in parts])
@@ -200,7 +202,8 @@ class Recommender:
             return ((row, "first") for row in to_explore.tolist())
         for_taste = self._by_taste(np.flatnonzero(eligible), chosen)
         is_good = self._taste[for_taste] >= min(_PROMISING, self._taste.max() - _NOVELTY)
-        is_good |= not self._listening.is_positive.any()
+        is_good |= not self._listening.likes_any
+        is_good &= ratings[for_taste] >= 0
         good, poor = for_taste[is_good], for_taste[~is_good]
         for_taste = np.r_[good, comebacks, poor]
         reasons = ["taste"] * len(good) + ["again"] * len(comebacks) + ["room"] * len(poor)
@@ -212,6 +215,7 @@ class Recommender:
             (np.arange(len(for_taste)) + lead) / max(share, 1e-9),
             (np.arange(len(to_explore)) + 1 - lead) / max(1 - share, 1e-9),
         ]
+        due[: len(for_taste)][ratings[for_taste] < 0] = np.inf
         order = due.argsort(kind="stable")
         offered = zip(np.r_[for_taste, to_explore][order].tolist(), order.tolist(), strict=True)
         return ((row, reasons[index]) for row, index in offered)
@@ -232,7 +236,7 @@ class Recommender:
     def _by_taste(self, rows: Ints, chosen: Ints) -> Ints:
         listening = self._listening
         scores = self._taste[rows] - _NOVELTY * (listening.sums(listening.is_listen)[rows] > 0)
-        if not listening.is_positive.any():
+        if not listening.likes_any:
             # Skips show only what to avoid. The track least like them is just an outlier.
             worst, others = np.split(rows[scores.argsort(kind="stable")], [len(rows) // 3])
             return np.concatenate([self._evenly(others), worst[::-1]])

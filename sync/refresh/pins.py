@@ -12,11 +12,11 @@ from typing import Literal, NamedTuple
 
 from tonewheel.device.errors import TonewheelError, explain
 from tonewheel.device.library.catalogue import Library, Track
-from tonewheel.device.library.lookup import find_track, search_tracks
-from tonewheel.device.library.playlist import read_m3u
+from tonewheel.device.library.lookup import find_track, named, search_tracks
+from tonewheel.device.library.playlist import playlist_entries
 from tonewheel.device.text import fold, printable
 
-_MOST_LABELS = 5
+_MOST_LABELS, _MOST_ENTRIES = 5, 200
 
 
 class Pin(NamedTuple):
@@ -57,9 +57,9 @@ def pin_for(library: Library, text: str, *, album: bool = False) -> Pin:
         return Pin("playlist", str(Path(text).resolve()))
     if not album:
         return Pin("track", str(find_track(library, text).id))
-    found = [track.tags for track in search_tracks(library, text, limit=200)]
-    exact = [tags for tags in found if fold(tags.album) == fold(text)]
-    albums = {tags.album_key for tags in exact or found}
+    found = search_tracks(library, text, limit=200)
+    exact = named(found, text, lambda track: [track.tags.album])
+    albums = {track.tags.album_key for track in exact or found}
     key = albums.pop() if len(albums) == 1 else find_track(library, text).tags.album_key
     if not key:
         raise TonewheelError(f"'{text}' is on no album.")
@@ -131,6 +131,8 @@ def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:
 
 
 def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> ResolvedPin:
+    if not members and not library.album(pin.key):
+        members = [_member(library, track) for track in library.former_album(pin.key)]
     known = list(library.tracks(member.track for member in members))
     keys = Counter(t.tags.album_key for t in known if t.tags.album_key and not t.missing)
     if keys and pin.key not in keys:
@@ -162,17 +164,16 @@ def _read_playlist(library: Library, pin: Pin, remembered: list[PinnedTrack]) ->
     for member in remembered:
         by_entry[member.entry][member.track] = member
     members, unknown = [], []
-    for entry in map(str, read_m3u(Path(pin.key))):
-        tracks = [] if "\0" in entry else library.at(Path(entry))
+    for path, tracks in playlist_entries(library, Path(pin.key)):
+        entry = str(path)
         if tracks and not (tracks[0].missing and by_entry[entry]):
             members += [_follow_track(library, _member(library, t, entry)) for t in tracks]
         elif by_entry[entry]:
             members += by_entry[entry].values()
         else:
             unknown.append(printable(entry))
-    return ResolvedPin(
-        pin, members, [with_labels("not in the library", unknown)] if unknown else []
-    )
+    problems = [with_labels("not in the library", unknown, _MOST_ENTRIES)] if unknown else []
+    return ResolvedPin(pin, members, problems)
 
 
 def _moved(library: Library, pin: Pin, members: list[PinnedTrack]) -> Iterator[ResolvedPin]:
@@ -188,7 +189,7 @@ def _moved(library: Library, pin: Pin, members: list[PinnedTrack]) -> Iterator[R
                 yield found
 
 
-def with_labels(reason: str, labels: Sequence[str]) -> str:
+def with_labels(reason: str, labels: Sequence[str], most: int = _MOST_LABELS) -> str:
     """Format a reason with the labels of the first few tracks that it applies to."""
-    more = f" and {len(labels) - _MOST_LABELS:,} more" if len(labels) > _MOST_LABELS else ""
-    return f"{reason}: {'; '.join(labels[:_MOST_LABELS])}{more}"
+    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return f"{reason}: {'; '.join(labels[:most])}{more}"

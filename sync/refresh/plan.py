@@ -138,8 +138,10 @@ def make_plan(
 
 
 def track_history(home: Home, history: PlayerHistory, candidates: Candidates) -> TrackHistory:
-    lessons = lessons_in(history.events, load_listing(home))
-    return TrackHistory.of(lessons, candidates.ids, history.liked, history.banned)
+    listing = load_listing(home)
+    lessons = lessons_in(history.events, listing)
+    heard = TrackHistory.of(lessons, candidates.ids, history.liked, history.banned)
+    return heard.rated(listing, candidates.ids)
 
 
 def commit_plan(home: Home, plan: Plan, inventory: Inventory | None = None) -> None:

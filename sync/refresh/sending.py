@@ -6,13 +6,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from tonewheel.device.delivery import manifest
 from tonewheel.device.delivery.receive import digest_of
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home, check_card
-from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.library.catalogue import Library, Tags, Track
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
 from tonewheel.device.similarity.model import Space
@@ -25,6 +26,8 @@ from tonewheel.sync.refresh.plan import Plan
 from tonewheel.sync.refresh.players import PlayerStore
 
 _ENCODE_TIMEOUT = 1800  # seconds
+_MOST_RETAGGED = 20_000
+"""The rest wait for the next sync, so that a manifest stays within the limit of a message."""
 
 
 class Outbox:
@@ -48,11 +51,13 @@ class Outbox:
             self.tracks = {track.id: track for track in library.tracks(held)}
             space = load_space(home, library.measure) or Space.empty(library.measure)
             self.space = space.subset([*held, *(c.track for c in plan.removed), *plan.own])
+            transfers = transfers_to_send(library, self.tracks.values(), plan, inventory)
             self.manifest = manifest.Manifest(
                 time=now,
                 rank=rank,
                 measure=library.measure,
-                transfers=transfers_to_send(library, self.tracks.values(), plan, inventory),
+                transfers=transfers,
+                retagged=_retagged(self.tracks, transfers, inventory),
                 leaving=plan.removed,
                 verdicts=plan.verdicts,
                 covers=list(self._covers(progress)),
@@ -146,6 +151,23 @@ def transfers_to_send(
     # runs out. Then folder by folder, which is kindest to the disk and the card.
     due = (transfer for transfer in transfers if transfer.edition != editions.get(transfer.track))
     return sorted(due, key=lambda t: (t.track not in editions, t.why != "pinned", t.name))
+
+
+def _retagged(
+    tracks: Mapping[int, Track],
+    transfers: Iterable[manifest.TrackTransfer],
+    inventory: manifest.Inventory,
+) -> dict[int, Tags]:
+    """Return the tags of the copies that stay, where the player's library has others."""
+    coming = {transfer.track for transfer in transfers}
+    stale = (
+        (track.id, track.tags)
+        for copy in inventory.copies
+        if (track := tracks.get(copy.track))
+        and track.id not in coming
+        and copy.tags not in (None, track.tags.checksum)
+    )
+    return dict(islice(stale, _MOST_RETAGGED))
 
 
 def _given_names(home: Home, held: set[int]) -> dict[str, list[int]]:

@@ -7,6 +7,7 @@ import ssl
 import subprocess
 from pathlib import Path
 
+import mutagen
 import pytest
 
 from tests.support import needs
@@ -185,3 +186,26 @@ def test_a_read_only_copy_lists_and_plays(old, home):
     played = [Path(event["path"]) for event in events if event["event"] == "playing"]
     assert played[0] == Path(old.printed[f"{home} tonewheel status"][0]["path"])
     assert len(set(played)) == 2
+
+
+def test_a_better_reading_of_the_tags_keeps_ids_pins_history_and_artist_data(old):
+    """The pinned album turns out to be two, and one of its tracks a duet with a known artist."""
+    folder = old.music / "Café Minuit" / "Café Minuit Live"
+    for path in sorted(folder.glob("*.opus")):
+        file, second = mutagen.File(path), path.name >= "03"
+        file["musicbrainz_albumid"] = f"{int(second):08}-371d-4a53-9f7f-80522fb7f3cb"
+        file["tracknumber"] = str(int(path.name[:2]) - 2 * second)
+        if "Indigo" in path.name:
+            file["artist"] = "Café Minuit & Zion Harbour"
+        file.save()
+    (report,) = old.ask("home tonewheel scan")
+    assert report["analysed"] == 0
+    for line, field in (("wheel", "id"), ("history", "track")):
+        then = old.printed[f"home tonewheel {line}"]
+        assert [row[field] for row in old.ask(f"home tonewheel {line}")] == [r[field] for r in then]
+    assert_prints_the_same(old, "home tonewheel-sync artist --all")
+    assert "Indigo" in {
+        row["title"] for row in old.ask("home tonewheel shuffle --artist", "Zion Harbour")
+    }
+    old.ask("home tonewheel-sync run", old.card, "--tracks", 5)
+    assert {"Indigo", "Kestrel", "Lantern"} <= {r["title"] for r in old.ask("card tonewheel wheel")}
