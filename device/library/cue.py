@@ -60,8 +60,12 @@ def read_cue(sheet: Path, code_page: str = "") -> list[CueTrack]:
         # Without the sheet's English words, which would outweigh its names.
         lines = (_KEYWORD.sub(b"", line) for line in data.splitlines() if not line.isascii())
         reading = reading_of(b"\n".join(lines), code_page)
-    if not (tracks := parse_cue(re.sub(r"\r\n?", "\n", reading.text(data)))):
-        raise UnusableFile(sheet, "lists no tracks.")
+    text = re.sub(r"\r\n?", "\n", reading.text(data))
+    if not (tracks := parse_cue(text)):
+        is_text = not re.search("[\0\ufffd]", text)
+        raise UnusableFile(
+            sheet, "lists no tracks." if is_text else "is not text that can be read."
+        )
     for track in tracks if reading.problem else ():
         track.tags["problem"] = reading.problem
     return tracks
