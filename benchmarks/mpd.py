@@ -12,6 +12,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from queue import SimpleQueue
@@ -86,6 +87,7 @@ def gaps(home):
         time.sleep(3)
         for name, target, argument in (
             ("no client", time.sleep, 10),
+            ("1 listing", partial(_list_everything, clients=1), port),
             (f"{_CLIENTS} listings", _list_everything, port),
         ):
             pulls.clear()
@@ -109,7 +111,7 @@ def _seconds(client, request, repeat=1):
     return statistics.median(times)
 
 
-def _list_everything(port):
+def _list_everything(port, clients=_CLIENTS):
     def read(request):
         with closing(MpdConnection(port)) as client:
             client.socket.settimeout(None)
@@ -120,7 +122,7 @@ def _list_everything(port):
             assert tail == b"\nOK\n"
 
     with ThreadPoolExecutor(_CLIENTS) as pool:
-        list(pool.map(read, (_EVERYTHING * _CLIENTS)[:_CLIENTS]))
+        list(pool.map(read, (_EVERYTHING * clients)[:clients]))
 
 
 def _peak(player):
