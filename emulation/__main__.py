@@ -33,6 +33,7 @@ def main() -> None:
     add("--tracks", type=int, default=1000, help="tracks to scan (1000)")
     add("--seconds", type=int, default=3, help="the length of each (3)")
     add("--minutes", type=float, default=60, help="of play, for counting writes (60)")
+    add("--boots", type=int, default=3, help="pairs to time (3)")
     add("--releases", nargs="+", choices=PYTHONS, default=list(PYTHONS), help="for 'fresh'")
     add("--cores", type=int, default=1, help="of the guest (1)")
     add("--folder", type=Path, help="keep the installed cards here, and use those that are there")

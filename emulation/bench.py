@@ -1,14 +1,15 @@
 """What the proof's steps share: music that can be told apart, a home computer, and cards."""
 
 import json
+import math
 import subprocess
 import sys
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
+import av
 import numpy as np
-import soundfile
 
 from emulation.image import call, write_card
 from emulation.machine import HOME_COMPUTER, RATE, Machine, require
@@ -22,6 +23,7 @@ PYTHON = "/opt/tonewheel/bin/python"
 HANDS = f"{PYTHON} /home/pi/tonewheel/emulation/hands.py"
 PORT = 18766
 
+_LOOP_SECONDS = 3
 _LOWEST_PILOT, _PILOT_STEP, _PILOTS = 5000, 40, 100
 _HISTORY = """from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
@@ -35,15 +37,22 @@ def write_music(folder: Path, count: int, seconds: float) -> Path:
     (album := folder / "Björk").mkdir(parents=True)
     rate = 44_100
     for number in range(count):
-        music = synthesise(STYLES[number % len(STYLES)], number, min(seconds, 5), rate)
-        music = np.resize(music, (int(seconds * rate), *music.shape[1:]))
+        music = synthesise(STYLES[number % len(STYLES)], number, _LOOP_SECONDS, rate)[:, 0]
         pitch = _LOWEST_PILOT + _PILOT_STEP * (number % _PILOTS)
-        pilot = np.sin(2 * np.pi * pitch / rate * np.arange(len(music)))
-        mix = (0.4 * music.T + 0.2 * pilot).T
-        soundfile.write(
-            album / f"{number:04}.mp3", mix, rate, bitrate_mode="CONSTANT", compression_level=0.65
-        )
+        mix = 0.4 * music + 0.2 * np.sin(2 * np.pi * pitch / rate * np.arange(len(music)))
+        loops = math.ceil(seconds / _LOOP_SECONDS)
+        (album / f"{number:04}.mp3").write_bytes(_bare_mp3(mix, rate) * loops)
     return folder
+
+
+def _bare_mp3(samples, rate: int) -> bytes:
+    """With no header, so that its bytes can be repeated."""
+    frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "fltp", "mono")
+    frame.rate = rate
+    encoder = av.CodecContext.create("libmp3lame", "w")
+    encoder.sample_rate, encoder.layout, encoder.format = rate, "mono", "fltp"
+    encoder.bit_rate, encoder.options = 64_000, {"compression_level": "7"}
+    return b"".join(map(bytes, [*encoder.encode(frame), *encoder.encode(None)]))
 
 
 def pilot(samples) -> str | None:
@@ -57,9 +66,10 @@ def pilot(samples) -> str | None:
     return f"{number:04}.mp3" if is_tone else None
 
 
-def records(text: str, event: str) -> list[dict]:
+def records(text: str, **fields) -> list[dict]:
+    """Return the whole lines of JSON that have these fields."""
     lines = (line for line in text.splitlines() if line.startswith("{") and line.endswith("}"))
-    return [record for record in map(json.loads, lines) if record.get("event") == event]
+    return [record for record in map(json.loads, lines) if fields.items() <= record.items()]
 
 
 def history(box: Machine) -> Counter:

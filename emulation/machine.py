@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import socket
 import subprocess
@@ -74,6 +75,7 @@ class Machine:
 
     def __exit__(self, kind, error, traceback):
         try:
+            self._unread = b""
             if error and self._qemu.poll():
                 print((self._folder / "qemu.txt").read_text()[-1000:])
             elif isinstance(error, Failure) and self._qemu.returncode is None:
@@ -118,16 +120,18 @@ class Machine:
 
     def wait_until_off(self, timeout: float = 300) -> None:
         """A restart ends qemu too, since the firmware must read the card again."""
-        try:
-            self._qemu.wait(timeout)
-        except subprocess.TimeoutExpired:
-            raise Failure(f"The box is still on.\n{self.printed()[-4000:]}") from None
+        deadline = time.monotonic() + timeout
+        while self._qemu.poll() is None:
+            text = self.printed(0.5)
+            has_failed = re.search(rf"{_END.decode()}[12]\n", text)
+            require(not has_failed and time.monotonic() < deadline, f"Still on:\n{text[-4000:]}")
 
     def shut_down(self) -> None:
         self.start("systemctl poweroff")
         self.wait_until_off()
 
     def plug(self, stick: Path) -> None:
+        self.run("true")  # the guest has booted
         file = {"driver": "file", "filename": str(stick)}
         self._node = f"stick{time.monotonic_ns()}"
         self.monitor("blockdev-add", {"driver": "raw", "node-name": self._node, "file": file})
@@ -177,6 +181,8 @@ class Machine:
         is_ready = select.select([self._qemu.stdout], [], [], timeout)[0]
         chunk = os.read(self._qemu.stdout.fileno(), 1 << 16) if is_ready else b""
         self._unread += chunk
+        with open(self._folder / "shell.txt", "ab") as transcript:
+            transcript.write(chunk)
         return chunk
 
 

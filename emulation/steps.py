@@ -36,7 +36,9 @@ from emulation.machine import Failure, Machine, boot_file, require
 
 _RELEASED = "1053747"
 _CUT_WINDOW = 20
-"""A cut comes within so many seconds of the first logged event. A sync takes about as long."""
+"""A cut comes within so many seconds, once a sync has begun and an event has been logged."""
+_AWAIT_SYNC = """until grep -q ":$(stat -c %i /data/tonewheel/derived/sync.lock) " /proc/locks
+do sleep 0.5; done"""
 _AWAIT_STICK = "until [ -e /dev/sda1 ]; do sleep 0.2; done"
 _SYSTEM_FILES = """cd /media/root-ro
 find . /boot/firmware -xdev -path ./data -prune -o -printf '%p %s %C@\\n' | md5sum"""
@@ -64,7 +66,7 @@ def _stick(bench: Bench) -> Path:
 def _turn(box: Machine) -> str:
     """Turn the knob, and hear the track that the player says it has come to."""
     before = box.listen(pilot)
-    playing = records(box.run(f"{HANDS} knob turn"), "playing")
+    playing = records(box.run(f"{HANDS} knob turn"), event="playing")
     require(playing, "The knob changed nothing.")
     after = Path(playing[-1]["path"]).name
     require(after != before, "The knob led back to the same track.")
@@ -128,11 +130,11 @@ def cards(bench: Bench, options):
             said = box.run("until grep . /tmp/cut; do sleep 1; done; sleep 2; umount -l /mnt")
             require("put the card back" in said and "Traceback" not in said, said)
             box.plug(stick)
-            result = json.loads(box.run(f"{mount}; {sync} 20 --name {kind}"))
+            (result,) = records(box.run(f"{mount}; {sync} 20 --name {kind}"))
             require(not result["unfinished"] and not result["problems"], result)
             box.run(f"umount /mnt; {mount}; diff -r /data/all /mnt/card/music")
             played = box.run(f"echo status | {play}; umount /mnt")
-            require(records(played, "playing"), played)
+            require(records(played, event="playing"), played)
             box.pull()
             yield f"{kind}: pulled in mid-sync; after the next, 20 exact copies that play"
 
@@ -164,7 +166,7 @@ def scan(bench: Bench, options):
             box.listen(pilot, timeout=60)
             if box.run("grep -l 'scan.backgroun[d]' /proc/[0-9]*/cmdline || true") == "":
                 break
-        status = json.loads(box.run(f"{AS_PI} tonewheel status --json"))
+        (status,) = records(box.run(f"{AS_PI} tonewheel status --json"))
         require(status["tracks"] == options.tracks and status["network"], status)
         box.run(f"{AS_PI} tonewheel doctor | grep 'The network has heard every track'")
         box.run("grep -x 'oom_kill 0' /proc/vmstat; test $(wc -l </proc/swaps) = 1")
@@ -207,17 +209,20 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
             if done in (0, count):
                 files.add(box.run(_SYSTEM_FILES))
             if done == count:
-                result = json.loads(box.run(f"{pull} 40"))
+                (result,) = records(box.run(f"{pull} 40"))
                 notes = box.run(f"{AS_PI} tonewheel doctor --json || true")
                 sums = box.run("find /data/tonewheel/music -name '*.mp3' -exec md5sum {} +")
                 break
+            box.run(_AWAIT_SYNC)
             box.start(f"tail -n +1 -f /tmp/pulls & {HANDS} rate")
-            while not records(box.printed(1), "logged"):
+            while not records(box.printed(1), event="logged"):
                 require(box.uptime() < 600, f"{kind}: nothing is logged after {done} cuts.")
             time.sleep(chance.uniform(0, _CUT_WINDOW))
             box.cut_power()
             printed = box.printed()
-        expected = found + Counter(f"{e['kind']} {e['track']}" for e in records(printed, "logged"))
+        expected = found + Counter(
+            f"{e['kind']} {e['track']}" for e in records(printed, event="logged")
+        )
         pulls += printed.count('"added"')
         print(
             f"  {kind}: cut {done + 1} at {box.uptime():.0f} s, "
@@ -232,7 +237,7 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
         for path in (bench.folder / "music").rglob("*.mp3")
     }
     exact = len(sound & {line.split()[0] for line in sums.splitlines()})
-    stores = [each for each in map(json.loads, notes.splitlines()) if each["check"] == "databases"]
+    stores = records(notes, check="databases")
     troubles = [each["detail"] for each in stores if each["state"] != "ok"]
     yield (
         f"{kind}: played after each of {count} cuts; "
@@ -267,7 +272,7 @@ def wear(bench: Bench, options):
 def boot(bench: Bench, options):
     """Time the boot to sound, and in turn that of the same card with the player masked."""
     card, sound, idle = bench.synced(), [], []
-    for _ in range(3):
+    for _ in range(options.boots):
         with Machine(card) as box:
             box.listen(pilot)
             sound.append(box.uptime())
@@ -323,7 +328,7 @@ def fresh(bench: Bench, options):
     for release in options.releases:
         write_card(bench.card, fresh=release)
         with Machine(bench.card, clock=True) as box:
-            box.start(f"{INSTALL} --remote --dac hifiberry-dac")
+            box.start(f"{INSTALL} --dac hifiberry-dac")
             box.wait_until_off(7200)
             require("Done." in box.printed(), box.printed())
             minutes = box.uptime() / 60
