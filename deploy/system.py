@@ -73,6 +73,8 @@ class System:
             new.symlink_to(content.target)
         else:
             mode = 0o440 if "/sudoers.d/" in name else 0o755 if content[:2] == "#!" else 0o644
+            if path.is_file() and mode == 0o644:  # settings may be private
+                mode = path.stat().st_mode & 0o777
             with open(os.open(new, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
                 file.write(content.encode(errors="surrogateescape"))
                 file.flush()

@@ -220,7 +220,9 @@ def test_a_box_built_by_hand_keeps_its_user_pins_partition_and_settings(pi, monk
     )
     link.symlink_to(f"/{UNITS}/tonewheel@.service")
     monkeypatch.setattr(Path, "is_mount", lambda path: path == pi.root / "data")
+    (pi.root / SETTINGS).chmod(0o600)
     pi.install()
+    assert (pi.root / SETTINGS).stat().st_mode & 0o777 == 0o600
     assert pi[CONFIG] == config
     assert pi[FSTAB].count("/data") == 1
     assert pi[CMDLINE] == f"{edits.OVERLAY} {FRESH[CMDLINE]}\n"
