@@ -15,7 +15,7 @@ from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import STAGING, CardGone, Home, check_card, holding
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import load_listing
-from tonewheel.device.library.walk import Walk
+from tonewheel.device.library.walk import SELDOM_MUSIC, Walk
 from tonewheel.device.progress import Progress
 from tonewheel.device.similarity import space
 from tonewheel.device.similarity.artists import load_share, save_share, share_file
@@ -189,7 +189,8 @@ def take_inventory(player: Home) -> Inventory:
 def _music_folders(player: Home) -> list[Path]:
     """Return the folders at the top of the player's home that hold music."""
     paths = (Path(os.fsdecode(name)) for (_, name, _), _ in Walk({0: player.path}, player.path))
-    folders = {player.path / path.parts[0] for path in paths if path.parent.parts}
+    songs = (path for path in paths if path.suffix.lower() not in SELDOM_MUSIC)
+    folders = {player.path / path.parts[0] for path in songs if path.parent.parts}
     # Links, which may lead to the home computer's music, and other players' homes are left out.
     return sorted(
         folder

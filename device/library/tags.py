@@ -148,7 +148,7 @@ def _place_of(key: str) -> tuple[int, str] | None:
     if rest and first in ("rating", "playcount"):
         return 8, "rating_share" if first == "rating" else "plays"
     bare = re.sub(r"^wm/|[ _/.-]", "", key.rpartition(":")[2].lower())
-    return _NAME_OF.get(bare) if first not in ("apic", "geob", "priv", "wxxx") else None
+    return _NAME_OF.get(bare) if first not in ("apic", "geob", "priv", "rva2", "wxxx") else None
 
 
 def _text(value: Any) -> str | bytes:

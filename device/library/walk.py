@@ -38,6 +38,8 @@ _DECODABLE = (
     b" .weba .3ga"
 )
 _ONLY_REPORTED = b".m4p .aa .aax .ofr .oma .ra .mid .midi .xm .s3m .sid"
+SELDOM_MUSIC = frozenset({".mp4", ".webm", ".asf", ".amr", ".3ga", ".mid", ".midi"})
+"""Such files alone make a folder on a card no music folder: they are videos or ring tones."""
 _AUDIO = frozenset(_DECODABLE.split() + _ONLY_REPORTED.split())
 # Not every name with a leading dot is hidden: "...And Justice for All" is an album.
 _CLUTTER = re.compile(

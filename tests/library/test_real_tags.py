@@ -67,6 +67,7 @@ def txxx(name, text):
         (id3.TDOR(text=["0000"]), "year", 2015),
         (id3.TDOR(text=["1971"]), "year", 1971),
         (txxx("originalyear", "1971"), "year", 1971),
+        (id3.RVA2(desc="track", channel=1, gain=-3, peak=0.5), "number", 0),
         (id3.TCMP(text=["1"]), "compilation", True),
     ],
 )

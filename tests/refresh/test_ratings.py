@@ -73,3 +73,10 @@ def test_a_joint_credit_counts_for_both_in_every_list_and_resends_nothing(stocke
         assert {row["title"] for row in drawn} == {"Song 01", "Song 51"}
         (related,) = records("--home", home.path, "related", "Artist 1", "-n", 20)
         assert len(related["similar"]) == 6  # and the duo is no seventh
+
+
+def test_a_folder_of_videos_on_a_card_is_no_music_folder(stocked, card):
+    sync(stocked, card, tracks=1)
+    (card.path / "Videos").mkdir()
+    (card.path / "Videos" / "holiday.mp4").write_bytes(b"no music")
+    assert sync(stocked, card).problems == []
