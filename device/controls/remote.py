@@ -4,7 +4,7 @@ import json
 import os
 import socket
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from tonewheel.device.errors import TonewheelError
@@ -45,6 +45,14 @@ def send_command(home: Home, line: str) -> list[EventRecord]:
     if not quitting:
         raise NoPlayer("The player stopped before it answered.")
     return records
+
+
+def tell(home: Home, line: str) -> None:
+    """Send a command to the player, if one runs, without waiting for it."""
+    with socket.socket(socket.AF_UNIX) as connection, suppress(OSError):
+        connection.setblocking(False)
+        connection.connect(os.fspath(socket_path(home)))
+        connection.sendall(os.fsencode(line) + b"\n")
 
 
 def events(home: Home) -> Generator[EventRecord, None, None]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_LINE_LENGTH = 8192
 _MAX_NUMBER = 1e9
+_ID = "#[0-9]{1,18}"
 
 
 class BadCommand(TonewheelError):
@@ -50,6 +51,13 @@ class Sweep(Command):
 @dataclass(frozen=True)
 class Goto(Command):
     """Play the track at `place`: a path, words of artist and title, `@POSITION` or `#TRACK_ID`."""
+
+    place: str
+
+
+@dataclass(frozen=True)
+class Point(Command):
+    """Turn the knob to a place, as in Goto, and rest there."""
 
     place: str
 
@@ -183,6 +191,10 @@ class Undo(Command):
     """Take back the last like, ban, skip or move."""
 
 
+class Reload(Command):
+    """Take up the likes and bans that another program has recorded."""
+
+
 class Status(Command):
     """Ask for a Layout, a Playing, an Upcoming and a Controls event."""
 
@@ -255,7 +267,17 @@ def _shuffle(text: str) -> Shuffle:
     return Shuffle(region.strip(), TrackFilter(decades=(parse_decade(decade),)))
 
 
+def _rate(text: str) -> Rate:
+    track, verdict = text.lower().split()
+    verdicts: dict[str, Literal["like", "ban"] | None] = {"like": "like", "ban": "ban", "off": None}
+    if verdict not in verdicts or not re.fullmatch(_ID, track):
+        raise ValueError(text)
+    return Rate(int(track[1:]), verdicts[verdict])
+
+
 def _list(text: str) -> List:
+    if re.fullmatch(f"{_ID}( {_ID})+", text):
+        return List("Selection", ids=tuple(int(each[1:]) for each in text.split()))
     return List(steps=_integer(text)) if re.fullmatch("[+-][0-9]+", text) else List(text)
 
 
@@ -266,7 +288,7 @@ def _pause(text: str) -> Pause:
 _WITHOUT_ARGUMENT: dict[str, Command] = {
     kind.__name__.lower(): kind()
     for kind in Command.__subclasses__()
-    if kind not in (Goto, Wait, Requeue, Rate)
+    if kind not in (Goto, Point, Wait, Requeue, Rate)
 } | {"play": Pause(paused=False)}
 
 _PLACE = "a path, words of artist and title, @POSITION or #ID"
@@ -274,6 +296,7 @@ _WITH_ARGUMENT: dict[str, tuple[Callable[[str], Command], str]] = {
     "turn": (lambda text: Turn(_integer(text)), "a whole number of detents, such as 3 or -1"),
     "sweep": (_sweep, "a whole number of regions, and perhaps a pace from 0 to 1"),
     "goto": (Goto, _PLACE),
+    "point": (Point, _PLACE),
     "pause": (_pause, "on or off"),
     "volume": (_volume, "a percentage, such as 60, +5 or -5"),
     "seek": (_seek, "a time, such as 90, 1:30, +10 or -10"),
@@ -281,10 +304,11 @@ _WITH_ARGUMENT: dict[str, tuple[Callable[[str], Command], str]] = {
     "shuffle": (_shuffle, "a region, all or off, and perhaps decade:1980s"),
     "radio": (Radio, f"an artist, off, or {_PLACE}"),
     "queue": (Queue, f"an album, a playlist, clear, or {_PLACE}"),
-    "list": (_list, "a list's name, a playlist, off, +1 or -1"),
+    "list": (_list, "a list's name, a playlist, several #IDs, off, +1 or -1"),
     "search": (Search, "words of artist, title and album"),
     "sleep": (_sleep, "minutes, or off"),
     "unban": (Unban, _PLACE),
+    "rate": (_rate, "a track's #ID, and like, ban or off"),
     "wait": (lambda text: Wait(_number(text, minimum=0)), "a number of seconds"),
 }
 
@@ -327,6 +351,8 @@ class Inbox:
     def __init__(self) -> None:
         # Unlike Queue, this may be used from a signal handler.
         self._messages: SimpleQueue[Message] = SimpleQueue()
+        self._awaited: set[SimpleQueue[str]] = set()
+        self._refusal = ""
         self.closing = False
         """Set as soon as someone asks to quit, so that long work can give up."""
 
@@ -343,13 +369,21 @@ class Inbox:
     def ask(self, command: Command, timeout: float) -> None:
         """Send a command and wait for its events. Raises BadCommand if it is refused."""
         reply: SimpleQueue[str] = SimpleQueue()
+        self._awaited.add(reply)
         self._messages.put(Message(command, reply=reply))
         try:
-            refusal = reply.get(timeout=timeout)
+            refusal = self._refusal or reply.get(timeout=timeout)
         except Empty:
             refusal = "The player has not answered yet."
+        self._awaited.discard(reply)
         if refusal:
             raise BadCommand(refusal)
+
+    def refuse(self, reason: str) -> None:
+        """Give this answer to whoever waits or asks, once the player has ended."""
+        self._refusal = reason
+        for reply in self._awaited.copy():
+            reply.put(reason)
 
     def wake(self) -> None:
         self._messages.put(Message(None))

@@ -18,7 +18,10 @@ from tonewheel.device.playback.state import Listen, Transport
 from tonewheel.device.playback.steering import Station
 
 _MAX_UNDO_ENTRIES = 50
-_WHILE_TURNING = (commands.Turn, commands.Sweep, commands.Zoom, commands.Volume, commands.Status)
+_WHILE_TURNING = (
+    *(commands.Turn, commands.Sweep, commands.Zoom),
+    *(commands.Volume, commands.Status, commands.Reload),
+)
 _MAX_FOUND = 10
 
 
@@ -46,6 +49,7 @@ class Controller:
             commands.Sweep: self._sweep,
             commands.Zoom: self._zoom,
             commands.Goto: self._goto,
+            commands.Point: self._point,
             commands.Next: self._next,
             commands.Previous: self._previous,
             commands.Pause: self._pause,
@@ -65,6 +69,7 @@ class Controller:
             commands.Unban: self._unban,
             commands.Rate: self._rate_any,
             commands.Undo: self._undo,
+            commands.Reload: self._reload,
             commands.Status: lambda _: player.report.everything(),
         }
 
@@ -99,6 +104,14 @@ class Controller:
         self._play_order.mode = None
         self._jump_to([track], f"{track.path} will not play.")
         self._play_order.stay_at(track)
+
+    def _point(self, point: commands.Point) -> None:
+        order, size = self._play_order, len(self._play_order.wheel)
+        gap = order.position(order.find(point.place)) - order.position(self._state.listen.track)
+        self.scrubber.turn((gap + size // 2) % size - size // 2, 0)
+        self.rest_knob()
+        if self._state.transport is not Transport.PLAYING:
+            self._player.pause(False)
 
     def _jump_to(self, tracks: Iterable[Track], problem: str) -> None:
         left = self._state.listen
@@ -291,6 +304,23 @@ class Controller:
             (tracks.add if wanted else tracks.discard)(track.id)
         self._player.drop_upcoming()
         self._player.report.playing()
+
+    def _reload(self, _: commands.Reload) -> None:
+        player, order, track = self._player, self._play_order, self._state.listen.track
+        likes, banned = set(order.likes), set(order.banned)
+        order.reload_verdicts(player.writer.unsaved_tracks())
+        if (likes, banned) == (order.likes, order.banned):
+            return
+        newly_banned = order.banned - banned
+        order.requeue(order.queue, [each for each in order.queue if each not in newly_banned])
+        player.drop_upcoming()
+        if track.id in newly_banned:
+            was_playing = self._state.transport is Transport.PLAYING
+            player.play_next("other")
+            if not was_playing:
+                player.pause(True)
+        else:
+            player.report.playing()
 
     def _undo(self, _: commands.Undo) -> None:
         if not self._undo_stack:

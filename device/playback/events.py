@@ -61,7 +61,7 @@ class Controls(PlayerEvent):
     sleep: int | None
     """Minutes of play until the sleep timer pauses, rounded up."""
     name: str = ""
-    """The name of the list that is playing."""
+    """The list that is playing, or the region and the decades that are shuffled."""
 
 
 class ListedTrack(TypedDict):

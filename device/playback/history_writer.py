@@ -19,9 +19,12 @@ _MAX_UNSAVED = 10_000
 class HistoryWriter:
     """A failed write gives one notice, and its event is tried again with the next event."""
 
-    def __init__(self, home: Home, wake: Callable[[], None]) -> None:
-        """`wake` is called when there is something in `reports`."""
-        self._home = home
+    def __init__(self, home: Home, wake: Callable[[], None], *, resumes: bool = True) -> None:
+        """`wake` is called when there is something in `reports`.
+
+        Unless it `resumes`, it leaves the home's resume point alone.
+        """
+        self._home, self._resumes = home, resumes
         self._wake = wake
         self._history: History | None = None
         self._last_resume: Resume | None = None
@@ -66,7 +69,7 @@ class HistoryWriter:
         self._queue(track, write)
 
     def save_resume(self, resume: Resume) -> None:
-        if resume != self._last_resume:
+        if self._resumes and resume != self._last_resume:
             self._last_resume = resume
             self._jobs.put(lambda: self._save_if_latest(resume))
 

@@ -8,7 +8,16 @@ from contextlib import contextmanager
 from itertools import takewhile
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.playback.commands import Command, Inbox, Message, Quit, Shutdown, Status, Wait
+from tonewheel.device.playback.commands import (
+    Command,
+    Inbox,
+    Message,
+    Quit,
+    Reload,
+    Shutdown,
+    Status,
+    Wait,
+)
 from tonewheel.device.playback.controller import Controller
 from tonewheel.device.playback.events import Notice, Refused
 from tonewheel.device.playback.outputs.deck import DeviceLost, OutputLost
@@ -122,7 +131,7 @@ class Loop:
             case Wait(seconds) if message.done:
                 self._wait_left = seconds
             case Command() as command:
-                self._player.state.asleep &= isinstance(command, Status)
+                self._player.state.asleep &= isinstance(command, Status | Reload)
                 self._controller.handle(command)
             case Notice() as notice:
                 self._player.report.emit(notice)

@@ -96,6 +96,15 @@ class PlayOrder:
         return {Station: "radio", ShuffleMode: "shuffle"}.get(type(self.mode), "wheel")
 
     @property
+    def mode_subject(self) -> str:
+        """Name the list, or what is shuffled."""
+        if isinstance(mode := self.mode, ShuffleMode):
+            decades = mode.track_filter.decades if mode.track_filter else ()
+            region = mode.region.rpartition(">")[2].strip()
+            return ", ".join(filter(None, [region, *(f"{decade}s" for decade in decades)]))
+        return mode.name if isinstance(mode, ListMode) else ""
+
+    @property
     def is_from_queue(self) -> bool:
         """Whether the current track was queued."""
         return self._before_queue is not None

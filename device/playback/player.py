@@ -97,7 +97,7 @@ class Reporter:
             zoom=state.zoom,
             mode=self._play_order.mode_name,
             sleep=None if state.sleep is None else math.ceil(state.sleep / 60),
-            name=mode.name if isinstance(mode := self._play_order.mode, ListMode) else "",
+            name=self._play_order.mode_subject,
         )
         if not if_changed or controls != self._controls:
             self._controls = controls

@@ -13,7 +13,7 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -133,6 +133,17 @@ def _serving_mpd(
     return mpd_input(home, address, settings, inbox, listener)
 
 
+def play_as_guest(home: Home, deck: Deck, inbox: Inbox, listener: Listener) -> None:
+    """Play on the caller's deck until `inbox` quits, whether or not the home's own player runs.
+
+    It shares the history, and leaves the lock, the socket and the resume point to that player.
+    """
+    settings = replace(read_settings(home, "play", PlaySettings), announce="off")
+    run = _Run(home, None, deck, settings, inbox, Scans(home, None, None, inbox), listener, ())
+    with ExitStack() as stack:
+        replace(run, is_guest=True).attended("none", stack)
+
+
 def _return_freed_memory() -> None:
     """Have glibc map each large array by itself. Its heap would keep 3 MB of freed ones."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
@@ -158,6 +169,7 @@ class _Run:
     scans: Scans
     emit: Listener
     first_commands: Sequence[Command]
+    is_guest: bool = False
 
     def attended(self, input: str, stack: ExitStack) -> Command:
         ending = stack.enter_context(ExitStack())
@@ -242,6 +254,8 @@ class _Run:
         return loop
 
     def _start_volume(self, resume: Resume | None) -> float:
+        if self.is_guest:
+            return self.deck.volume
         return min(self.settings.start_volume, self.deck.volume, resume.volume if resume else 100)
 
     @contextmanager
@@ -255,7 +269,7 @@ class _Run:
             listen = _first_listen(play_order, resume, self.folder, self.scans.drives)
             state = State(listen, self._start_volume(resume))
             report = Reporter(state, play_order, self.emit)
-            writer = HistoryWriter(home, inbox.wake)
+            writer = HistoryWriter(home, inbox.wake, resumes=not self.is_guest)
             player = Player(state, play_order, self.deck, writer, report, analyses, settings, inbox)
             try:
                 yield player

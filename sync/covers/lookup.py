@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -57,7 +57,7 @@ def cover_for(home: Home, album_key: str) -> bytes | None:
     return jpeg
 
 
-def covers_for(home: Home, album_keys: Iterable[str]) -> Iterator[bytes | None]:
+def covers_for(home: Home, album_keys: Iterable[str]) -> Generator[bytes | None, None, None]:
     """Yield each album's cover, far faster than calling `cover_for` for each."""
     with Library(home) as library, _store(home) as covers:
         for key in album_keys:

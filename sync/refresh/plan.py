@@ -160,6 +160,8 @@ def commit_plan(home: Home, plan: Plan, inventory: Inventory | None = None) -> N
             sizes = {p.track: p.size for p in players.placements(player.id).values() if p.held}
         players.save(player)
         players.save_copies(player.id, sizes)
+        if not plan.player.unfinished:
+            players.clear_departures(player.id)
 
 
 def _next_placements(inputs: PlanInputs) -> dict[int, Placement]:

@@ -82,6 +82,7 @@ class PlayerStore(Database):
             PRIMARY KEY (kind, key, position)
         )
         """,
+        "CREATE TABLE departures (player TEXT, track INTEGER, PRIMARY KEY (player, track))",
     )
 
     def _before_writing_new_format(self) -> None:
@@ -118,7 +119,7 @@ class PlayerStore(Database):
         """Delete a player. Its listening then counts for all, like the home computer's own."""
         with self.transaction():
             self.execute("DELETE FROM players WHERE id = ?", [player_id])
-            for table in ("stays", "runs", "pins", "own_tracks", "copies"):
+            for table in ("stays", "runs", "pins", "own_tracks", "copies", "departures"):
                 self.execute(f"DELETE FROM {table} WHERE player = ?", [player_id])
             self._drop_unpinned_members()
 
@@ -142,10 +143,19 @@ class PlayerStore(Database):
     def save_copies(self, player_id: str, sizes: Mapping[int, int]) -> None:
         with self.transaction():
             old = self.copies(player_id)
-            gone = ((player_id, track) for track in old.keys() - sizes.keys())
+            gone = [(player_id, track) for track in old.keys() - sizes.keys()]
+            self.execute_many("INSERT OR IGNORE INTO departures VALUES (?, ?)", gone)
             self.execute_many("DELETE FROM copies WHERE player = ? AND track = ?", gone)
             new = ((player_id, *copy) for copy in sizes.items() - old.items())
             self.execute_many("INSERT OR REPLACE INTO copies VALUES (?, ?, ?)", new)
+
+    def departures(self, player_id: str) -> list[int]:
+        """Return the tracks that left in the latest sync, and in any that it had to finish."""
+        rows = self.rows("SELECT track FROM departures WHERE player = ?", [player_id])
+        return [track for (track,) in rows]
+
+    def clear_departures(self, player_id: str) -> None:
+        self.execute("DELETE FROM departures WHERE player = ?", [player_id])
 
     def own_tracks(self, player_id: str) -> list[int]:
         """Return the tracks that the user put on the player by hand."""

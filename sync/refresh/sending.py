@@ -5,6 +5,7 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -132,11 +133,11 @@ class Outbox:
         for track in self.tracks.values():
             albums[track.tags.album_key].append(track.id)
         albums.pop("", None)
-        jpegs = covers_for(self.home, albums)
-        for done, (tracks, jpeg) in enumerate(zip(albums.values(), jpegs, strict=True)):
-            progress("Finding covers", done, len(albums))
-            if jpeg:
-                yield manifest.Cover(tracks, digest_of(jpeg))
+        with closing(covers_for(self.home, albums)) as jpegs:  # in this thread, if the card goes
+            for done, (tracks, jpeg) in enumerate(zip(albums.values(), jpegs, strict=True)):
+                progress("Finding covers", done, len(albums))
+                if jpeg:
+                    yield manifest.Cover(tracks, digest_of(jpeg))
 
 
 def transfers_to_send(

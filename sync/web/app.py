@@ -1,7 +1,9 @@
 """The site as a Flask app: its routes, which check each request, and its server."""
 
+import shlex
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -10,22 +12,26 @@ import msgspec
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import IntegerConverter
 
+from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.errors import TonewheelError, has_extra
 from tonewheel.device.home import Home
+from tonewheel.device.playback.outputs.browser import CueReport
 from tonewheel.device.text import minutes_and_seconds, printable
 from tonewheel.sync.covers.lookup import release_cover, track_cover
 from tonewheel.sync.listener import listening
 from tonewheel.sync.refresh.history import ban
 from tonewheel.sync.refresh.players import KnownPlayer, Pin
-from tonewheel.sync.web import artists, graphs, media, players, wheel
+from tonewheel.sync.web import artists, graphs, jobs, media, players, wheel
 from tonewheel.sync.web.collection import HomeCache, Missing, Record
-from tonewheel.sync.web.guard import Guard, add_security_headers
+from tonewheel.sync.web.guard import Guard, add_security_headers, is_local
+from tonewheel.sync.web.live import Live
 
 PageView = Callable[[], Record]
 T = TypeVar("T")
 _Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _MAX_TEXT, _MAX_BODY = 1000, 64_000
+_Text = Annotated[str, msgspec.Meta(max_length=_MAX_TEXT)]
 
 routes = flask.Blueprint("site", __name__)
 
@@ -33,6 +39,7 @@ routes = flask.Blueprint("site", __name__)
 def page(path: str, template: str) -> Callable[[PageView], PageView]:
     def register(view: PageView) -> PageView:
         def render() -> str:
+            flask.g.marks = _live().look()  # first, so that no later change goes unnoticed
             return flask.render_template(template, **view())
 
         routes.add_url_rule(path, view.__name__, render)
@@ -123,12 +130,38 @@ def all_players() -> Record:
 
 @page("/player", "player.html")
 def player() -> Record:
-    return players.player_page(_collection(), _player(), _whole("skip", 0), _text("q"))
+    known = _player()
+    shown = players.player_page(_collection(), known, _whole("skip", 0), _text("q"))
+    return shown | {"sync": _live().jobs.state(known.id)}
 
 
 @page("/player/forecast", "forecast.html")
 def forecast() -> Record:
-    return players.forecast(_collection(), _player(), _whole("skip", 0))
+    known = _player()
+    is_syncing = _live().jobs.state(known.id)["state"] == "running"
+    return players.forecast(_collection(), known, _whole("skip", 0), is_syncing=is_syncing)
+
+
+@page("/bans", "bans.html")
+def bans() -> Record:
+    return players.bans(_collection(), _whole("skip", 0))
+
+
+@page("/setup", "setup.html")
+def setup() -> Record:
+    _require_local()
+    return jobs.setup_page(_live().jobs, _collection().home)
+
+
+@routes.get("/api/setup/folders")
+def folders() -> Record:
+    _require_local()
+    return jobs.folders(_text("q"))
+
+
+@routes.get("/api/state")
+def state() -> Record:
+    return _live().state(_text("after"))
 
 
 class _PinRequest(msgspec.Struct):
@@ -146,6 +179,31 @@ class _CommandRequest(msgspec.Struct):
     command: str
 
 
+class _TabRequest(msgspec.Struct):
+    """What a page sends: how far its sound has got, and perhaps a command."""
+
+    tab: Annotated[str, msgspec.Meta(min_length=1, max_length=40)]
+    number: _Whole
+    player: Literal["remote", "browser"] = "browser"
+    command: str = ""
+    track: _Whole | None = None
+    """The command is dropped if the player has left this track."""
+    take: bool = False
+    """Whether the browser's sound moves to this tab."""
+    reports: list[CueReport] = []
+
+
+class _MusicRequest(msgspec.Struct):
+    folder: _Text
+
+
+class _PlayerRequest(msgspec.Struct):
+    folder: _Text
+    name: _Text = ""
+    gigabytes: Annotated[float, msgspec.Meta(ge=0.000_001, le=1e6)] | None = None
+    adopt: bool = False
+
+
 @routes.post("/api/player/pin")
 def pin() -> Record:
     request = _body(_PinRequest)
@@ -157,24 +215,56 @@ def pin() -> Record:
 def ban_track() -> Record:
     request = _body(_BanRequest)
     ban(_collection().home, _collection().track(request.track).id, request.banned)
+    _live().look()
     return {"banned": request.banned}
 
 
 @routes.route("/api/player/sync", methods=["GET", "POST"])
 def sync() -> Record:
-    syncs: players.SyncRunner = flask.current_app.extensions["syncs"]
     if flask.request.method == "POST":
         _body(dict)
-        syncs.start(_player())
-    return syncs.state(_player())
+        jobs.sync_player(_live().jobs, _collection().home, _player())
+    return _live().jobs.state(_player().id)
+
+
+@routes.post("/api/setup/music")
+def add_music() -> Record:
+    _require_local()
+    jobs.add_music(_live().jobs, _collection().home, _body(_MusicRequest).folder)
+    return _live().jobs.state("music")
+
+
+@routes.post("/api/setup/player")
+def add_player() -> Record:
+    _require_local()
+    request = _body(_PlayerRequest)
+    asked = Asked(size=round(1e9 * (request.gigabytes or 0)), name=request.name or None)
+    jobs.add_player(_live().jobs, _collection().home, request.folder, asked, request.adopt)
+    return _live().jobs.state("player")
 
 
 @routes.route("/api/remote", methods=["GET", "POST"])
 def steer() -> Record:
-    remote: wheel.Remote = flask.current_app.extensions["remote"]
+    remote = _live().remote
+    remote.connect()
     if flask.request.method == "POST":
-        return remote.send(_body(_CommandRequest).command)
-    return remote.state()
+        remote.send(_body(_CommandRequest).command)
+    return found if (found := remote.state())["running"] else {"running": False}
+
+
+@routes.post("/api/state")
+def steer_from_tab() -> Record:
+    request, live = _body(_TabRequest), _live()
+    live.browser.report(request.tab, request.reports)
+    if not live.is_first_time(request.tab, request.number):
+        return live.state()
+    if request.take:
+        live.browser.move_to(request.tab)
+    if request.command and request.player == "remote":
+        live.remote.send(request.command, request.track)
+    elif request.command:
+        live.browser.send(request.command, request.tab, request.track)
+    return live.state()
 
 
 # Media are named by ID, so nothing outside the library can be reached.
@@ -209,6 +299,16 @@ def _player() -> KnownPlayer:
 def _collection() -> HomeCache:
     found: HomeCache = flask.current_app.extensions["collection"]
     return found
+
+
+def _live() -> Live:
+    found: Live = flask.current_app.extensions["live"]
+    return found
+
+
+def _require_local() -> None:
+    if not is_local():
+        flask.abort(403, "Only a browser on the same machine may name folders.")
 
 
 def _text(name: str) -> str:
@@ -260,21 +360,21 @@ def web_pages(
     guard = guard or Guard.for_host(home, host)
     app = create_app(home, guard)
     _warm_up(app)
-    with listening(app, host, port) as url:
+    # Closed first, since the server waits for the requests that wait for news.
+    with listening(app, host, port) as url, closing(app.extensions["live"]):
         yield f"{url}/?token={guard.token}" if guard.token else f"{url}/"
 
 
 def create_app(home: Home, guard: Guard) -> flask.Flask:
     app, collection = flask.Flask(__name__), HomeCache(home)
     app.config["MAX_CONTENT_LENGTH"] = _MAX_BODY
-    remote, syncs = wheel.Remote(collection), players.SyncRunner(home)
-    app.extensions.update(collection=collection, remote=remote, syncs=syncs)
+    app.extensions.update(collection=collection, live=Live(collection))
     app.url_map.converters["int"] = _Id
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    for helper in (minutes_and_seconds, graphs.counted, graphs.day, graphs.hue):
+    for helper in (minutes_and_seconds, graphs.counted, graphs.day, graphs.hue, moment):
         app.add_template_filter(helper)
     app.jinja_env.globals.update(
-        direction=graphs.direction, sector=graphs.sector, has_extra=has_extra
+        direction=graphs.direction, sector=graphs.sector, has_extra=has_extra, is_local=is_local
     )
     app.before_request(guard.check)
     app.after_request(add_security_headers)
@@ -282,6 +382,10 @@ def create_app(home: Home, guard: Guard) -> flask.Flask:
         app.register_error_handler(kind, _error_response)
     app.register_blueprint(routes)
     return app
+
+
+def moment(unix_time: float) -> str:
+    return f"{graphs.day(unix_time)}, {time.strftime('%H:%M', time.localtime(unix_time))}"
 
 
 def _warm_up(app: flask.Flask) -> None:
@@ -303,6 +407,8 @@ def _error_response(error: Exception) -> flask.Response:
     else:
         message, status = printable(error), 404 if isinstance(error, Missing) else 400
     commands = error.commands if isinstance(error, Missing) else ()
+    if (home := _collection().home) != Home.at():
+        commands = tuple(f"{each} --home {shlex.quote(printable(home.path))}" for each in commands)
     if status in (401, 403):  # such a visitor gets no stylesheet either
         return flask.Response(message, status, mimetype="text/plain")
     if flask.request.path.startswith(("/api/", "/audio/", "/covers/")):

@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.similarity.artists import share_file
 from tonewheel.device.similarity.related import RelatedArtists
+from tonewheel.device.storage.database import Database
 from tonewheel.device.wheel.model import Wheel, load_wheel, wheel_file
 from tonewheel.sync.artists.knowledge import Knowledge, knowledge_file, load_knowledge
 
@@ -128,6 +130,16 @@ def file_version(path: Path) -> str:
     except OSError:
         return ""
     return f"{status.st_ino:x}-{status.st_mtime_ns:x}"
+
+
+def store_version(home: Home, store: type[Database]) -> str:
+    """Return a value that changes with each write to a database, without opening it."""
+    path = home.path / store.FILE
+    log = Path(f"{path}-wal")
+    with suppress(OSError):
+        if log.stat().st_size:  # a mere reader leaves an empty one
+            return file_version(path) + file_version(log)
+    return file_version(path)
 
 
 def _artist_record(library: Library, knowledge: Knowledge | None, name: str) -> Record:

@@ -16,6 +16,7 @@ from tonewheel.sync.listener import local_name
 
 _SHORTEST_TOKEN = 16
 _YEAR = 365 * 24 * 3600
+_PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -40,8 +41,7 @@ class Guard:
         cls, home: Home, host: str, names: Sequence[str] = (), *, token: bool = False
     ) -> "Guard":
         """Make a guard for `host`. It demands a token wherever another machine could connect."""
-        address = _address(host)
-        if names or not (address.is_loopback if address else host == "localhost"):
+        if names or not _is_loopback(host):
             own = ("localhost", host, socket.gethostname(), local_name(), *names)
             return cls(frozenset(map(str.lower, own)), _stored_token(home))
         return cls(token=_stored_token(home) if token else None)
@@ -74,6 +74,19 @@ def add_security_headers(response: flask.Response) -> flask.Response:
     response.headers.update(_HEADERS)
     response.headers.setdefault("Cache-Control", "no-store")
     return response
+
+
+def is_local() -> bool:
+    """Whether the request comes from this machine, and through no proxy."""
+    request = flask.request
+    name = urlsplit(f"//{request.host}").hostname or ""
+    is_forwarded = any(each in request.headers for each in _PROXY_HEADERS)
+    return not is_forwarded and _is_loopback(name) and _is_loopback(request.remote_addr or "")
+
+
+def _is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host == "localhost"
 
 
 def _from_another_site(request: flask.Request) -> bool:

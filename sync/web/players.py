@@ -1,26 +1,52 @@
-"""The players' pages: what each holds, what a sync would change, and the sync itself."""
+"""The players' pages: what each holds, and what a sync would change.
 
-import logging
-import threading
-from collections.abc import Sequence
-from functools import partial
+With the card plugged in, both come from the card. Without it, they come from the last sync.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from tonewheel.device.delivery.copies import Ledger
+from tonewheel.device.delivery.inventory import take_inventory
 from tonewheel.device.delivery.manifest import REASONS, Choice
 from tonewheel.device.errors import TonewheelError, has_extra
 from tonewheel.device.history.log import History
-from tonewheel.device.home import PUT_BACK, Home
+from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import search_tracks
-from tonewheel.device.text import printable
+from tonewheel.device.text import fold, printable
 from tonewheel.sync.refresh.history import skip_rates
 from tonewheel.sync.refresh.pins import pin_label
 from tonewheel.sync.refresh.plan import make_plan
-from tonewheel.sync.refresh.players import KnownPlayer, Pin, PlayerStore
-from tonewheel.sync.web.collection import HomeCache, Missing, Record, file_version, missing_at_home
+from tonewheel.sync.refresh.players import EVERY_PLAYER, KnownPlayer, Pin, PlayerStore
+from tonewheel.sync.web.collection import (
+    HomeCache,
+    Missing,
+    Record,
+    file_version,
+    missing_at_home,
+    store_version,
+)
 
 PAGE = 30
+_MOST_FOUND = 300
+_REASONS = REASONS | {"own": "copied by hand", "": "not on this player"}
+
+
+class _Contents(NamedTuple):
+    card: Home | None
+    """The card that they were read from, if it is plugged in."""
+    copies: dict[int, int]
+    own: list[int]
+
+
+class _Changes(NamedTuple):
+    added: list[Choice]
+    removed: list[Choice]
+    kept: int
+    notes: list[str]
 
 
 def all_players(collection: HomeCache) -> Record:
@@ -31,7 +57,7 @@ def all_players(collection: HomeCache) -> Record:
                 "tonewheel-sync run TARGET",
                 "tonewheel-sync pair",
             )
-        return {"players": [_summary(players, player) for player in listed]}
+        return {"players": [_summary(player, _contents(players, player)) for player in listed]}
 
 
 def find_player(home: Home, text: str) -> KnownPlayer:
@@ -42,125 +68,168 @@ def find_player(home: Home, text: str) -> KnownPlayer:
             raise Missing(f"No player is called '{text}'.", "tonewheel-sync players") from None
 
 
+def card_of(player: KnownPlayer) -> Home | None:
+    """Return the player's card if it is in its place. Cards share mount points, so check whose."""
+    if player.target:
+        card = Home(player.target, read_only=True)
+        with suppress(TonewheelError, OSError), Ledger(card) as ledger:
+            if ledger.path.exists() and ledger.player == player.id:
+                return card
+    return None
+
+
+def mark(collection: HomeCache) -> object:
+    """Return a value that changes with the players' records and their cards. It opens no card."""
+
+    def targets() -> list[Path]:
+        with suppress(TonewheelError), PlayerStore(collection.home) as players:
+            return [player.target for player in players.all() if player.target]
+        return []
+
+    version = store_version(collection.home, PlayerStore)
+    return version, [_card_version(Home(t)) for t in collection.cached("cards", version, targets)]
+
+
 def player_page(collection: HomeCache, player: KnownPlayer, skip: int, text: str) -> Record:
     """List the player's tracks or, with `text`, all tracks that match, held or not."""
     with PlayerStore(collection.home) as players, Library(collection.home) as library:
-        held = players.holdings(player.id)
-        if text.strip():
-            reasons = {choice.track: choice.why for choice in held}
-            found = search_tracks(library, text, PAGE)
-            held = [Choice(track.id, reasons.get(track.id, "")) for track in found]
-        pins = players.resolved_pins(library, player.id)
-        return _summary(players, player) | {
-            "pins": [
-                {"kind": p.pin.kind, "key": printable(p.pin.key), "label": pin_label(library, p)}
-                for p in pins
-            ],
+        contents, placements = _contents(players, player), players.placements(player.id)
+        reasons = dict.fromkeys(contents.own, "own") | {
+            track: placements[track].why if track in placements else "room"
+            for track in contents.copies
+        }
+        listed = _by_name(library, (Choice(*each) for each in reasons.items()))
+        unknown = len(reasons) - len(listed)
+        found = search_tracks(library, text, _MOST_FOUND + 1) if text.strip() else None
+        if found is not None:
+            listed = [Choice(track.id, reasons.get(track.id, "")) for track in found[:_MOST_FOUND]]
+        shared = {pinned.pin for pinned in players.resolved_pins(library, EVERY_PLAYER)}
+        pins = [
+            {
+                "kind": pinned.pin.kind,
+                "key": printable(pinned.pin.key),
+                "label": printable(pin_label(library, pinned)),
+                "shared": pinned.pin in shared,
+            }
+            for pinned in players.resolved_pins(library, player.id)
+        ]
+        return _summary(player, contents) | {
+            "pins": sorted(pins, key=lambda pin: fold(str(pin["label"]))),
             "text": text,
-            "listed": _listed(collection, player, held, skip),
+            "listed": _listed(collection, player, listed, skip),
+            "unknown": unknown,
+            "more": len(found or ()) > _MOST_FOUND,
         }
 
 
-def forecast(collection: HomeCache, player: KnownPlayer, skip: int) -> Record:
+def forecast(collection: HomeCache, player: KnownPlayer, skip: int, *, is_syncing: bool) -> Record:
     """Return what the next sync would change. The plan is cached, since it reads everything."""
     home = collection.home
-    with Library(home) as library, History(home) as history, PlayerStore(home) as players:
-        pins = players.pins(player.id)
+    with Library(home) as library, PlayerStore(home) as players:
+        contents = _contents(players, player)
+        pins, placements = players.pins(player.id), players.placements(player.id)
         files = [home.settings_file, *(Path(pin.key) for pin in pins if pin.kind == "playlist")]
-        revisions = (library.revision, history.count(), [*map(file_version, files)])
-        state = (player, players.copies(player.id), pins, revisions)
-    plan, weeks = collection.cached(
+        revisions = (library.revision, store_version(home, History), [*map(file_version, files)])
+        gone = (track for track in players.departures(player.id) if track not in contents.copies)
+        went = _by_name(library, (Choice(t, placements[t].why) for t in gone if t in placements))
+    card = contents.card if has_extra("home") and not is_syncing else None
+    state = (player, contents, pins, revisions, card and _card_version(card))
+    changes, weeks = collection.cached(
         f"forecast {player.id}",
         (state, collection.wheel_version),
-        lambda: (make_plan(home, player), skip_rates(home, player)),
+        lambda: (_changes(home, player, card), skip_rates(home, player)),
     )
     return {
         "id": player.id,
         "name": player.name,
-        "added": _listed(collection, player, plan.added, skip),
-        "removed": _listed(collection, player, plan.removed, skip),
-        "kept": len(plan.kept),
-        "notes": list(map(printable, plan.notes)),
+        "card": card is not None,
+        "syncing": is_syncing,
+        "added": _listed(collection, player, changes.added, skip),
+        "removed": _listed(collection, player, changes.removed, skip),
+        "kept": changes.kept,
+        "went": _listed(collection, player, went, skip),
+        "notes": list(map(printable, changes.notes)),
         "weeks": [week._asdict() for week in weeks],
     }
+
+
+def bans(collection: HomeCache, skip: int) -> Record:
+    with History(collection.home) as history, Library(collection.home) as library:
+        banned = _by_name(library, (Choice(track, "banned") for track in history.banned()))
+    tracks = collection.records_by_id(choice.track for choice in banned[skip : skip + PAGE])
+    return {"listed": _paged(tracks, len(banned), skip)}
 
 
 def set_pin(collection: HomeCache, player: KnownPlayer, pin: Pin, pinned: bool) -> None:
     """Pin a track or remove a pin. A pin that is for every player is removed for all."""
     if pinned and not (pin.kind == "track" and pin.key.isdecimal()):
         raise TonewheelError("Pin albums and playlists with 'tonewheel-sync pin'.")
-    with PlayerStore(collection.home, write=True) as players:
+    with PlayerStore(collection.home, write=True) as players, Library(collection.home) as library:
         if pinned:
             players.pin(Pin("track", str(collection.track(int(pin.key[:18])).id)), player.id)
-        else:
-            players.unpin(pin, player.id)
+            return
+        for owner in (EVERY_PLAYER, player.id):
+            for each in players.resolved_pins(library, owner):
+                if Pin(each.pin.kind, printable(each.pin.key)) == pin:
+                    players.unpin(each.pin, owner)
 
 
-class SyncRunner:
-    """Runs each player's sync in a thread, and keeps the state of its latest one."""
+def _contents(players: PlayerStore, player: KnownPlayer) -> _Contents:
+    if card := card_of(player):
+        with suppress(TonewheelError, OSError):  # pulled just now
+            held = take_inventory(card)
+            return _Contents(card, {copy.track: copy.size for copy in held.copies}, held.own)
+    return _Contents(None, players.copies(player.id), players.own_tracks(player.id))
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._states: dict[str, Record] = {}
-        self._lock = threading.Lock()
 
-    def state(self, player: KnownPlayer) -> Record:
-        return self._states.get(player.id, {"state": "idle"})
+def _card_version(card: Home) -> list[str]:
+    return [store_version(card, store) for store in (Ledger, History, Library)]
 
-    def start(self, player: KnownPlayer) -> None:
-        if not player.target:
-            raise TonewheelError(f"{player.name} syncs over the LAN: run 'tonewheel pull' on it.")
-        if not has_extra("home"):
-            raise TonewheelError("Syncing a player needs Tonewheel's [home] extra.")
-        with self._lock:
-            if self.state(player)["state"] != "running":
-                self._progress(player, "Starting", 0, 0)
-                threading.Thread(target=self._run, args=[player], daemon=True).start()
 
-    def _progress(self, player: KnownPlayer, stage: str, done: int, total: int) -> None:
-        figures = {"stage": printable(stage), "done": done, "total": total}
-        self._states[player.id] = {"state": "running", **figures}
-
-    def _run(self, player: KnownPlayer) -> None:
+def _changes(home: Home, player: KnownPlayer, card: Home | None) -> _Changes:
+    if card:
         from tonewheel.sync.refresh.run import sync_card  # the remote alone can't import it
 
-        assert player.target
-        try:
-            _check_card(player, player.target)
-            report = sync_card(self._home, player.target, progress=partial(self._progress, player))
-        except Exception as error:
-            if not isinstance(error, TonewheelError | OSError):
-                logging.exception("The sync failed.")
-            self._states[player.id] = {"state": "failed", "error": printable(error)}
-            return
-        self._states[player.id] = {
-            "state": "done",
-            "added": len(report.added),
-            "removed": len(report.removed),
-            "kept": report.kept,
-            "unfinished": report.unfinished,
-            "problems": list(map(printable, report.problems)),
-        }
+        report = sync_card(home, card.path, dry_run=True)
+        added, removed = (
+            [Choice(change.track.id, change.why) for change in changes]
+            for changes in (report.added, report.removed)
+        )
+        found = _Changes(added, removed, report.kept, report.problems)
+    else:
+        plan = make_plan(home, player)
+        found = _Changes(plan.added, plan.removed, len(plan.kept), plan.notes)
+    with Library(home) as library:
+        added, removed = (_by_name(library, each, keep_unknown=True) for each in found[:2])
+    return found._replace(added=added, removed=removed)
 
 
-def _check_card(player: KnownPlayer, target: Path) -> None:
-    """Refuse another card or an empty folder at the player's place: cards share mount points."""
-    with Ledger(Home(target)) as ledger:
-        if not ledger.path.exists() or ledger.player != player.id:
-            raise TonewheelError(f"The card of '{player.name}' is not at {target}: {PUT_BACK}.")
+def _by_name(
+    library: Library, choices: Iterable[Choice], *, keep_unknown: bool = False
+) -> list[Choice]:
+    """Sort by artist, album and number. Tracks that the library lacks go last, or are dropped."""
+    by_id = {choice.track: choice for choice in choices}
+    rows = library.columns("main_artist", "album", "disc", "number", "title", "id", ids=[*by_id])
+    keys = sorted(
+        (fold(artist or ""), fold(album or ""), disc or 0, number or 0, fold(title or ""), track)
+        for artist, album, disc, number, title, track in rows
+    )
+    known = [by_id.pop(key[-1]) for key in keys]
+    return [*known, *by_id.values()] if keep_unknown else known
 
 
-def _summary(players: PlayerStore, player: KnownPlayer) -> Record:
-    sizes = players.copies(player.id).values()
+def _summary(player: KnownPlayer, contents: _Contents) -> Record:
     return {
         "id": player.id,
         "name": player.name,
         "target": player.target and printable(player.target),
+        "card": contents.card is not None,
         "synced": player.synced,
         "unfinished": player.unfinished,
         "wishes": player.options.remembered(),
-        "tracks": len(sizes),
-        "size": sum(sizes),
+        "tracks": len(contents.copies),
+        "own": len(contents.own),
+        "size": sum(contents.copies.values()),
     }
 
 
@@ -173,11 +242,15 @@ def _listed(
     tracks = [
         track
         | {
-            "why": REASONS.get(reasons[track["id"]], "not on this player"),
+            "why": _REASONS.get(reasons[track["id"]], reasons[track["id"]]),
             "pinned": Pin("track", str(track["id"])) in pins,
             "banned": track["id"] in banned,
         }
         for track in collection.records_by_id(reasons)
     ]
-    following = skip + PAGE if skip + PAGE < len(choices) else None
-    return {"count": len(choices), "skip": skip, "next": following, "tracks": tracks}
+    return _paged(tracks, len(choices), skip)
+
+
+def _paged(tracks: list[Record], count: int, skip: int) -> Record:
+    following = skip + PAGE if skip + PAGE < count else None
+    return {"count": count, "skip": skip, "next": following, "tracks": tracks}

@@ -1,18 +1,13 @@
-"""The wheel for a browser, and steering a player that runs in the same home."""
+"""The wheel for a browser, and its orders of play for scripts."""
 
-import threading
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
-from tonewheel.device.controls.remote import NoPlayer, events, is_playing, send_command
 from tonewheel.device.history.log import History
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import load_listing
-from tonewheel.device.playback.commands import BadCommand, Quit, Shutdown, Wait, parse_command
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.wheel.filters import TrackFilter
 from tonewheel.device.wheel.model import Region, Wheel
@@ -21,7 +16,6 @@ from tonewheel.device.wheel.picture import Styles, density
 from tonewheel.sync.web.collection import HomeCache, Missing, Record
 
 _SHUFFLE_BATCH = 30
-_TIMEOUT_SECONDS = 2
 
 
 def outline(collection: HomeCache) -> Record:
@@ -105,52 +99,3 @@ def _child_records(wheel: Wheel, region: Region | None) -> list[Record]:
         }
         for index, part in enumerate(wheel.children(region))
     ]
-
-
-class Remote:
-    """Steers a player, and follows its events. Polling would send its state to every subscriber."""
-
-    def __init__(self, collection: HomeCache) -> None:
-        self._collection = collection
-        self._latest: dict[str, Record] = {}
-        self._following = threading.Lock()
-        self._ready = threading.Event()
-
-    def state(self) -> Record:
-        if is_playing(self._collection.home) and self._following.acquire(blocking=False):
-            self._ready.clear()
-            threading.Thread(target=self._follow, daemon=True).start()
-            self._ready.wait(_TIMEOUT_SECONDS)
-        playing, controls = map(self._latest.copy().get, ("playing", "controls"))
-        if not playing or not controls:
-            return {"running": False}
-        elapsed = 0 if controls["paused"] else time.monotonic() - playing["at"]
-        return {
-            "running": True,
-            "track": next(iter(self._collection.records_by_id([playing["track"]])), None),
-            "seconds": round(min(playing["seconds"] + elapsed, playing["length"]), 2),
-            **{name: controls[name] for name in ("paused", "volume", "mode")},
-        }
-
-    def send(self, line: str) -> Record:
-        if isinstance(parse_command(line), Quit | Shutdown | Wait):
-            raise BadCommand("The pages can't end or hold up the player.")
-        self.state()
-        for record in send_command(self._collection.home, line):
-            self._note(record)
-        return self.state()
-
-    def _follow(self) -> None:
-        try:
-            with suppress(NoPlayer):
-                for record in events(self._collection.home):
-                    self._note(record)
-        finally:
-            self._latest.clear()
-            self._ready.set()
-            self._following.release()
-
-    def _note(self, record: Record) -> None:
-        self._latest[record["event"]] = record | {"at": time.monotonic()}
-        if record["event"] == "controls":
-            self._ready.set()

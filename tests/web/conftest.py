@@ -1,10 +1,11 @@
 import shutil
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.web import world
-from tests.web.serving import chromium
+from tests.web.serving import Line, chromium
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.home import Home
 from tonewheel.sync.refresh.run import sync_card
@@ -50,15 +51,18 @@ def browser():
 
 
 @pytest.fixture
-def tab(browser, home):
+def line(home):
+    with web_pages(home) as url, closing(Line(url)) as relay:
+        yield relay
+
+
+@pytest.fixture
+def tab(browser, line):
     """A tab on the served home. A script error or a broken content policy fails the test."""
-    with (
-        web_pages(home) as url,
-        browser.new_context(base_url=url, reduced_motion="reduce") as window,
-    ):
+    with browser.new_context(base_url=line.url, reduced_motion="reduce") as window:
         page, faults = window.new_page(), []
         page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
-        page.add_init_script(SLOW_AUDIO)
+        page.on("console", lambda said: "Content Security" in said.text and faults.append(said))
+        window.add_init_script(SLOW_AUDIO)
         yield page
         assert not faults

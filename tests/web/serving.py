@@ -1,9 +1,14 @@
 """The real `serve` command, and a browser for it."""
 
 import json
+import random
+import socket
+import socketserver
 import subprocess
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 from playwright.sync_api import sync_playwright
 
@@ -32,8 +37,59 @@ def chromium():
 
 
 def until(page, condition):
-    """Playwright's own waiting needs `eval`, which the pages forbid."""
+    """Playwright's own waiting needs `eval`, which the pages forbid. A function will do too."""
     deadline = time.monotonic() + 30
-    while not page.evaluate(condition):
+    while not (condition() if callable(condition) else page.evaluate(condition)):
         assert time.monotonic() < deadline, condition
         page.wait_for_timeout(40)
+
+
+class Line(socketserver.ThreadingTCPServer):
+    """A relay to the served pages that can be cut, or made to delay and drop the API's traffic."""
+
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, url):
+        super().__init__(("127.0.0.1", 0), None)
+        self.url, self._port = f"http://127.0.0.1:{self.server_address[1]}", urlsplit(url).port
+        self.is_bad, self.dropped = False, 0
+        self._is_cut, self._open, self._random = False, set(), random.Random(1)
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def cut(self):
+        self._is_cut = True
+        self._hang_up(*self._open)
+
+    def mend(self):
+        self._is_cut = False
+
+    def close(self):
+        self.cut()
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, client, _):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)) as server:
+            self._open.add(client)
+            back = threading.Thread(target=self._relay, args=[server, client], daemon=True)
+            back.start()
+            self._relay(client, server)
+            back.join()
+            self._open.discard(client)
+
+    def _relay(self, source, sink):
+        with suppress(OSError):
+            while (data := source.recv(65536)) and not self._is_cut:
+                if self.is_bad and (b" /api/" in data[:12] or b"application/json" in data[:600]):
+                    time.sleep(self._random.uniform(0, 0.06))  # the line's delay
+                    if self._random.random() < 0.2:
+                        self.dropped += 1
+                        break
+                sink.sendall(data)
+        self._hang_up(source, sink)
+
+    def _hang_up(self, *sockets):
+        for each in sockets:
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)

@@ -1,6 +1,5 @@
 """The artists' and players' pages, in Chromium."""
 
-import shutil
 import time
 from urllib.parse import quote
 
@@ -158,11 +157,3 @@ def test_a_player_is_pinned_banned_and_synced(full, card, tab):
         assert [track.id for track in library.tracks([wanted.id, unwanted.id])] == [wanted.id]
     tab.get_by_label(f"Unpin {wanted.label}").click()
     expect(tab.locator(".chips")).to_have_count(0)
-
-
-def test_the_sync_button_wants_the_players_own_card(card, tab):
-    shutil.rmtree(card.path)
-    tab.goto("/player?id=Kitchen")
-    tab.get_by_role("button", name="Sync now").click()
-    expect(tab.locator("output")).to_contain_text("The card of 'Kitchen' is not at")
-    assert not card.path.exists()

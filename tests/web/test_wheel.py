@@ -1,17 +1,13 @@
 """The front page and its sound, in Chromium."""
 
-import re
-from contextlib import closing
-
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.support.homes import synthetic_home
-from tests.playback.players import Running
 from tests.support.audio import write_song
 from tests.web.serving import until
 from tests.web.world import FORMATS, track_named
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
 
 AUDIO = "document.querySelector('audio')"
@@ -39,6 +35,14 @@ def point(dial, x, y):
     return box["x"] + box["width"] * (1 + x) / 2, box["y"] + box["height"] * (1 + y) / 2
 
 
+def swipe(dial, *moves):
+    session = dial.page.context.new_cdp_session(dial.page)
+    kinds = ["touchStart", *["touchMove"] * (len(moves) - 1), "touchEnd"]
+    for kind, fingers in zip(kinds, [*moves, []], strict=True):
+        points = [dict(zip("xy", point(dial, *at), strict=True)) for at in fingers]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+
 def test_keys_scroll_and_drag_turn_the_wheel_with_sound(full, tab, dial):
     wheel = load_wheel(full)
     tab.keyboard.press("ArrowRight")
@@ -58,19 +62,11 @@ def test_keys_scroll_and_drag_turn_the_wheel_with_sound(full, tab, dial):
 
 
 def test_a_finger_turns_and_two_zoom(full, tab, dial):
-    session = tab.context.new_cdp_session(tab)
-
-    def swipe(*moves):
-        kinds = ["touchStart", *["touchMove"] * (len(moves) - 1), "touchEnd"]
-        for kind, fingers in zip(kinds, [*moves, []], strict=True):
-            points = [dict(zip("xy", point(dial, *at), strict=True)) for at in fingers]
-            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-
-    swipe([(0.8, 0)], [(0, -0.8)], [(-0.8, 0)])
+    swipe(dial, [(0.8, 0)], [(0, -0.8)], [(-0.8, 0)])
     size = len(load_wheel(full))
     rests_at(dial, full, (20 + size // 2) % size)
-    swipe([(-0.4, 0.6), (0.4, 0.6)], [(-0.8, 0.6), (0.8, 0.6)])
-    swipe([(0, -0.8)], [(0.8, 0)], [(0, 0.8)], [(-0.8, 0)], [(0, -0.8)])
+    swipe(dial, [(-0.4, 0.6), (0.4, 0.6)], [(-0.8, 0.6), (0.8, 0.6)])
+    swipe(dial, [(0, -0.8)], [(0.8, 0)], [(0, 0.8)], [(-0.8, 0)], [(0, -0.8)])
     rests_at(dial, full, 20)  # at twice the size, a full turn is half the wheel
 
 
@@ -89,22 +85,6 @@ def test_regions_split_as_the_wheel_is_zoomed(home, tab, tmp_path):
     tab.locator(f"#zoom-{len(path)}").click()
     dial.press("PageDown")
     rests_at(dial, home, inner.stop % len(wheel))
-
-
-def test_shuffle_keeps_to_the_branch_and_the_decade(full, tab):
-    wheel = load_wheel(full)
-    largest = max(wheel.regions(), key=lambda region: region.size)
-    tab.goto(f"/?at={largest.start}")
-    with Library(full) as library:
-        branch = library.tracks(wheel.ids[wheel.span(largest)])
-        wanted = {track.tags.title for track in branch if track.tags.year == 1985}
-    tab.get_by_label("Decade").select_option("1980s")
-    tab.locator("#shuffle-1").click()
-    assert len(wanted) > 1
-    while wanted:
-        expect(tab.locator("#bar-title")).to_have_text(re.compile("|".join(wanted)))
-        wanted.remove(tab.locator("#bar-title").text_content())
-        tab.get_by_label("Next").click()
 
 
 def test_every_format_plays_and_seeks_from_a_search(full, tab):
@@ -134,24 +114,44 @@ def test_music_goes_on_between_pages_and_along_the_wheel(full, tab, dial):
     rests_at(dial, full, 20)
 
 
-def test_the_wheel_steers_a_running_player(full, tab):
-    wheel = load_wheel(full)
-    with closing(Running()) as player:
-        player.send("pause on;goto @5")
-        player.expect("playing", position=5)
-        tab.goto("/")
-        expect(tab.get_by_label("Play on")).to_have_value("remote")
-        expect(tab.locator("#dial")).to_have_attribute("aria-valuenow", "5")
-        tab.get_by_label("volume").fill("35")
-        player.expect("controls", volume=35)
-        tab.locator("#dial").press("ArrowRight")
-        player.expect("playing", track=wheel.ids[6])
-        tab.get_by_label("Decade").select_option("1990s")
-        tab.locator("#shuffle-0").click()
-        with Library(full) as library:
-            player.expect("controls", mode="shuffle")
-            latest = [event for event in player.events if event["event"] == "playing"][-1]
-            assert library.track(latest["track"]).tags.year == 1995
-        assert tab.request.post("/api/remote", data={"command": "shutdown"}).status == 400
-        assert tab.evaluate(f"{AUDIO}.src") == ""
-    expect(tab.get_by_label("Play on")).to_be_hidden()
+def test_keys_work_after_a_click_and_a_pinch_on_the_cover_zooms_the_wheel(full, tab, dial):
+    tab.locator("#hub-play").click()
+    rests_at(dial, full, 20)
+    tab.get_by_label("Like", exact=True).click()
+    tab.keyboard.press("ArrowRight")
+    rests_at(dial, full, 21)
+    tab.get_by_label("Zoom out").click()
+    tab.keyboard.press("Space")
+    until(tab, f"{AUDIO}.paused")
+    swipe(dial, [(-0.08, -0.1), (0.08, -0.1)], [(-0.2, -0.1), (0.2, -0.1)], [(-0.5, 0), (0.5, 0)])
+    assert tab.evaluate("visualViewport.scale") == 1
+    swipe(dial, [(0.8, 0)], [(0, -0.8)], [(-0.8, 0)])
+    rests_at(dial, full, 21 + 11)  # at full zoom, a lap is 22 tracks
+
+
+def test_the_hub_shows_what_sounds_after_back_and_on_a_new_wheel(full, tab, dial, tmp_path):
+    dial.press("ArrowRight")
+    rests_at(dial, full, 21)
+    track = int(load_wheel(full).ids[21])
+    tab.get_by_role("link", name="Genres").click()
+    expect(tab.locator("h1")).to_have_text("The ring of genres")
+    tab.go_back()
+    rests_at(dial, full, 21)
+    for seed in range(4):
+        write_song(tmp_path / f"more/{seed}.flac", seed, 200 + seed, 4)
+    scan(full, tmp_path / "more", jobs=1)
+    expect(dial).to_have_attribute("aria-valuemax", str(len(load_wheel(full)) - 1))
+    rests_at(dial, full, load_wheel(full).position(track))
+    expect(tab.locator("#hub-title")).to_have_text(tab.locator("#bar-title").text_content())
+
+
+def test_back_returns_to_the_place_in_a_list(full, tab):
+    tab.goto("/search?q=song")
+    link = tab.locator(".tracks a").last
+    link.scroll_into_view_if_needed()
+    place = tab.evaluate("scrollY")
+    link.click()
+    expect(tab.locator("#hub-title")).not_to_be_empty()
+    tab.go_back()
+    assert place > 300
+    until(tab, f"scrollY === {place}")

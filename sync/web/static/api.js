@@ -1,5 +1,8 @@
 // Talking to the server, and telling the user what went wrong.
 
+export const RETRY_MS = 1000;
+const TIMEOUT_MS = 30_000;
+
 export const byId = (id) => document.getElementById(id);
 
 export function address(path, query = {}) {
@@ -9,24 +12,47 @@ export function address(path, query = {}) {
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 
-export const get = (path, query) => answer(address(path, query));
+export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 
-export function post(path, body = {}) {
+// The server could not be reached, as against having refused.
+export class Unreachable extends Error {
+  message = "That didn't reach Tonewheel. Try again.";
+}
+
+export async function request(url, { timeout = TIMEOUT_MS, ...options } = {}) {
+  let response, text;
+  try {
+    response = await fetch(url, { signal: AbortSignal.timeout(timeout), ...options });
+    text = await response.text();
+  } catch {
+    throw new Unreachable();
+  }
+  if (response.status > 501) throw new Unreachable(); // a proxy answers for a server that is gone
+  if (response.status === 401) location.reload();
+  return { text, ok: response.ok, type: response.headers.get("Content-Type") };
+}
+
+// Reading changes nothing, so it is tried until the server answers or it is no longer wanted.
+export async function read(url, isWanted = () => true) {
+  for (;;) {
+    const reply = await request(url).catch(() => null);
+    if (reply || !isWanted()) return reply;
+    await pause(RETRY_MS);
+  }
+}
+
+export const get = async (path, query) => data(await read(address(path, query)));
+
+export async function post(path, body = {}, options = {}) {
   const headers = { "Content-Type": "application/json" };
-  return answer(path, { method: "POST", headers, body: JSON.stringify(body) });
+  return data(
+    await request(path, { method: "POST", headers, body: JSON.stringify(body), ...options }),
+  );
 }
 
-export function request(url, options) {
-  return fetch(url, options).catch(() => {
-    throw new Error("Tonewheel doesn't answer. Is 'tonewheel-sync serve' running?");
-  });
-}
-
-async function answer(url, options) {
-  const response = await request(url, options);
-  if (response.ok) return response.json();
-  const isJson = response.headers.get("Content-Type") === "application/json";
-  throw new Error(isJson ? (await response.json()).error : await response.text());
+export function data({ text, ok, type }) {
+  if (ok) return JSON.parse(text);
+  throw new Error(type === "application/json" ? JSON.parse(text).error : text);
 }
 
 let fading;

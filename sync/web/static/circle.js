@@ -12,9 +12,9 @@ export class Circle {
   #covers = new Map();
   #loading = 0;
 
-  // `arrived` is called when more is known, and `outdated` when the server has a new wheel.
-  constructor(outline, arrived, outdated) {
-    Object.assign(this, outline, { arrived, outdated });
+  // `arrived` is called when more is known.
+  constructor(outline, arrived) {
+    Object.assign(this, outline, { arrived });
     this.root = {
       name: "Everything",
       address: "",
@@ -56,8 +56,7 @@ export class Circle {
     const start = position - (position % BLOCK);
     const tracks = this.#cached(this.#blocks, start, async () => {
       const { version, tracks } = await get("/api/wheel/tracks", { start, count: BLOCK });
-      if (version !== this.version) this.outdated();
-      return tracks;
+      return version === this.version ? tracks : null; // the page is about to get the new wheel
     });
     return tracks?.find((track) => track.position === position);
   }
@@ -76,7 +75,7 @@ export class Circle {
     if (!cache.has(key) && this.#loading < LOADING_AT_ONCE) {
       if (cache.size > MAX_CACHED) cache.delete(cache.keys().next().value);
       cache.set(key, null);
-      const forget = () => setTimeout(() => cache.delete(key), RETRY_MS);
+      const forget = () => setTimeout(() => cache.delete(key) && this.arrived(), RETRY_MS);
       this.#await(fetch().then((value) => cache.set(key, value), forget));
     }
     return cache.get(key);

@@ -2,8 +2,10 @@
 
 import { byId, get, post, toast } from "./api.js";
 import "./bar.js";
+import { onKeys } from "./keys.js";
 import { refresh, start, visit } from "./pages.js";
-import { sound } from "./sound.js";
+import { player } from "./player.js";
+import "./wheel.js"; // at once, since a browser never retries a module that failed to load
 
 const formAddress = (form) =>
   `${form.getAttribute("action")}?${new URLSearchParams(new FormData(form))}`;
@@ -27,30 +29,39 @@ const update = latestOnly((form) => {
 });
 
 const suggest = latestOnly(async (input) => {
-  const { artists } = await get("/api/search", { q: input.value });
-  input.list?.replaceChildren(...artists.map(({ name }) => new Option(name)));
+  const path = input.dataset.suggest === "folders" ? "/api/setup/folders" : "/api/search";
+  const { folders, artists } = await get(path, { q: input.value });
+  const names = folders ?? artists.map(({ name }) => name);
+  input.list?.replaceChildren(...names.map((name) => new Option(name)));
 });
 
 function follow(event, link) {
   const href = link.getAttribute("href");
+  link.closest("[popover]")?.hidePopover();
   if (link.hasAttribute("target") || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   if (href === "#main") byId("main").focus();
   else visit(href, { stay: "stay" in link.dataset });
 }
 
-async function playFrom(button) {
+function playFrom(button) {
   const list = [...button.closest("ol").querySelectorAll("[data-play]")];
-  const [id, ...rest] = list.slice(list.indexOf(button)).flatMap(idsIn);
-  await sound.output.play(await get("/api/track", { id }), rest);
+  player.play(list.slice(list.indexOf(button)).flatMap(idsIn));
+}
+
+function fields(form) {
+  const value = (input) =>
+    ({ checkbox: input.checked, number: input.valueAsNumber })[input.type] ?? input.value;
+  return Object.fromEntries([...form.querySelectorAll("input")].map((i) => [i.name, value(i)]));
 }
 
 document.addEventListener("click", (event) => {
-  const control = event.target.closest("a[href], [data-play], [data-post]");
-  if (!control) return;
+  const control = event.target.closest("a[href], [data-play], [data-queue], [data-post]");
+  if (!control || control.ariaDisabled === "true") return;
   if (control.dataset.play) playFrom(control);
+  else if (control.dataset.queue) player.enqueue(control.dataset.queue);
   else if (control.dataset.post)
-    post(control.dataset.post, JSON.parse(control.dataset.body)).then(refresh);
+    post(control.dataset.post, JSON.parse(control.dataset.body)).then(() => refresh());
   else follow(event, control);
 });
 
@@ -61,15 +72,11 @@ document.addEventListener("input", ({ target }) => {
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  visit(formAddress(event.target));
+  const form = event.target;
+  if (form.method === "post") post(form.getAttribute("action"), fields(form));
+  else visit(formAddress(form));
 });
 
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input")) return;
-  event.preventDefault();
-  byId("search").elements.q.select();
-});
-
-addEventListener("popstate", () => visit(location.href, { stay: true, record: null }));
+onKeys({ "/": () => byId("search").elements.q.select() });
 addEventListener("unhandledrejection", (event) => toast(event.reason.message));
 start();

@@ -1,13 +1,10 @@
 // What the hub and the lists beside the wheel say about the place under the needle.
 
 import { byId } from "./api.js";
-import { linkArtist } from "./bar.js";
-import { keepingFocus } from "./pages.js";
-import { sound } from "./sound.js";
+import { player } from "./player.js";
+import { fill, linkArtist, row, trackRow } from "./rows.js";
 
 const AHEAD = 4;
-
-const row = (template) => byId(template).content.firstElementChild.cloneNode(true);
 
 // While the wheel turns, a thumbnail stands in for the cover and the list of tracks waits.
 export function showTrack(dial, track, turning) {
@@ -29,20 +26,13 @@ export function showTrack(dial, track, turning) {
   fill(
     "ahead",
     ahead.map(({ id }) => id),
-    () => ahead.map(trackRow),
+    () => ahead.map((track, index) => trackRow(track, `ahead-${index}`)),
   );
 }
 
 export function showBranches(dial, position, knob) {
   const path = dial.circle.path(position);
   fill("branches", path.at(-1).address, () => path.map((region) => branchRow(dial, region, knob)));
-}
-
-// A list is rebuilt only when it differs, so that a click in progress isn't lost.
-function fill(id, keys, rows) {
-  if (byId(id).dataset.keys === String(keys)) return;
-  byId(id).dataset.keys = keys;
-  keepingFocus(() => byId(id).replaceChildren(...rows()));
 }
 
 function branchRow(dial, region, knob) {
@@ -60,16 +50,9 @@ function branchRow(dial, region, knob) {
     onclick: () => knob.zoomTo(region),
   });
   Object.assign(shuffle, { id: `shuffle-${level}`, title: `Shuffle ${region.name}` });
-  shuffle.onclick = () => sound.output.shuffle(region.address, byId("decade")?.value ?? "");
-  return item;
-}
-
-function trackRow(track, index) {
-  const item = row("track-row");
-  const button = item.firstElementChild;
-  Object.assign(button, { id: `ahead-${index}`, onclick: () => sound.output.play(track) });
-  item.querySelector("img").src = `/covers/${track.id}?small=1`;
-  item.querySelector("b").textContent = track.title;
-  item.querySelector(".names span").textContent = track.artist;
+  shuffle.onclick = () => {
+    const decade = byId("decade")?.value;
+    player.send(`shuffle ${region.address || "all"}${decade ? ` decade:${decade}` : ""}`);
+  };
   return item;
 }

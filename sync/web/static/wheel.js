@@ -4,28 +4,43 @@ import { byId, get } from "./api.js";
 import { Circle } from "./circle.js";
 import { Dial } from "./dial.js";
 import { listen } from "./gestures.js";
-import { refresh } from "./pages.js";
 import { showBranches, showTrack } from "./panel.js";
-import { sound } from "./sound.js";
+import { player } from "./player.js";
 
 const REST_MS = 150;
 const EASING_MS = matchMedia("(prefers-reduced-motion)").matches ? 1 : 70;
 const TRACKS_AT_FULL_ZOOM = 22;
 
 export async function mount(root, signal) {
-  const outline = await get("/api/wheel");
+  const [outline] = await Promise.all([get("/api/wheel"), player.ready]);
   if (signal.aborted) return;
-  const circle = new Circle(outline, redraw, () => signal.aborted || refresh());
+  const circle = new Circle(outline, redraw);
   const dial = new Dial(byId("dial"), circle);
   const asked = Number.parseInt(new URLSearchParams(location.search).get("at"));
-  let followed = sound.output.track?.id;
-  const aim = { position: asked >= 0 ? asked : (sound.output.track?.position ?? 0), zoom: 1 };
-  let [turning, unheard, frame, restTimer] = [false, false, null, null];
+  // The place is shown once. After Back or a new wheel, the hub shows what sounds.
+  history.replaceState(history.state, "", "/");
+  const sounding = () => player.state.track?.position ?? null;
+  const aim = { position: asked >= 0 ? asked : (sounding() ?? 0), zoom: 1 };
+  let followed = sounding();
+  let [turning, unheard, unanswered, frame, restTimer] = [false, false, 0, null, null];
   dial.position = aim.position;
 
   const pointed = () => circle.track(Math.round(aim.position));
 
+  // Not in a frame, since a hidden tab draws none.
+  async function point() {
+    const track = pointed();
+    if (!track || turning || !unheard || signal.aborted) return;
+    unheard = false;
+    unanswered++;
+    await player.send(`point #${track.id}`);
+    unanswered--;
+    followed = null; // the player may have passed over the track, or not got the command
+    follow();
+  }
+
   function redraw() {
+    point();
     const since = performance.now();
     frame ??= requestAnimationFrame(() => {
       frame = null;
@@ -48,10 +63,6 @@ export async function mount(root, signal) {
     if (track) showTrack(dial, track, turning);
     root.classList.toggle("seeking", !track);
     showBranches(dial, Math.round(aim.position), knob);
-    if (track && !turning) {
-      if (unheard && track.id !== sound.output.track?.id) sound.output.point(track);
-      unheard = false;
-    }
     dial.draw();
     if (!near) redraw();
   }
@@ -75,7 +86,7 @@ export async function mount(root, signal) {
     circle.wrap(position - aim.position + circle.size / 2) - circle.size / 2;
 
   const knob = {
-    turn: (angle) => moveTo(aim.position + (angle * circle.size) / (2 * Math.PI * dial.zoom)),
+    turn: (angle) => moveTo(aim.position + (angle * circle.size) / (2 * Math.PI * aim.zoom)),
     tap: (angle) => moveTo(Math.floor(dial.positionAt(angle))),
     step: (tracks) => moveTo(Math.round(aim.position) + tracks),
     stepRegion(direction) {
@@ -86,23 +97,22 @@ export async function mount(root, signal) {
     },
     zoomBy: (factor) => zoomTo(aim.zoom * factor),
     zoomTo: (region) => zoomTo((0.6 * circle.size) / region.size),
-    play: () => pointed() && sound.output.play(pointed()),
-    pause: () => (sound.output.track ? sound.output.pause() : knob.play()),
+    play: () => pointed() && player.play([pointed().id]),
+    pause: () => (player.state.track ? player.pause() : knob.play()),
   };
 
   function follow() {
-    const { track } = sound.output;
-    if (!track || track.id === followed) return;
-    followed = track.id;
-    if (!unheard && track.position !== null) aim.position += shortestWay(track.position);
+    if (unheard || unanswered || sounding() === null || sounding() === followed) return;
+    followed = sounding();
+    aim.position += shortestWay(followed);
     redraw();
   }
 
-  listen(dial.canvas, knob);
+  listen(dial.canvas, knob, signal);
   byId("hub-play").onclick = knob.play;
   byId("zoom-in").onclick = () => knob.zoomBy(2);
   byId("zoom-out").onclick = () => knob.zoomBy(0.5);
-  sound.addEventListener("change", follow, { signal });
+  player.addEventListener("change", follow, { signal });
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", restyle, { signal });
   new ResizeObserver(restyle).observe(dial.canvas);
   if (!document.activeElement.matches("input"))

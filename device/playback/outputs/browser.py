@@ -1,0 +1,158 @@
+"""The deck whose sound comes from a browser tab, which plays its cues and reports how far it got.
+
+A report holds totals, so one that is lost, late or repeated changes nothing in the end.
+"""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tonewheel.device.audio.container import Samples
+from tonewheel.device.errors import UnreadableAudio
+from tonewheel.device.playback.outputs.deck import Cue, Step
+
+_SILENT_SECONDS = 12.0
+"""A tab reports every few seconds. One that hasn't for so long counts as paused until it does."""
+
+
+@dataclass(frozen=True)
+class CueReport:
+    cue: str
+    seconds: float
+    heard: float
+    """All that the tab has played of this cue."""
+    end: Literal["finished", "failed"] | None = None
+    problem: str = ""
+
+
+@dataclass
+class _Slot:
+    cue: Cue
+    seconds: float
+    id: str = field(default_factory=lambda: os.urandom(8).hex())
+    report: CueReport | None = None
+    counted: float = 0.0
+
+
+class BrowserDeck:
+    """Any thread may call `orders`, `give_to` and `report`."""
+
+    live = True
+
+    def __init__(self, changed: Callable[[], None]) -> None:
+        """`changed` is called whenever there are new orders."""
+        self._changed = changed
+        self._lock = threading.Lock()
+        self._slots: list[_Slot] = []
+        """The track that is heard, and the one to follow."""
+        self._paused = self._is_silent = False
+        self._reported_at = time.monotonic()
+        self.tab = ""
+        """The one tab that sounds."""
+        self.volume = 100.0
+
+    def orders(self) -> dict[str, Any]:
+        """Return what the tab should do: play the first of the cues that it hasn't ended."""
+        with self._lock:
+            cues = [
+                {"id": s.id, "track": s.cue.track.id, "seconds": s.seconds, "gain": s.cue.gain}
+                for s in self._slots
+            ]
+            return {"tab": self.tab, "paused": self._paused, "volume": self.volume, "cues": cues}
+
+    def give_to(self, tab: str) -> None:
+        """Move the sound to a tab, which goes on where the last one was."""
+        with self._lock:
+            if tab != self.tab:
+                self.tab, self._reported_at = tab, time.monotonic()
+                self._slots = [_Slot(slot.cue, slot.seconds) for slot in self._slots]
+        self._changed()
+
+    def report(self, tab: str, reports: Iterable[CueReport]) -> None:
+        with self._lock:
+            if tab != self.tab:
+                return
+            self._reported_at = time.monotonic()
+            by_cue = {report.cue: report for report in reports}
+            for slot in self._slots:
+                new, old = by_cue.get(slot.id), slot.report
+                if (
+                    new
+                    and min(new.seconds, new.heard) >= 0
+                    and not (old and (old.end or old.heard > new.heard))
+                ):
+                    slot.report, slot.seconds = new, min(new.seconds, slot.cue.track.seconds)
+
+    @property
+    def seconds(self) -> float:
+        return self._slots[0].seconds if self._slots else 0.0
+
+    @property
+    def wants_next(self) -> bool:
+        # Always cued, so that a locked phone goes on without waiting for the network.
+        return len(self._slots) == 1
+
+    @property
+    def timeout(self) -> float:
+        if self._slots and (report := self._slots[0].report) and report.end:
+            return 0
+        if self._paused or self._is_silent:
+            return math.inf
+        return max(self._reported_at + _SILENT_SECONDS - time.monotonic(), 0)
+
+    def prepare(self, cue: Cue) -> None:
+        """The tab fetches a track only when it plays it."""
+
+    def play(self, cue: Cue) -> None:
+        slot = _slot_for(cue)
+        with self._lock:
+            self._slots = [slot]
+        self.pause(False)
+
+    def follow(self, cue: Cue | None) -> None:
+        following = [_slot_for(cue)] if cue else []
+        with self._lock:
+            self._slots[1:] = following
+        self._changed()
+
+    def advance(self, seconds: float) -> Step:
+        with self._lock:
+            was_silent = self._is_silent
+            is_overdue = time.monotonic() >= self._reported_at + _SILENT_SECONDS
+            self._is_silent = is_overdue and not self._paused
+            paused = None if self._is_silent == was_silent else self._is_silent
+            if not self._slots or not (report := (slot := self._slots[0]).report):
+                return Step(0.0, paused=paused)
+            heard, slot.counted = report.heard - slot.counted, report.heard
+            if report.end:
+                del self._slots[0]
+            return Step(heard, report.end, report.problem, paused)
+
+    def pause(self, paused: bool) -> None:
+        with self._lock:
+            self._paused, self._is_silent, self._reported_at = paused, False, time.monotonic()
+        self._changed()
+
+    def set_volume(self, percent: float) -> None:
+        self.volume = percent
+        self._changed()
+
+    def announce(self, sound: Samples) -> None:
+        """The page shows the names."""
+
+    def close(self) -> None:
+        with self._lock:
+            self._slots, self.tab = [], ""
+        self._changed()
+
+
+def _slot_for(cue: Cue) -> _Slot:
+    try:
+        cue.track.path.open("rb").close()
+    except OSError as error:
+        raise UnreadableAudio(error.strerror or str(error)) from None
+    return _Slot(cue, cue.seconds)
