@@ -70,9 +70,9 @@ def add_artists(home, path, count, names):
     import_cost(home, path)
 
 
-def fetch(http, url, **options):
+def fetch(http, url, method="GET", **options):
     began = time.perf_counter()
-    reply = http.request("GET", url, **options)
+    reply = http.request(method, url, **options)
     assert reply.status < 300, (url, reply.data)
     return 1000 * (time.perf_counter() - began)
 
@@ -88,6 +88,7 @@ def report_pages(home, url):
         "api/wheel": [""] * 7,
         "api/wheel/regions?level=0&start=": places,
         "api/wheel/tracks?start=": places,
+        "api/state": [""] * 7,
         "api/next?after=": ids,
         "api/shuffle?decade=1980&seed=": range(7),
         "search?q=": [name[:-3] + "x" for name in names],
@@ -122,6 +123,16 @@ def report_pages(home, url):
     report("A second of decoded sound from the middle of an MP3", seek, "ms", at_most=100)
 
 
+def report_commands(url):
+    """The first command starts the browser's player."""
+    http, times = urllib3.PoolManager(), []
+    for number, command in enumerate(["point @500", *["next", "point @70000", "like"] * 3]):
+        body = {"tab": "benchmark", "number": number, "command": command}
+        times.append(fetch(http, f"{url}api/state", "POST", json=body))
+    report("Starting the browser's player", times[0], "ms")
+    report("Its later commands, slowest", max(times[1:]), "ms", at_most=100)
+
+
 def report_browser(url):
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1280, "height": 860})
@@ -153,6 +164,7 @@ def main(folder, full):
     with served(home) as addresses:
         report("Starting", time.perf_counter() - began, "s")
         report_pages(home, addresses["pages"])
+        report_commands(addresses["pages"])
         report_browser(addresses["pages"])
 
 

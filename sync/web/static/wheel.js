@@ -104,7 +104,8 @@ export async function mount(root, signal) {
   function follow() {
     if (unheard || unanswered || sounding() === null || sounding() === followed) return;
     followed = sounding();
-    aim.position += shortestWay(followed);
+    // A slow turn keeps its fraction of a track.
+    if (circle.wrap(Math.round(aim.position)) !== followed) aim.position += shortestWay(followed);
     redraw();
   }
 
