@@ -57,6 +57,8 @@ def test_a_player_serves_its_wheel_and_names_what_it_lacks(card, client):
         for path in ("/", "/api/remote", f"/artist?name={artist}", f"/covers/{track}?small=1"):
             assert request(path).status == 200
         assert request(f"/audio/{track}?decode=1").data.startswith(b"RIFF")
+        played = request("/api/state", {"tab": "a", "number": 1, "command": f"radio #{track}"})
+        assert played.json()["browser"]["deck"]["cues"][0]["track"] == track
         for path in ("/artists", "/genres", "/players", "/api/artist/network?name=x"):
             assert b"[home] extra" in request(path).data
     assert not (card.kept / "lan.pem").exists()
