@@ -3,16 +3,16 @@
 import csv
 import gzip
 import json
-import re
 import sys
 import tempfile
-import zlib
 from collections import defaultdict
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.artists_combined import report_combined
+from benchmarks.artists_scale import report_search, write_many
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import command_cost, cpu_seconds, numpy_import_cost, report, run_cost
 from tests.support.commands import TONEWHEEL_SYNC
@@ -66,17 +66,23 @@ def report_similarity(knowledge, genres):
 
 
 def report_members(knowledge):
-    """The rules were written while looking at the bands whose checksum is even."""
-    truth = defaultdict(set)
+    """The rules were written without looking at the bands whose SHA-256 starts with 0 modulo 3."""
+    truth = defaultdict(dict)
     for row in table("members.csv"):
-        truth[row["band"]].add(fold(row["member"]))
-    found = {b: {fold(m.name) for m in knowledge.members(knowledge.named(b))} for b in truth}
-    for half, parities in {"development half": [0], "unseen half": [1], "all": [0, 1]}.items():
-        bands = [band for band in truth if zlib.crc32(band.encode()) % 2 in parities]
-        right = sum(len(found[band] & truth[band]) for band in bands)
-        precision, recall = (100 * right / sum(len(of[b]) for b in bands) for of in (found, truth))
-        report(f"Members, {half}: precision", precision, "%", at_least=80)
-        report(f"Members, {half}: recall", recall, "%", at_least=60)
+        truth[row["band"]][fold(row["member"])] = row["current"] == "1"
+    found = {
+        band: {fold(member.name): member for member in knowledge.members(knowledge.named(band))}
+        for band in truth
+    }
+    for part, is_aside in {"development": False, "set aside": True}.items():
+        bands = [b for b in truth if (sha256(b.encode()).digest()[0] % 3 == 0) == is_aside]
+        right = [(b, name) for b in bands for name in found[b].keys() & truth[b].keys()]
+        precision, recall = (len(right) / sum(len(of[b]) for b in bands) for of in (found, truth))
+        status = np.mean([found[band][name].current == truth[band][name] for band, name in right])
+        title = f"Members, {len(bands)} bands, {part}"
+        report(f"{title}: precision", 100 * precision, "%", at_least=88)
+        report(f"{title}: recall", 100 * recall, "%", at_least=78)
+        report(f"{title}: current or former", 100 * status, "%", at_least=85)
 
 
 def report_prototypes(knowledge):
@@ -129,26 +135,6 @@ def report_player(home, share):
     report("100,000 tracks: like", 1000 * seconds, "ms", at_most=100)
 
 
-def write_many(pages, path, count):
-    """Copies of the pages, each set with a vocabulary of proper names that is half its own."""
-    capitalised = re.compile(r"\b([A-Z][a-z]{2,})")
-
-    def renamed(text, copy):
-        parts = capitalised.split(text)
-        ending = chr(ord("a") + copy) + "x"
-        parts[1::2] = [word + ending * (zlib.crc32(word.encode()) % 2) for word in parts[1::2]]
-        return "".join(parts)
-
-    with gzip.open(path, "wt", compresslevel=1) as file:
-        for number in range(count):
-            copy, place = divmod(number, len(pages))
-            page = pages[place]
-            name = renamed(page["artist"], copy)
-            name += f" {copy}" * (name == page["artist"])
-            record = {"artist": name, "url": f"u:{number}", "text": renamed(page["text"], copy)}
-            print(json.dumps(record), file=file)
-
-
 def main(folder):
     with gzip.open(PAGES) as file:
         pages = list(map(json.loads, file))
@@ -164,11 +150,12 @@ def main(folder):
     report_members(knowledge)
     report_prototypes(knowledge)
     report_calls(home)
+    report_search(home, cell_size=4)  # as many cells as 100,000 artists have
     report_combined(folder, pages, genres)
     if "--full" in sys.argv:
-        write_many(pages, folder / "many.jsonl.gz", 15_000)
+        write_many(folder / "many.jsonl", 15_000)
         large = Home(folder / "many")
-        cost = import_cost(large, folder / "many.jsonl.gz")
+        cost = import_cost(large, folder / "many.jsonl")
         report("15,000 artists over 1,480", cost.cpu / ours.cpu, "x", at_most=15)
         report("  peak memory", cost.megabytes, "MB", at_most=2000)
         report_calls(large)

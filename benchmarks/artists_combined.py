@@ -2,10 +2,12 @@
 
 No data set has both, so each Emotify artist is lent the Wikipedia page of a random artist of
 its genre. In the harder test, a third of the pages come from any genre at all.
+With musicnn's archive in $MUSICNN, the sound is heard by the network.
 """
 
 import csv
 import json
+import os
 import random
 import sys
 from itertools import pairwise
@@ -13,6 +15,7 @@ from itertools import pairwise
 import numpy as np
 
 from benchmarks.support.timing import report
+from tests.support.commands import run
 from tests.support.derived import update_wheel
 from tests.support.needs import SHARED
 from tonewheel.device.home import Home
@@ -26,7 +29,9 @@ from tonewheel.sync.artists.importing import import_pages
 from tonewheel.sync.artists.store import PageStore
 
 MUSIC = SHARED / "data" / "emotify"
-DRAWS = 20 if "--full" in sys.argv else 5
+DRAWS = 10 if "--full" in sys.argv else 5
+CASES = [(0, 0), (0.3, 0), (1, 0), (0.3, 1 / 3), (1, 1 / 3)]
+"""The share of artists with pages, and the share of those pages that come from any genre."""
 
 
 def lend_pages(home, artists, pages, page_genres, coverage, misleading, seed):
@@ -68,16 +73,19 @@ def precisions(home, tracks, genres, raw=False):
     return by_track, by_artist, smooth
 
 
-def report_combined(folder, pages, page_genres):
+def report_combined(folder, pages, page_genres, cases=CASES):
     home = Home(folder / "emotify")
     scan(home, MUSIC, jobs=1)
+    if archive := os.environ.get("MUSICNN"):
+        run("--home", home.path, "model", "install", archive)
+        scan(home, MUSIC, jobs=1)
     with open(MUSIC / "labels.csv", encoding="utf-8") as file:
         genres = {(MUSIC / row["path"]).resolve(): row["genre"] for row in csv.DictReader(file)}
     with Library(home) as library:
         tracks = list(library.tracks(library.present_ids()))
     artists = {t.tags.main_artist: genres[t.path] for t in tracks if t.tags.artist_key}
     sound = precisions(home, tracks, genres, raw=True)
-    for coverage, misleading in [(0, 0), (0.3, 0), (1, 0), (0.3, 1 / 3), (1, 1 / 3)]:
+    for coverage, misleading in cases:
         draws = []
         for seed in range(DRAWS if coverage else 1):
             lend_pages(home, artists, pages, page_genres, coverage, misleading, seed)

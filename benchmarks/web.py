@@ -16,7 +16,8 @@ import numpy as np
 import urllib3
 from PIL import Image
 
-from benchmarks.artists import PAGES, import_cost, write_many
+from benchmarks.artists import import_cost
+from benchmarks.artists_scale import write_many
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import report
 from tests.support.audio import write_song
@@ -59,9 +60,8 @@ def build(folder, artists):
 
 def add_artists(home, path, count, names):
     """A third of the pages go to the library's artists."""
-    with gzip.open(PAGES) as file:
-        write_many(list(map(json.loads, file)), path, count)
-    with gzip.open(path) as file:
+    write_many(path, count)
+    with open(path) as file:
         pages = list(map(json.loads, file))
     for page, name in zip(pages[::3], names, strict=False):
         page["artist"] = name

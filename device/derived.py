@@ -17,6 +17,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import load_listing, update_listing
 from tonewheel.device.progress import Progress, no_progress
+from tonewheel.device.similarity.artists import match_library
 from tonewheel.device.similarity.duplicates import Duplicates, load_duplicates, save_duplicates
 from tonewheel.device.similarity.matching import find_duplicates
 from tonewheel.device.similarity.model import Space
@@ -177,9 +178,11 @@ class Derived:
         `rebuild` lays all tracks out anew, where an update would only slot the new ones in.
         """
         home, ids = self.home, space.ids
+        current = read_wheel(wheel_file(home))
+        if not current or not current.built_from.startswith(f"{self.library.revision} "):
+            match_library(self.library)
         source = source_revision(home, space)
         revisions = f"{self.library.revision} {zlib.crc32(ids.data)} {source} {provisional}"
-        current = read_wheel(wheel_file(home))
         is_listed = len(load_listing(home)["id"]) == len(space)
         is_wanted_anew = rebuild or previous is not None or not is_listed
         if current is not None and current.built_from == revisions and not is_wanted_anew:

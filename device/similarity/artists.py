@@ -1,8 +1,10 @@
 """The player's share of artist knowledge: a vector, neighbours and a few words for each artist."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -10,14 +12,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import genres_in
+from tonewheel.device.library.names import artist_key, has_words
 from tonewheel.device.settings import Range, check_known, read_settings
 from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Arrays, Ints, load_arrays, save_arrays
+from tonewheel.device.text import fold
 from tonewheel.native.kernels import Floats, floats
 
 _FORMAT = 1
 _WORD_GAP = "\n"
 _TEXTS = ("names", "keys", "words")
+_DOUBTED, _CONFIRMED = -1, 1
+_SLIP_LETTERS, _SLIP_RATIO = 8, 0.88
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,8 @@ class ArtistShare:
         self.names = Texts(arrays, "names")
         self.keys = Texts(arrays, "keys")
         self._words = Texts(arrays, "words")
+        self.matches = arrays.get("matches", np.zeros(len(self.names), np.int8))
+        """For each row, what `match_library` found. 0 is no objection."""
 
     @classmethod
     def of(
@@ -105,7 +115,11 @@ class ArtistShare:
     def row(self, key: str) -> int | None:
         """The artist's row, or None if the key is unknown or could mean another artist."""
         rows = self.namesakes(key)
-        return rows[0] if len(rows) == 1 else None
+        return rows[0] if len(rows) == 1 and not self.is_doubted(rows[0]) else None
+
+    def is_doubted(self, row: int) -> bool:
+        """Whether the library's artist with this row's key may well be someone else."""
+        return bool(self.matches[row] == _DOUBTED)
 
     def rows(self, keys: Sequence[str]) -> Ints:
         """The artists' rows, with -1 for each that is unlisted or has no web data."""
@@ -144,13 +158,14 @@ class ArtistShare:
         # One more entry, so that -1 stays -1.
         renumbered = np.full(len(self) + 1, -1)
         renumbered[rows] = np.arange(len(rows))
-        return ArtistShare.of(
+        part = ArtistShare.of(
             ((self.names[row], self.keys[row], self.words(row)) for row in rows),
             self.vectors(rows),
             renumbered[self.arrays["neighbours"][rows]],
             self.arrays["scores"][rows],
             self.revision,
         )
+        return ArtistShare(part.arrays | {"matches": self.matches[rows]}, self.revision)
 
 
 def share_file(home: Home) -> Path:
@@ -164,3 +179,55 @@ def save_share(home: Home, share: ArtistShare) -> None:
 def load_share(home: Home) -> ArtistShare | None:
     stored = load_arrays(share_file(home), _FORMAT)
     return ArtistShare(stored.arrays, stored.facts["stamp"]) if stored else None
+
+
+def match_library(library: Library, names_titles: Callable[[int], bool] | None = None) -> bool:
+    """Doubt each artist whose name the library spells otherwise, as The Prodigy is not Prodigy.
+
+    A genre tag that fits the artist lifts the doubt. So does `names_titles`, which says whether
+    a row's pages name the library's titles. Only the home computer has pages, so its answer is
+    kept. Returns whether anything changed.
+    """
+    if not (share := load_share(library.home)):
+        return False
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    genres: dict[str, set[str]] = defaultdict(set)
+    tags = Counter(library.columns("artist_key", "main_artist", "genre"))
+    for (key, name, genre), tracks in tags.items():
+        spellings[key][name] += tracks
+        genres[key].update(genres_in(genre))
+    matches = share.matches.clip(0)
+    for key, names in spellings.items():
+        ((name, _),) = names.most_common(1)
+        for row in share.namesakes(key):
+            if matches[row] or fold(name) == fold(share.names[row]):
+                continue
+            if not fits_genres(share.words(row), genres[key]):
+                matches[row] = _CONFIRMED if names_titles and names_titles(row) else _DOUBTED
+    if np.array_equal(matches, share.matches):
+        return False
+    save_share(library.home, ArtistShare(share.arrays | {"matches": matches}, share.revision))
+    return True
+
+
+def fits_genres(styles: Iterable[str], genres: Iterable[str]) -> bool:
+    """Whether a genre tag is one of the styles, or a broader or narrower one."""
+    pairs = product(*([each.replace("-", " ") for each in texts] for texts in (styles, genres)))
+    return any(has_words(style, genre) or has_words(genre, style) for style, genre in pairs)
+
+
+def is_meant(typed: str, name: str) -> bool:
+    """Whether the text is whole words of the name, or the name with a slip of the finger.
+
+    A short name is often one letter from another artist's, as Sade is from Slade.
+    """
+    import difflib
+
+    key = artist_key(typed[:200])
+    is_slip = difflib.SequenceMatcher(None, key, artist_key(name)).ratio() >= _SLIP_RATIO
+    return has_words(name, typed[:200]) or (len(key) >= _SLIP_LETTERS and is_slip)
+
+
+def did_you_mean(names: Sequence[str]) -> str:
+    """A question to append to an error, or ''."""
+    return f" Did you mean {' or '.join(names)}?" if names else ""

@@ -9,7 +9,13 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key, has_words
-from tonewheel.device.similarity.artists import ArtistShare, artist_settings, load_share
+from tonewheel.device.similarity.artists import (
+    ArtistShare,
+    artist_settings,
+    did_you_mean,
+    is_meant,
+    load_share,
+)
 from tonewheel.device.similarity.model import Space, unit
 from tonewheel.device.similarity.space import require_space
 from tonewheel.device.storage.arrays import Ints
@@ -116,18 +122,20 @@ class RelatedArtists:
         return artist_key(name) in self._places
 
     def find(self, text: str) -> Related:
-        """Find an artist by any spelling, a part of the name, or a name with a typing error."""
+        """Find an artist by any spelling, whole words of the name, or a long name with a slip."""
         key = artist_key(text)
         if key not in self._places:
             import difflib
 
             named = zip(self.keys, self._names, strict=True)
             holding = [each for each, name in named if has_words(name, text[:200])]
-            holding = holding or [each for each in self.keys if key and key in each]
-            close = holding or difflib.get_close_matches(key[:200], self.keys, 1, cutoff=0.8)
-            if not close:
-                raise TonewheelError(f"No artist in the library has a name like '{text}'.")
-            key = min(close, key=len)
+            close = difflib.get_close_matches(key[:200], self.keys, 3, cutoff=0.7)
+            close += [each for each in self.keys if key and key in each and each not in close][:3]
+            names = [self._names[self._places[each]] for each in close]
+            if not holding and not (close and is_meant(text, names[0])):
+                unknown = f"No artist in the library has the name '{text}'."
+                raise TonewheelError(unknown + did_you_mean(names))
+            key = min(holding, key=len) if holding else close[0]
         return self._artist(self._places[key])
 
     def like(

@@ -66,6 +66,8 @@ def source_revision(home: Home, space: Space) -> str:
     """The revision of all that the source holds but tracks and tags. It is cheap to compute."""
     web = _WebPlacement.load(home)
     artists = f"{web.share.revision}/{web.weight}" if web else ""
+    if web and web.share.matches.any():
+        artists += f"/{zlib.crc32(web.share.matches.data)}"
     estimates = zlib.crc32(space.estimated_ids.data)
     return f"{space.measure} {space.model_revision} {estimates} {artists}"
 

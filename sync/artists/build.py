@@ -8,6 +8,10 @@ from tonewheel.device.similarity import artists
 from tonewheel.sync.artists.knowledge import Knowledge, knowledge_file, load_knowledge
 from tonewheel.sync.artists.pages import PageIndex, update_index
 from tonewheel.sync.artists.store import PageStore, list_subjects
+from tonewheel.sync.artists.titles import match_by_titles
+
+_METHOD = 2
+"""Rises when the same pages give other knowledge, so that what is stored counts as stale."""
 
 
 def update_knowledge(home: Home, progress: Progress = no_progress) -> Knowledge | None:
@@ -17,6 +21,10 @@ def update_knowledge(home: Home, progress: Progress = no_progress) -> Knowledge 
             # Checked again, since whoever held the lock may have done the work.
             if not is_current(home):
                 _rebuild(home, store, progress)
+    if (share := artists.load_share(home)) and (share.matches < 0).any():
+        with home.lock("artists", wait=True):
+            if match_by_titles(home):
+                _update_wheel(home, progress)
     return load_knowledge(home)
 
 
@@ -35,13 +43,11 @@ def is_current(home: Home) -> bool:
 
 
 def _revision(store: PageStore, settings: artists.ArtistSettings) -> int:
-    return store.revision ^ zlib.crc32(f"{settings.weighting} {settings.dictionary}".encode())
+    method = f"{_METHOD} {settings.weighting} {settings.dictionary}"
+    return store.revision ^ zlib.crc32(method.encode())
 
 
 def _rebuild(home: Home, store: PageStore, progress: Progress) -> None:
-    from tonewheel.device.derived import update_derived
-    from tonewheel.device.wheel.model import wheel_file
-
     settings = artists.artist_settings(home)
     # Read first, so that a page that arrives meanwhile leaves the result stale.
     revision = _revision(store, settings)
@@ -50,8 +56,16 @@ def _rebuild(home: Home, store: PageStore, progress: Progress) -> None:
 
         update_index(home, store, progress)
         build_knowledge(store, subjects, settings, revision, progress)
+        match_by_titles(home)
     else:
         knowledge_file(home).unlink(missing_ok=True)
         artists.share_file(home).unlink(missing_ok=True)
+    _update_wheel(home, progress)
+
+
+def _update_wheel(home: Home, progress: Progress) -> None:
+    from tonewheel.device.derived import update_derived
+    from tonewheel.device.wheel.model import wheel_file
+
     if wheel_file(home).exists():
         update_derived(home, progress)

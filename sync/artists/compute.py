@@ -57,7 +57,7 @@ def build_knowledge(
     around = _neighbour_means(neighbours)
     genres = _assign_genres(counts, around)
     terms = _term_scores(counts, around)
-    topics = _find_topics(counts.terms, vectors)
+    topics = _find_topics(counts.descriptions, vectors)
     # Formula 3.1: the share of a row's pages that name the column's artist.
     shares = scaled(counts.mention_pages, rows=1 / np.maximum(counts.pages, 1))
     trusted = scaled(shares, columns=counts.trust)
@@ -122,9 +122,9 @@ def _term_scores(counts: Counts, around: Matrix) -> Matrix:
     Listeners in Schedl's study preferred document and term frequency to TF-IDF, so rarity has
     only a small weight. A term that similar artists lack is more likely to be an accident.
     """
-    held = counts.terms.sign()
+    held = counts.descriptions.sign()
     rarity = np.log(1 + held.shape[0] / (1 + held.sum(axis=0))) ** 0.5
-    frequency = counts.terms.log1p().multiply(counts.term_pages.sqrt())
+    frequency = counts.descriptions.log1p().multiply(counts.description_pages.sqrt())
     support = 0.5 * held + held.multiply(around @ held)
     scores = scaled(Matrix(frequency.multiply(support)), columns=rarity * _KIND_WEIGHTS)
     return scaled(scores, rows=1 / scores.max(axis=1).toarray().clip(1e-9))
@@ -132,9 +132,10 @@ def _term_scores(counts: Counts, around: Matrix) -> Matrix:
 
 def _assign_genres(counts: Counts, around: Matrix) -> Ints:
     """Give each artist the genre whose styles occur most with it and its neighbours, or -1."""
-    together = counts.terms @ _GENRE_OF_TERM.astype(np.float32)
+    together = counts.descriptions @ _GENRE_OF_TERM.astype(np.float32)
     shares: Floats = together / (together.sum(axis=1, keepdims=True) + 1)
-    votes = shares + around @ shares
+    # Neighbours only decide among the genres that the artist's own pages name.
+    votes = (shares + around @ shares) * (together > 0)
     return np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
 
 

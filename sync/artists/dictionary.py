@@ -146,6 +146,12 @@ SPELLINGS = {
 EVERYDAY = ("country", "house", "drill")
 """Terms that seldom mean music when they stand alone."""
 
+AMBIGUOUS = _listed("""
+    screaming, growl, feedback, drone, distortion, political, spiritual, worship, poetry, novelty,
+    parody, underground, progressive, experimental, instrumental, sampling, scratching, jungle,
+    trap, glitch, rave, industrial, trance, grime, footwork, swing, anthem""")
+"""Terms that, like the moods, describe music only where the words around them are about music."""
+
 STYLES = tuple(style for styles in GENRES.values() for style in styles)
 TERMS = (*STYLES, *SOUNDS, *INSTRUMENTS, *MOODS)
 

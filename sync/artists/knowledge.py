@@ -12,8 +12,8 @@ import numpy as np
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
-from tonewheel.device.library.names import artist_key, has_words
-from tonewheel.device.similarity.artists import ArtistShare, Texts
+from tonewheel.device.library.names import artist_key, has_words, main_artist
+from tonewheel.device.similarity.artists import ArtistShare, Texts, load_share
 from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Arrays, Ints, load_arrays, save_arrays
 from tonewheel.device.text import fold
@@ -74,12 +74,21 @@ class Knowledge:
         return Artist(self.share.names[row], self.share.keys[row], row)
 
     def named(self, name: str) -> Artist | None:
-        """Find an artist by spelling or key. The exact spelling decides among namesakes."""
+        """Find an artist by spelling or key. The exact spelling decides among namesakes.
+
+        It is also needed where the library's artist of that key may be someone else.
+        """
+        namesakes = map(self.artist, self.share.namesakes(artist_key(name)))
+        spelled = fold(main_artist(name))
         return max(
-            map(self.artist, self.share.namesakes(artist_key(name))),
+            (a for a in namesakes if fold(a.name) == spelled or not self.share.is_doubted(a.row)),
             key=lambda each: (each.name == name, fold(each.name) == fold(name)),
             default=None,
         )
+
+    def is_stranger(self, name: str) -> bool:
+        """Whether the name is a known artist's, whom the library's namesake may not be."""
+        return bool((artist := self.named(name)) and self.share.is_doubted(artist.row))
 
     def search(self, text: str, n: int = 10) -> list[Scored]:
         """Search by name, tolerating typing errors and missing words."""
@@ -226,5 +235,9 @@ def save_knowledge(home: Home, share: ArtistShare, arrays: Arrays, facts: dict[s
 
 def load_knowledge(home: Home) -> Knowledge | None:
     """Load the knowledge as last built, without checking whether pages have changed since."""
-    stored = load_arrays(knowledge_file(home), _FORMAT)
-    return Knowledge(*stored) if stored else None
+    if not (stored := load_arrays(knowledge_file(home), _FORMAT)):
+        return None
+    share = load_share(home)
+    if share and share.revision == stored.facts["stamp"]:
+        return Knowledge(stored.arrays | {"matches": share.matches}, stored.facts)
+    return Knowledge(*stored)

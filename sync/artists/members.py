@@ -1,154 +1,92 @@
-"""Band members and their instruments, from the way pages speak of them (Schedl 3.3.4).
+"""Band members, their instruments and who has left, from the way pages speak of them.
 
-Each token becomes one letter for its part in such a sentence, and each person's name a P. The
-rules are regular expressions over those letters: "the drummer Ann Lee joined" reads "tRPJ".
+The rules extend Schedl's (3.3.4). They are regular expressions over the letters of `people`.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from math import log2
 
 import numpy as np
 
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.text import fold
+from tonewheel.sync.artists.people import PLAYS, Reading, letters_of, person_key, read_people
 from tonewheel.sync.artists.store import Member, bare_name
 from tonewheel.sync.artists.tokens import Tokens
 
-_INSTRUMENTS = {
-    "vocals": (
-        "singer vocalist frontman frontwoman rapper mc",
-        "vocal vocals voice singing sings sang soprano alto tenor baritone",
-    ),
-    "guitar": ("guitarist axeman", "guitar guitars"),
-    "bass": ("bassist", "bass"),
-    "drums": ("drummer", "drum drums"),
-    "percussion": ("percussionist", "percussion congas"),
-    "keyboards": (
-        "keyboardist keyboarder pianist organist",
-        "keyboard keyboards keys piano organ synthesizer synthesizers synthesiser synth synths",
-    ),
-    "saxophone": ("saxophonist", "saxophone saxophones sax"),
-    "trumpet": ("trumpeter", "trumpet"),
-    "trombone": ("trombonist", "trombone"),
-    "violin": ("violinist fiddler", "violin fiddle"),
-    "viola": ("violist", "viola"),
-    "cello": ("cellist", "cello"),
-    "flute": ("flautist flutist", "flute"),
-    "banjo": ("banjoist", "banjo"),
-    "mandolin": ("mandolinist", "mandolin"),
-    "harmonica": ("harmonicist", "harmonica"),
-    "accordion": ("accordionist", "accordion"),
-    "turntables": ("turntablist", "turntables"),
-    "": ("instrumentalist", "programming samples electronics"),
-}
-"""For each instrument, the words for its player and the words for the instrument."""
-
-_PARTS = {
-    "R": " ".join(
-        f"{one} {one}s" for players, _ in _INSTRUMENTS.values() for one in players.split()
-    ),
-    "I": " ".join(things for _, things in _INSTRUMENTS.values()),
-    "m": "lead rhythm backing second acoustic electric steel pedal slide new original former then "
-    "founding longtime long-time long-term current main primary principal songwriter leader "
-    "player players brother brothers sister sisters cousin cousins friend friends twin later "
-    "also first eventually subsequently soon permanent full-time officially lyricist occasional "
-    "finally",
-    "M": "member members lineup line-up founder founders co-founder bandmate bandmates trio duo "
-    "quartet quintet",
-    "F": "formed founded co-founded reformed",
-    "K": "consists consisted consisting comprises comprised comprising composed",
-    "J": "joined joining rejoined joins join left quit departed leave leaving fired sacked",
-    "H": "recruited recruiting hired enlisted added adding addition departure departures",
-    "X": "replaced replacing replace replacement succeeded",
-    "G": "guest guests guested session producer producers produced manager engineer director "
-    "directed critic journalist touring tribute collaborated collaboration featuring featured "
-    "fill filled filling temporary temporarily influenced influences cited onstage stage "
-    "additional sidemen substitute substitutes",
-    "b": "band group they their",
-    "e": "he she his her him",
-    "y": "by with",
-    "f": "of from",
-    "o": "on as",
-    "t": "the a an its",
-    "&": "and &",
-    "i": "is was are were has had been who",
-    "p": "plays played play playing handles handled",
-    "j": "jr sr",
-    "v": "van von de der den del di da du la le",
-    "x": "in at after before when while during however although though following since for to but "
-    "this that these both it meanwhile despite according because around between until upon once "
-    "january february march july september october november december",
-}
-_LETTERS = {word: letter for letter, words in _PARTS.items() for word in words.split()}
-_MARKS = {"\0": "\n", "'s": "s", **{mark: mark for mark in '.,()"'}}
-_NO_PERSON = re.compile(
-    "records|recordings|music|studios?|awards?|festival|tour|album|orchestra|university|"
-    "college|school|city|county|club|theatre|magazine|radio|show|live|rock|metal|united|states|"
-    "angeles|american|british|english|canadian|australian|north|south|entertainment|project|boys"
-)
-_PLAYED = {
-    word: instrument
-    for instrument, spellings in _INSTRUMENTS.items()
-    for word in " ".join(spellings).split()
-}
-_COMPOUND = re.compile(r"(?<=bass)-guitar\w*|(?:soprano|alto|tenor|baritone)-(?=sax|guitar)")
-_ARTICLE = re.compile("^the ", re.IGNORECASE)
-_SUFFIX = re.compile(r",? [JS]r\.?$", re.IGNORECASE)
-_NICKNAME = re.compile('" (.*) "')
-_PERSON = re.compile(
-    r'[NL](?<![NCL].)(?:(?<=L)\.?(?:L\.?)?N|(?:N?"[NLt]{1,3}"|L\.?|v{1,2})?N{1,2})(?![NCL])'
-    r"(?:,?j\.?)?"
-)
-_PLAYS = r"[RI](?:[,&]{0,2}m{0,2}[RI]){0,5}"
-_ONE_NAME = re.compile(rf"(?<![NCLj])N(?=\(m{{0,2}}{_PLAYS})|(?<=\n)N(?=,m{{0,2}}{_PLAYS})")
-"""A single name, as in "Bono (vocals)" or a line of a list. Elsewhere it is seldom a person."""
-_ASIDE = r"(?:\([^()P]{0,16}\))?"
-_ONE = rf"(?:[bs]{{0,2}}m{{0,3}}(?:{_PLAYS}m?,?)?)P{_ASIDE}(?:om?{_PLAYS})?"
+_ASIDE = r"(?:\([^()\n]{0,16}\))?"
+_ONE = rf"(?:[bst]{{0,2}}[emBc]{{0,3}}(?:{PLAYS}[m&]{{0,2}},?)?)[PQ]{_ASIDE}(?:om?{PLAYS})?"
 _SEVERAL = rf"{_ONE}(?:(?:,&?|&){_ONE}){{0,9}}"
-_LINES = r"(?:\n+P[^\n]*)+"
+_WHO = rf"[PQ]{_ASIDE}(?:,[^.\n,PQ]{{1,10}},)?,?[iw]{{0,2}}m?"
 
-# A rule's points go to every person within its match.
+# A rule's points go to every person named in full within its match.
 _ROLE_RULES = {
-    r"R(?:[,&]?m?[RI]){0,3}m?,?P": 3,  # guitarist M
-    rf"P\(m{{0,2}}{_PLAYS}": 5,  # M (guitar)
-    rf"P{_ASIDE},?(?:i?m?J(?:tb)?)?ot?m{{0,2}}{_PLAYS}": 2,  # M on guitar, M joined as guitarist
-    rf"P,?i?m?(?:pt?|[i,]t(?:bs)?)m{{0,2}}{_PLAYS}": 3,  # M plays guitar; M, the guitarist
-    rf"\nP[,(]m{{0,2}}{_PLAYS}": 7,  # a line of a list: M - guitar
+    r"R(?:[,&]?m?[RI]){0,3}m?,?P(?:&P(?![(o]))?": 3,  # guitarist M
+    rf"P\(m{{0,2}}{PLAYS}": 4,  # M (guitar)
+    rf"P{_ASIDE},?(?:[iw]?m?J(?:tb)?)?ot?m{{0,2}}{PLAYS}": 2,  # M on guitar, M joined as guitarist
+    rf"P,?[iw]?m?(?:pt?|[iw,]t(?:bs)?)m{{0,2}}{PLAYS}": 3,  # M plays guitar; M, the guitarist
+    rf"\nP[,(]m{{0,2}}{PLAYS}": 4,  # a line of a list: M - guitar
 }
 _OTHER_RULES = {
-    rf"F[^.\nP]{{0,12}}y{_SEVERAL}": 4,  # formed in 1990 by M and M
-    rf"K[f,]{{0,2}}{_SEVERAL}": 3,  # consists of M and M
-    rf"M(?:[fi,]{{0,2}}|x{{1,2}}){_SEVERAL}": 1,  # members M and M
-    rf"X(?:[^.\nP]{{0,4}}y|,)?{_SEVERAL}": 4,  # replaced by M
-    rf"Hf?{_SEVERAL}": 2,  # recruited M
-    rf"P{_ASIDE}(?:,[^.\n,]{{1,10}},)?,?i{{0,2}}m?[JXFH]": 2,  # M left
-    rf"\n[^\nPG.]{{0,3}}M{_LINES}": 2,  # a list headed "Former members"
-    rf"\n[^\nP.]{{0,4}}G[^\nP.]{{0,4}}{_LINES}": -7,  # a list headed "Touring musicians"
-    rf"[NC]s?m{{0,2}}{_PLAYS},?P": -1,  # Another Band's guitarist M
-    rf"G[^.\nP]{{0,3}}{_SEVERAL}": -1.5,  # guest guitarist M
+    rf"F[^.\nP]{{0,14}}y{_SEVERAL}": 4,  # formed in 1990 by M and M
+    rf"[Kk][f,]{{0,2}}{_SEVERAL}": 3,  # consists of M and M
+    rf"M(?:[fiw,]{{0,2}}|[ix]{{1,2}}){_SEVERAL}": 2,  # members M and M
+    rf"X(?:[^.\nP]{{0,7}}y|,)?{_SEVERAL}": 5,  # replaced by M
+    rf"(?:[Hz]f?|Jy){_SEVERAL}": 3,  # recruited M
+    rf"{_WHO}[JZXFH]": 3,  # M left
+    rf"[NC]s?m{{0,2}}{PLAYS},?P": -1,  # Another Band's guitarist M
+    rf"G[^.\nP]{{0,3}}{_SEVERAL}": -2,  # guest guitarist M
 }
 _RULES = [
     (re.compile(rule), points, rule in _ROLE_RULES)
     for rule, points in (_ROLE_RULES | _OTHER_RULES).items()
 ]
-_OPENINGS = {80: 2, 250: 1}
+_IN_LINE_UP, _BY_SURNAME = 5, 2
+_LISTED, _IN_A_CROWD, _UNLISTED, _LISTED_AS_GUEST = 7, 0, -5, -8
+_SHORTEST_LIST, _LONGEST_LIST = 3, 20
+"""A shorter list of past members may be partial, and a longer one is mostly of hired hands."""
+_OPENINGS = {80: 2, 250: 2}
 """Points for being named within so many tokens of a page's start."""
-_THRESHOLDS = {300: 5, 1500: 9}
+_THRESHOLDS = {300: 5, 1500: 10}
 """The points that a member needs, by the pages' length in tokens. Short pages repeat less."""
 _SHARE_OF_BEST = 0.2
 _MAX_INSTRUMENTS = 4
 
+_GROUP = re.compile(r"\n[^\n]{0,40}?([iw])t[^.\ne]{0,12}?b")
+"""A page's start, as in "X were an English rock band"."""
+_SOLOIST = re.compile(r"\n[^\n]{0,12}\([^\n)]{0,12}(?:e|Y,[^\n)]{0,4}Y\))")
+"""A page's start, with a birth or a life span."""
+_LINE = re.compile(r"[^\n]+")
+_LINE_UP = re.compile(
+    r"(?:k|c[Mb]{1,2}[^.\nP]{0,3}[ixK]|ic?K|M[^.\nP]{0,2}i|b,?Kf)[^.\nPQ]{0,6}[PQ][^\n.]*"
+)
+"""The rest of a sentence such as "The band consists of M"."""
+_PAST = re.compile(r"(?<=[,&PQ)])(?:[iy]?mM|[XZ]|[^PQ]{0,2}w).*")
+_LEAVES = re.compile(
+    rf"{_SEVERAL}(?:,[^.\n,PQ]{{1,10}},)?,?[iw]{{0,2}}m?(?:x{{1,2}}e?[wx]?)?(?:[Zd]|(?<=w)X|[se]+[zd])"
+    rf"|[zd]f{_SEVERAL}|X(?<![iw]X){_ONE}"
+)
+_JOINS = re.compile(rf"{_WHO}[JH]|[PQ]X|(?:X[^.\nPQ]{{0,7}}y|H|Jy){_SEVERAL}")
+_SENTENCE_END = re.compile(r'(?<![A-Z])(?<!\b[JSM]r)(?<!\bSt)[.!?]["”)]?(?=\s+[^a-z\s]|\s*$)')
+_LONGEST_SENTENCE = 500
+
 
 @dataclass
 class _Candidate:
-    spellings: Counter[str] = field(default_factory=Counter)
     instruments: Counter[str] = field(default_factory=Counter)
     hits: Counter[tuple[object, float]] = field(default_factory=Counter)
     """How often each rule applied, with its points."""
+    evidence: tuple[float, int] = (0, 0)
+    """The points of the strongest rule, and where it first applied."""
+    listed_as: bool | None = None
+    """Whether a list of members has the person as current."""
+
+    def credit(self, rule: object, points: float, at: int) -> None:
+        self.hits[rule, points] += 1
+        if points > self.evidence[0]:
+            self.evidence = points, at
 
     def score(self, surname_uses: int) -> float:
         """Sum the points, with repeats counting ever less. Uses of the surname alone add some."""
@@ -158,112 +96,166 @@ class _Candidate:
 
 def find_members(tokens: Tokens, pages: Ints, band: str) -> list[Member]:
     """Find a band's members in consecutive pages, best attested first. A solo artist has none."""
-    first, last = tokens.starts[pages[0]], tokens.starts[pages[-1] + 1]
-    written = tokens.written[first:last]
-    letters = tokens.vocabulary.column(_letter_of)[written]
-    if np.count_nonzero(letters == b"b") < np.count_nonzero(letters == b"e"):
+    first, last = int(tokens.starts[pages[0]]), int(tokens.starts[pages[-1] + 1])
+    letters = letters_of(tokens, first, last)
+    group = _GROUP.match(letters)
+    if _SOLOIST.match(letters) or (not group and letters.count("b") < letters.count("e")):
         return []
-    words = tokens.vocabulary.words
-    shown = np.ones(len(letters), bool)
-    candidates: dict[str, _Candidate] = defaultdict(_Candidate)
-    persons = {}
-    for start, stop, name in _names(letters.tobytes().decode(), written, words):
-        letters[start], shown[start + 1 : stop] = b"P", False
-        persons[start] = person = candidates[person_key(name)]
-        person.spellings[name] += 1
-        depth = first + start - tokens.starts[tokens.page[first + start]]
-        for opening, points in _OPENINGS.items():
-            if depth < opening:
-                person.hits[opening, points] = 1
-    places = np.flatnonzero(shown)
-    _apply_rules(letters[places].tobytes().decode(), places, persons, written, words)
-    candidates.pop(person_key(_ARTICLE.sub("", bare_name(band))), None)
-    surnames = Counter(words[word] for word in written[shown & (letters == b"N")].tolist())
-    threshold = np.interp(len(written), list(_THRESHOLDS), list(_THRESHOLDS.values()))
-    return _best(candidates.values(), surnames, float(threshold))
+    reading = read_people(tokens, first, last, band)
+    line_up = _line_up(reading)
+    candidates = _candidates(reading, line_up)
+    candidates.pop(person_key(bare_name(band).removeprefix("The ")), None)
+    candidates.pop(person_key(bare_name(band)), None)
+    uses = Counter(key for at, key in reading.persons.items() if reading.letters[at] == "Q")
+    scores = {key: each.score(uses[key]) for key, each in candidates.items() if each.evidence[0]}
+    threshold = max(
+        np.interp(last - first, list(_THRESHOLDS), list(_THRESHOLDS.values())),
+        _SHARE_OF_BEST * max(scores.values(), default=0),
+    )
+    keys = sorted((key for key in scores if scores[key] >= threshold), key=lambda k: -scores[k])
+    if group and group[1] == "w":
+        current: dict[str, bool | None] = dict.fromkeys(keys, False)
+    else:
+        current = _who_is_current(reading, {key: candidates[key] for key in keys}, line_up)
+    return [
+        Member(
+            reading.names[key],
+            tuple(each for each, _ in candidates[key].instruments.most_common(_MAX_INSTRUMENTS)),
+            current[key],
+            ("text",),
+            _sentence(tokens, reading.places[candidates[key].evidence[1]]),
+        )
+        for key in keys
+    ]
 
 
 def merge_members(listed: Sequence[Member], found: Sequence[Member]) -> tuple[Member, ...]:
-    """List a service's members first, then those that only the pages name."""
-    merged: dict[str, Member] = {}
-    for member in (*listed, *found):
-        known = merged.setdefault(person_key(member.name), member)
-        merged[person_key(member.name)] = replace(
-            known,
-            instruments=tuple(dict.fromkeys(known.instruments or member.instruments)),
-            sources=tuple(dict.fromkeys(known.sources + member.sources)),
-        )
+    """List a service's members, then those that only the pages name. The service's word wins."""
+    merged = {person_key(member.name): member for member in listed}
+    knows_line_up = any(member.current is not None for member in listed)
+    for member in found:
+        key = person_key(member.name)
+        if known := merged.get(key):
+            merged[key] = Member(
+                known.name,
+                known.instruments or member.instruments,
+                member.current if known.current is None else known.current,
+                tuple(dict.fromkeys(known.sources + member.sources)),
+                member.sentence,
+            )
+        else:
+            is_disputed = knows_line_up and member.current
+            merged[key] = replace(member, current=None) if is_disputed else member
     return tuple(merged.values())
 
 
-@lru_cache(maxsize=4096)
-def person_key(name: str) -> str:
-    """A key for a name that ignores middle names and nicknames."""
-    words = _SUFFIX.sub("", name).split()
-    return fold("".join(words[:1] + words[1:][-1:]))
-
-
-def _letter_of(word: str) -> bytes:
-    """Classify a word: N is a possible name, L an initial, C another capital, x anything else."""
-    lower = word.lower()
-    letter = _MARKS.get(word) or _LETTERS.get(lower) or "x"
-    if "-" in word and lower not in _LETTERS and lower.rpartition("-")[2] in _PLAYED:
-        letter = _LETTERS[lower.rpartition("-")[2]]
-    elif word[0].isupper() and (lower not in _LETTERS or letter == "v" or len(word) == 1):
-        letter = "L" if len(word) == 1 else "C" if _NO_PERSON.fullmatch(lower) else "N"
-    elif lower.startswith("ex-"):
-        letter = "m"
-    return letter.encode()
-
-
-def _instruments_in(words: list[str]) -> list[str]:
-    parts = _COMPOUND.sub("", "-".join(words).lower())
-    played = (_PLAYED.get(part) or _PLAYED.get(part.removesuffix("s")) for part in parts.split("-"))
-    return list(filter(None, played))
-
-
-def _names(letters: str, written: Ints, words: list[str]) -> list[tuple[int, int, str]]:
-    """Find each name's start, stop and spelling. Part of a full name is not a name of its own."""
-
-    def found(pattern: re.Pattern[str]) -> list[tuple[int, int, str]]:
-        spans = (match.span() for match in pattern.finditer(letters))
-        return [(a, b, _spelled([words[word] for word in written[a:b].tolist()])) for a, b in spans]
-
-    full = found(_PERSON)
-    parts = {part for _, _, name in full for part in name.split()}
-    taken = {place for start, stop, _ in full for place in range(start, stop)}
-    return full + [one for one in found(_ONE_NAME) if one[0] not in taken and one[2] not in parts]
-
-
-def _spelled(words: list[str]) -> str:
-    name = " ".join(words).replace(" .", ".").replace(" ,", ",")
-    return _NICKNAME.sub(r'"\1"', name) if '"' in name else name
-
-
-def _apply_rules(
-    letters: str, places: Ints, persons: dict[int, _Candidate], written: Ints, words: list[str]
-) -> None:
-    """Credit `persons` with each match. `places` maps letters to their keys, in `written`."""
+def _candidates(reading: Reading, line_up: dict[str, int]) -> dict[str, _Candidate]:
+    candidates: dict[str, _Candidate] = defaultdict(_Candidate)
+    letters, tokens = reading.letters, reading.tokens
+    for key, at in line_up.items():
+        candidates[key].credit("line-up", _IN_LINE_UP, at)
     for rule, points, names_role in _RULES:
         for match in rule.finditer(letters):
-            within = list(zip(places[match.start() : match.end()].tolist(), match[0], strict=True))
-            for person in (persons[place] for place, letter in within if letter == "P"):
-                person.hits[rule, points] += 1
-                if names_role:
-                    roles = [words[written[place]] for place, letter in within if letter != "P"]
-                    person.instruments.update(_instruments_in(roles))
+            for at, key in reading.within(*match.span()):
+                if letters[at] == "P":
+                    candidates[key].credit(rule, points, at)
+                    if names_role:
+                        candidates[key].instruments.update(reading.instruments(*match.span()))
+                elif points > 0:
+                    candidates[key].credit("by surname", _BY_SURNAME, at)
+    _credit_lists(reading, candidates)
+    for at, key in reading.persons.items():
+        if key in candidates and letters[at] == "P":
+            place = reading.places[at]
+            depth = place - tokens.starts[tokens.page[place]]
+            for opening, points in _OPENINGS.items():
+                if depth < opening:
+                    candidates[key].hits[opening, points] = 1
+    return candidates
 
 
-def _best(
-    candidates: Iterable[_Candidate], surnames: Counter[str], threshold: float
-) -> list[Member]:
-    scored = []
-    for candidate in candidates:
-        if any(isinstance(rule, re.Pattern) for rule, _ in candidate.hits):
-            ((name, _),) = candidate.spellings.most_common(1)
-            played = tuple(each for each, _ in candidate.instruments.most_common(_MAX_INSTRUMENTS))
-            score = candidate.score(surnames[_SUFFIX.sub("", name).split()[-1]])
-            scored.append((score, Member(name, played, sources=("text",))))
-    scored.sort(key=lambda pair: -pair[0])
-    threshold = max(threshold, _SHARE_OF_BEST * scored[0][0]) if scored else 0
-    return [member for score, member in scored if score >= threshold]
+def _credit_lists(reading: Reading, candidates: dict[str, _Candidate]) -> None:
+    entries = list(_listed(reading))
+    listed = {reading.persons[at] for at, is_guest, _ in entries if not is_guest}
+    for at, is_guest, is_current in entries:
+        candidate = candidates[reading.persons[at]]
+        if not is_guest:
+            is_crowd = len(listed) > _LONGEST_LIST and not is_current
+            candidate.credit("listed", _IN_A_CROWD if is_crowd else _LISTED, at)
+            candidate.listed_as = candidate.listed_as or is_current
+        elif reading.persons[at] not in listed:
+            candidate.credit("guest", _LISTED_AS_GUEST, at)
+    # Many pages list only today's members, and leave the others to the story.
+    if (
+        sum(not is_guest and not is_current for _, is_guest, is_current in entries)
+        >= _SHORTEST_LIST
+    ):
+        for key in candidates.keys() - listed:
+            candidates[key].credit("unlisted", _UNLISTED, 0)
+
+
+def _listed(reading: Reading) -> Iterator[tuple[int, bool, bool | None]]:
+    """Yield each entry in lists of personnel, with whether it is a guest, and whether current."""
+    in_list, is_guest = False, False
+    status: bool | None = None
+    for line in _LINE.finditer(reading.letters):
+        text, at = line[0], line.start()
+        if text[0] == "P" and re.match(r"P(?:$|[,(mRI])", text) and not text.endswith("."):
+            if in_list:
+                is_open = "c" in text or "Y,)" in text
+                yield at, is_guest, is_open or (False if "Y" in text else status)
+        elif len(text) <= 7 and not re.search("[RI(]", text):
+            words = {reading.word(place).lower() for place in range(at, line.end())}
+            is_guest = "G" in text or not words.isdisjoint(("live", "studio", "backing", "other"))
+            is_former = not words.isdisjoint(("former", "past", "previous", "early", "earlier"))
+            in_list = "M" in text or "musicians" in words or is_guest or is_former or "c" in text
+            status = True if "c" in text else False if is_former else None
+        elif text.endswith("."):
+            in_list = False
+
+
+def _line_up(reading: Reading) -> dict[str, int]:
+    """Find the people in the first sentence that gives today's line-up, and their positions."""
+    match = _LINE_UP.search(reading.letters, 0, 400)
+    if not match:
+        return {}
+    stop = match.start() + len(_PAST.sub("", match[0]))
+    people = {key: at for at, key in reading.within(match.start(), stop)}
+    return people if len(people) > 1 else {}
+
+
+def _who_is_current(
+    reading: Reading, members: dict[str, _Candidate], line_up: dict[str, int]
+) -> dict[str, bool | None]:
+    """Go by a list of members, else by today's line-up, else by who last came or went."""
+    events = sorted(
+        (at, stays, key)
+        for rule, stays in ((_LEAVES, False), (_JOINS, True))
+        for match in rule.finditer(reading.letters)
+        for at, key in reading.within(*match.span())
+    )
+    latest = {key: stays for _, stays, key in events}
+    opening = {key for _, key in reading.within(0, max(_OPENINGS))}
+    has_list = any(member.listed_as for member in members.values())
+
+    def is_current(key: str) -> bool | None:
+        if members[key].listed_as is not None:
+            return members[key].listed_as
+        if line_up or has_list:
+            return key in line_up
+        return latest.get(key, True if key in opening else None)
+
+    return {key: is_current(key) for key in members}
+
+
+def _sentence(tokens: Tokens, place: int) -> str:
+    """The sentence, or line of a list, that holds a token. A very long one is cut around it."""
+    text, spans = tokens.paragraph(place)
+    at = spans[place][0]
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    start = max((end for end in ends if end <= at), default=0)
+    stop = min((end for end in ends if end > at), default=len(text))
+    if stop - start <= _LONGEST_SENTENCE:
+        return text[start:stop].strip()
+    first, last = max(start, at - _LONGEST_SENTENCE // 2), min(stop, at + _LONGEST_SENTENCE // 2)
+    return "…" * (first > start) + text[first:last].strip() + "…" * (last < stop)

@@ -10,47 +10,45 @@ from scipy import sparse
 from tonewheel.device.progress import Progress
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.native.kernels import Floats
-from tonewheel.sync.artists.dictionary import EVERYDAY, TERMS, spellings
+from tonewheel.sync.artists.dictionary import EVERYDAY, TERMS
+from tonewheel.sync.artists.matches import MentionFinder, TermFinder
 from tonewheel.sync.artists.members import find_members, merge_members
-from tonewheel.sync.artists.store import Member, PageStore, Subject, bare_name
+from tonewheel.sync.artists.store import Member, PageStore, Subject
 from tonewheel.sync.artists.tokens import (
     POSSESSIVE,
-    QUOTE,
-    Flags,
-    PhraseFinder,
     Tokens,
     Vocabulary,
-    split,
 )
 
 Matrix = sparse.csr_array
 
-_BEFORE_A_PLACE = "in at near across throughout around outside from to toured 's"
-_DOUBTFUL_SHARES = (0.25, 0.75)
 _BATCH_CHARACTERS = 4_000_000
 _MAX_WORDS = 1 << 30
 _NAME_SLOTS = 1 << 23
 _YEARS = range(1600, 2100)
 _OPENING_TOKENS = 60
 _OPENING_WEIGHT = 3
-_LOWER_CASE_TERM = np.array([term.split()[-1].islower() for term in TERMS])
 
 
 @dataclass(frozen=True)
 class Counts:
     """What the pages hold. Every matrix has one row for each artist."""
 
-    words: Matrix
-    """Occurrences, or under `by_page` the number of pages with the word."""
+    words: list[Matrix]
+    """Occurrences, or under `by_page` the number of pages with the word. This is most of the
+    memory, so it stays in blocks of rows, which `measure_similarity` uses up one by one."""
     terms: Matrix
     """Occurrences of the dictionary's terms. Those in a page's opening lines count more."""
     term_pages: Matrix
+    descriptions: Matrix
+    """The same, for only those uses of a term that describe the music."""
+    description_pages: Matrix
     mentions: Matrix
     """How often each other artist is named."""
     mention_pages: Matrix
     trust: Floats
     """From 0 to 1: how surely each artist's name means the artist."""
-    names: Matrix
+    names: list[Matrix]
     """Occurrences of any proper name of several words, by its hash: people, labels, places."""
     years: Matrix
     pages: Ints
@@ -61,8 +59,8 @@ def read_pages(
     store: PageStore, subjects: Sequence[Subject], *, by_page: bool, progress: Progress
 ) -> Counts:
     vocabulary = Vocabulary()
-    term_finder = PhraseFinder([spellings(term) for term in TERMS], vocabulary)
-    mention_finder = _MentionFinder([subject.name for subject in subjects], vocabulary)
+    term_finder = TermFinder(vocabulary)
+    mention_finder = MentionFinder([subject.name for subject in subjects], vocabulary)
     parts: list[dict[str, Matrix]] = []
     members: list[tuple[Member, ...]] = []
     for texts, owners in _batches(store, subjects):
@@ -70,12 +68,17 @@ def read_pages(
         tokens = Tokens.of(texts, vocabulary)
         is_word = tokens.folded > POSSESSIVE
         words = _tally(tokens, tokens.page[is_word], tokens.folded[is_word], _MAX_WORDS)
-        terms = _count_terms(tokens, term_finder)
-        mentions = _tally(tokens, *mention_finder.find(tokens, owners), len(subjects))
+        start, _, term, describes = term_finder.find(tokens)
+        terms = _count_terms(tokens, start, term)
+        descriptions = _count_terms(tokens, start[describes], term[describes])
+        start, _, named = mention_finder.find(tokens, owners)
+        mentions = _tally(tokens, tokens.page[start], named, len(subjects))
         by_pages = {
             "words": words.sign() if by_page else words,
             "terms": terms,
             "term_pages": terms.sign(),
+            "descriptions": descriptions,
+            "description_pages": descriptions.sign(),
             "mentions": mentions,
             "mention_pages": mentions.sign(),
             "names": _count_names(tokens),
@@ -86,58 +89,16 @@ def read_pages(
             subject = subjects[artist]
             found = find_members(tokens, np.flatnonzero(owners == artist), subject.name)
             members.append(merge_members(subject.facts.members, found))
+    word_blocks, name_blocks = ([part.pop(name) for part in parts] for name in ("words", "names"))
     whole = {name: Matrix(sparse.vstack([p.pop(name) for p in parts])) for name in list(parts[0])}
-    whole["words"] = Matrix(whole["words"][:, : int(whole["words"].indices.max(initial=0)) + 1])
-    pages = np.array([len(subject.pages) for subject in subjects])
-    return Counts(**whole, trust=mention_finder.trust(), pages=pages, members=members)
-
-
-class _MentionFinder:
-    """Finds artists' names, though many are also words, places or surnames: Yes, Boston, Bush.
-
-    A use counts if it stands alone and outside a title. The share of a name's capitalised uses
-    that pass this test tells how far to trust it.
-    """
-
-    def __init__(self, names: Sequence[str], vocabulary: Vocabulary) -> None:
-        names = [bare_name(name) for name in names]
-        self._finder = PhraseFinder([[name] for name in names], vocabulary)
-        words = [name.split() or [""] for name in names]
-        self._capital = np.array([_needs_capital(name) for name in names])
-        self._short = np.array([len(name) == 1 + (name[0].lower() == "the") for name in words])
-        self._uses = np.zeros(len(names))
-        self._mentions = np.zeros(len(names))
-
-    def find(self, tokens: Tokens, artist_of_page: Ints) -> tuple[Ints, Ints]:
-        """Return the page and the artist of each mention, leaving out a page's own artist."""
-        start, stop, artist = self._finder.find(tokens)
-        foreign = artist != artist_of_page[tokens.page[start]]
-        capitalised = tokens.capital[stop - 1] | ~self._capital[artist]
-        start, stop, artist = (each[foreign & capitalised] for each in (start, stop, artist))
-        quoted = (tokens.folded[start - 1] == QUOTE) & (tokens.folded[stop] == QUOTE)
-        counts = ~quoted & (~self._short[artist] | _stand_alone(tokens, start, stop))
-        np.add.at(self._uses, artist, 1)
-        np.add.at(self._mentions, artist[counts], 1)
-        return tokens.page[start[counts]], artist[counts]
-
-    def trust(self) -> Floats:
-        """How surely each name means its artist, from 0 to 1, by all the pages read so far."""
-        share = (self._mentions + 1) / (self._uses + 1)
-        return np.interp(share, _DOUBTFUL_SHARES, (0, 1)).astype(np.float32) ** 2
-
-
-def _needs_capital(name: str) -> bool:
-    """Whether prose capitalises the last word. A tag may say 'heart', but deadmau5 means it."""
-    words = (word.decode() for word in split(f"{name.rstrip('.!?')} ")[-1:])
-    return any((word.title() if word.isalpha() else word)[0].isupper() for word in words)
-
-
-def _stand_alone(tokens: Tokens, start: Ints, stop: Ints) -> Flags:
-    continues_a_name = tokens.capital[start - 1] & ~tokens.begin_sentence(start - 1)
-    unclear = tokens.begin_sentence(start) | tokens.among(start - 1, _BEFORE_A_PLACE)
-    in_title = tokens.folded[start - 1] == QUOTE
-    one_word = stop - start == 1
-    return np.asarray(~(continues_a_name | tokens.capital[stop] | in_title | (one_word & unclear)))
+    return Counts(
+        **whole,
+        words=word_blocks,
+        names=name_blocks,
+        trust=mention_finder.trust(),
+        pages=np.array([len(subject.pages) for subject in subjects]),
+        members=members,
+    )
 
 
 def _batches(store: PageStore, subjects: Sequence[Subject]) -> Iterator[tuple[list[str], Ints]]:
@@ -178,12 +139,7 @@ def _by_artist(by_page: Matrix, owners: Ints) -> Matrix:
     return summed
 
 
-def _count_terms(tokens: Tokens, finder: PhraseFinder) -> Matrix:
-    start, stop, term = finder.find(tokens)
-    # Capitals mark a title or a name, as in "Rock and Roll Hall of Fame".
-    opens_sentence = tokens.begin_sentence(stop - 1) & ~tokens.capital[stop]
-    plain = ~(_LOWER_CASE_TERM[term] & tokens.capital[stop - 1]) | opens_sentence
-    start, term = start[plain], term[plain]
+def _count_terms(tokens: Tokens, start: Ints, term: Ints) -> Matrix:
     page = tokens.page[start]
     weight = np.where(start - tokens.starts[page] < _OPENING_TOKENS, _OPENING_WEIGHT, 1)
     return _tally(tokens, page, term, len(TERMS), weight)

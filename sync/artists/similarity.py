@@ -1,6 +1,6 @@
 """Artist similarity, from TF-IDF profiles (Pohle 3.3, Schedl 3.3.3), years and ties."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from tonewheel.device.similarity.artists import ArtistSettings
 from tonewheel.device.similarity.model import unit
 from tonewheel.device.storage.arrays import Ints
 from tonewheel.native.kernels import Floats, floats
-from tonewheel.sync.artists.members import person_key
+from tonewheel.sync.artists.neighbours import nearest
+from tonewheel.sync.artists.people import person_key
 from tonewheel.sync.artists.reading import Counts, Matrix
 from tonewheel.sync.artists.store import Subject
 
@@ -26,9 +27,9 @@ _MEMBER_LINK = 3
 _MAX_BANDS = 30
 """A name in more bands than this is several people's, or nobody's."""
 _LISTENER_LINK = 4
-_LINK_BONUS = 0.3
 _SMOOTHING_NEIGHBOURS = 12
-_BLOCK = 512
+_FEWEST_WORDS = 8
+"""A page with fewer different words, and no term or tie, says nothing about an artist."""
 _FEW_ARTISTS = 20
 
 
@@ -40,25 +41,58 @@ def measure_similarity(
     vectors = _embed(_features(counts, links, settings))
     if near := min(_SMOOTHING_NEIGHBOURS, len(vectors) // 40):
         # A short or odd page says less about an artist than the pages around it do.
-        rows, _ = _nearest(vectors, links, near)
+        rows, _ = nearest(vectors, links, near)
         around = sum(vectors[column] * (column >= 0)[:, None] for column in rows.T) / near
         vectors = unit(vectors + around)
-    return vectors, *_nearest(vectors, links, min(_NEIGHBOURS, len(vectors) - 1))
+    return vectors, *nearest(vectors, links, min(_NEIGHBOURS, len(vectors) - 1))
 
 
 def _features(counts: Counts, links: Matrix, settings: ArtistSettings) -> Matrix:
+    """Join the views of each artist, a block of rows at a time. It empties the counts' blocks."""
     by_page = settings.weighting == "pages"
-    weigh = by_noise if by_page else ltc
-    terms = counts.term_pages if by_page else counts.terms
-    linked = Matrix(sparse.diags_array(0.2 * (links.sum(axis=1) > 0)))
-    views = {
-        "words": weigh(terms if settings.dictionary else _informative_columns(counts.words, 0.5)),
-        "terms": weigh(terms),
-        "names": ltc(_informative_columns(counts.names, 0.2)),
-        "links": _unit_length(links + linked),
+    terms = by_noise(counts.term_pages) if by_page else ltc(counts.terms)
+    is_linked = links.sum(axis=1) > 0
+    whole = {
+        "terms": terms,
+        "links": _unit_length(links + Matrix(sparse.diags_array(0.2 * is_linked))),
         "era": _unit_length(_eras(counts.years)),
     }
-    return Matrix(sparse.hstack([views.pop(name) * _WEIGHTS[name] for name in _WEIGHTS]))
+    wordy = np.concatenate([np.diff(block.indptr) for block in counts.words]) >= _FEWEST_WORDS
+    is_described = wordy | is_linked | (np.diff(terms.indptr) > 0)
+    blocks, start = [], 0
+    for words, names in zip(
+        _profiles(counts.words, 0.5, by_page), _profiles(counts.names, 0.2, False), strict=True
+    ):
+        rows = slice(start, start := start + words.shape[0])
+        views = {name: Matrix(view[rows]) for name, view in whole.items()}
+        views |= {"words": views["terms"] if settings.dictionary else words, "names": names}
+        joined = Matrix(sparse.hstack([views[name] * _WEIGHTS[name] for name in _WEIGHTS]))
+        block = scaled(joined, rows=is_described[rows].astype(np.float32))
+        block.indices, block.indptr = block.indices.astype(np.int32), block.indptr.astype(np.int32)
+        blocks.append(block)
+    return Matrix(sparse.vstack(blocks))
+
+
+def _profiles(blocks: list[Matrix], max_share: float, by_page: bool) -> Iterator[Matrix]:
+    """Take out each block of counts, and yield it weighted.
+
+    Columns that are too rare to link artists, or too common to tell them apart, are dropped.
+    """
+    total = sum(block.shape[0] for block in blocks)
+    artists = np.zeros(max(block.indices.max(initial=0) for block in blocks) + 1, np.int32)
+    for block in blocks:
+        np.add.at(artists, block.indices, np.int32(1))
+    least, most = max(2, total // 1500), max(_FEW_ARTISTS, max_share * total)
+    is_kept = (artists >= least) & (artists <= most)
+    columns, width = np.cumsum(is_kept, dtype=np.int32) - 1, np.count_nonzero(is_kept)
+    for place, block in enumerate(blocks):
+        kept = is_kept[block.indices]
+        bounds = np.append(0, kept.cumsum())[block.indptr].astype(np.int32)
+        parts = block.data[kept], columns[block.indices[kept]], bounds
+        blocks[place] = Matrix(parts, shape=(block.shape[0], int(width)))
+    weights = _clarity(blocks) if by_page else _rarity(artists[is_kept], total)
+    while blocks:
+        yield _weighted(blocks.pop(0), weights)
 
 
 def _eras(years: Matrix) -> Matrix:
@@ -114,49 +148,32 @@ def _embed(features: Matrix) -> Floats:
     return vectors
 
 
-def _nearest(vectors: Floats, links: Matrix, count: int) -> tuple[Ints, Floats]:
-    """Find each artist's neighbours. Scaling cosines by their spread reduces hubs (Pohle 2.4)."""
-    known = np.asarray(vectors.any(axis=1))
-    spread = np.sqrt(np.sum(vectors @ (vectors.T @ vectors) * vectors, axis=1)).clip(1e-6)
-    scale = np.where(known, spread.sum() / max(known.sum(), 1) / spread / 2, 0).astype(np.float32)
-    rows = np.empty((len(vectors), count), np.int64)
-    scores = np.empty((len(vectors), count), np.float32)
-    for start in range(0, len(vectors), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        similarity = vectors[block] @ vectors.T + _LINK_BONUS * links[block].toarray()
-        similarity *= scale[block, None] + scale
-        similarity[:, ~known] = similarity[~known[block]] = -np.inf
-        np.fill_diagonal(similarity[:, block], -np.inf)
-        best = np.argpartition(-similarity, count, axis=1)[:, :count]
-        order = np.argsort(-np.take_along_axis(similarity, best, 1), axis=1, kind="stable")
-        rows[block] = np.take_along_axis(best, order, 1)
-        scores[block] = np.take_along_axis(similarity, rows[block], 1)
-    # Squeezed into 0 to 1, since the link bonus and the hub correction can take a cosine past 1.
-    return np.where(np.isfinite(scores), rows, -1), (1 + np.tanh(scores)) / 2
-
-
 def ltc(counts: Matrix) -> Matrix:
     """Weight by 1 + log2 of the count, times the log inverse share of artists with the term."""
     artists = np.bincount(counts.indices, minlength=counts.shape[1])
+    return _weighted(counts, _rarity(artists, counts.shape[0]))
+
+
+def _rarity(artists: NDArray[np.integer], total: int) -> NDArray[np.floating]:
     # One more artist than there are, or else two artists could never share a weighted term.
-    return _weighted(counts, np.log((counts.shape[0] + 1) / np.maximum(artists, 1)))
+    return np.asarray(np.log((total + 1) / np.maximum(artists, 1)))
 
 
 def by_noise(page_counts: Matrix) -> Matrix:
     """Weight by Pohle's best variant, numPagesAbs.tf_c3.idf_h, which discounts diffuse terms."""
-    width = page_counts.shape[1]
-    totals = np.bincount(page_counts.indices, page_counts.data, width)
-    shares = page_counts.data / totals[page_counts.indices]
-    noise = np.bincount(page_counts.indices, -shares * np.log2(shares), width)
-    return _weighted(page_counts, np.log2(page_counts.shape[0] + 1) - noise)
+    return _weighted(page_counts, _clarity([page_counts]))
 
 
-def _informative_columns(counts: Matrix, max_share: float) -> Matrix:
-    """Drop the columns that are too rare to link artists, or too common to tell them apart."""
-    total = counts.shape[0]
-    artists = np.bincount(counts.indices, minlength=counts.shape[1])
-    least, most = max(2, total // 1500), max(_FEW_ARTISTS, max_share * total)
-    return Matrix(counts[:, np.flatnonzero((artists >= least) & (artists <= most))])
+def _clarity(blocks: Sequence[Matrix]) -> NDArray[np.floating]:
+    """For each column, the greatest possible entropy over the artists less its own."""
+    width = blocks[0].shape[1]
+    totals, noise = np.zeros(width), np.zeros(width)
+    for block in blocks:
+        totals += np.bincount(block.indices, block.data, width)
+    for block in blocks:
+        shares = block.data / totals[block.indices]
+        noise += np.bincount(block.indices, -shares * np.log2(shares), width)
+    return np.asarray(np.log2(sum(block.shape[0] for block in blocks) + 1) - noise)
 
 
 def _unit_length(matrix: Matrix) -> Matrix:

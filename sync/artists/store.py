@@ -46,6 +46,8 @@ class Member:
     """None if unknown."""
     sources: tuple[str, ...] = ()
     """Such as "musicbrainz", or "text" for a name found in the pages."""
+    sentence: str = ""
+    """The sentence of a page that best shows the membership."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,11 @@ PARAGRAPH, STOP, COMMA, OPENING, CLOSING, QUOTE, POSSESSIVE = range(7)
 _PLAIN = {"’": "'", "‘": "'", "“": '"', "”": '"', "–": ",", "—": ",", "\xa0": " ", "&": " & "}
 _SEPARATORS = bytes.maketrans(b"!?;:[]/=*_|\t\r\v\f\0", b"..,,()          ")
 _WORD_BITS = 32
+_AS_SPLIT = str.maketrans(
+    {chr(code): chr(plain) for code, plain in enumerate(_SEPARATORS[:128])}
+    | {fancy: plain for fancy, plain in _PLAIN.items() if len(plain) == 1}
+)
+"""Spells a text as its tokens are spelled, and keeps each character in its place."""
 
 
 def split(text: str) -> list[bytes]:
@@ -38,25 +44,25 @@ class Vocabulary:
         self._written: dict[bytes, int] = defaultdict(itertools.count().__next__)
         self._folded: dict[str, int] = defaultdict(itertools.count().__next__)
         self.words: list[str] = []
-        self._columns: dict[Callable[[str], Any], NDArray[Any]] = {}
+        self._columns: dict[Callable[[str], Any], tuple[NDArray[Any], int]] = {}
         self.number(["\n . , ( ) \" 's "])
 
     def number(self, texts: Iterable[str]) -> list[Ints]:
         known = self._written.__getitem__
         numbered = [np.fromiter(map(known, split(text)), np.int64) for text in texts]
-        new = itertools.islice(self._written, len(self.words), None)
-        self.words.extend(word.decode() for word in new)
+        new = list(itertools.islice(reversed(self._written), len(self._written) - len(self.words)))
+        self.words.extend(word.decode() for word in reversed(new))
         return numbered
 
     def column(self, describe: Callable[[str], Any]) -> NDArray[Any]:
         """Map `describe` over all written words, calling it only once for each."""
-        column = self._columns.get(describe)
-        if column is None:
-            column = np.array([describe(word) for word in self.words])
-        elif len(column) < len(self.words):
-            column = np.append(column, [describe(word) for word in self.words[len(column) :]])
-        self._columns[describe] = column
-        return column
+        column, done = self._columns.get(describe) or (np.array([describe(self.words[0])]), 1)
+        total = len(self.words)
+        if len(column) < total:
+            column = np.resize(column, 2 * total)  # with room, so that it is seldom copied
+        column[done:total] = [describe(word) for word in self.words[done:]]
+        self._columns[describe] = column, total
+        return column[:total]
 
     def folded_number(self, word: str) -> int:
         if word.isascii() and word.isalnum():
@@ -79,6 +85,7 @@ class Tokens:
     page: Ints
     starts: Ints
     """Where each page begins, and then where the last one ends."""
+    texts: Sequence[str]
 
     @classmethod
     def of(cls, texts: Sequence[str], vocabulary: Vocabulary) -> "Tokens":
@@ -92,12 +99,36 @@ class Tokens:
             vocabulary.column(_is_capitalised)[written],
             np.repeat(np.arange(len(pages)), lengths),
             np.cumsum([0, *lengths]),
+            texts,
         )
+
+    @cached_property
+    def paragraph_marks(self) -> Ints:
+        return np.flatnonzero(self.folded == PARAGRAPH)
+
+    def paragraph(self, position: int) -> tuple[str, dict[int, tuple[int, int]]]:
+        """Return the paragraph that holds a token, and where each of its tokens stands in it."""
+        marks, page = self.paragraph_marks, self.page[position]
+        after, first = marks.searchsorted([position, self.starts[page]])
+        text = self.texts[page].strip().split("\n")[after - first - 1]
+        plain, words, spans, stop = text.translate(_AS_SPLIT), self.vocabulary.words, {}, 0
+        begin = int(marks[after - 1]) + 1
+        for place, word in enumerate(self.written[begin : marks[after]].tolist(), begin):
+            start = plain.find(words[word], stop)
+            stop = start + len(words[word])
+            spans[place] = start, stop
+        return text, spans
 
     def among(self, positions: Ints, words: str) -> Flags:
         """Which of the positions hold one of the words, in any letter case."""
         numbers = [self.vocabulary.folded_number(word) for word in words.split()]
-        return np.isin(self.folded[positions], numbers)
+        return np.isin(self.folded.take(positions, mode="clip"), numbers)
+
+    def near(self, positions: Ints, words: str, offsets: range) -> Flags:
+        """Which positions have one of the words at one of the offsets, in the same sentence."""
+        around = (positions[:, None] + np.array(offsets)).clip(0, len(self.folded) - 1)
+        in_sentence = np.logical_and.accumulate(self.folded[around] > STOP, axis=1)
+        return np.asarray((self.among(around, words) & in_sentence).any(axis=1))
 
     def begin_sentence(self, positions: Ints) -> Flags:
         return self.folded[positions - 1] <= STOP

@@ -10,18 +10,18 @@ import click
 from tonewheel.device.cli.frame import Output, in_home, shared_options
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
+from tonewheel.device.library.names import artist_key
 from tonewheel.device.settings import read_settings
+from tonewheel.device.similarity.artists import did_you_mean, is_meant
 from tonewheel.device.storage.files import replacing
 from tonewheel.device.sync_settings import FetchSettings
 from tonewheel.device.text import fold, printable
 from tonewheel.sync.artists.build import is_current, update_knowledge
-from tonewheel.sync.artists.knowledge import Artist, Branch, Knowledge, Scored, load_knowledge
+from tonewheel.sync.artists.knowledge import Artist, Branch, Knowledge, Scored
 from tonewheel.sync.artists.pages import search_pages
 from tonewheel.sync.artists.store import Member, PageStore
 
 _NOTES_SHOWN = 20
-_SURE_MATCH = 0.8
-"""The score from which the nearest name is taken for one that is not known."""
 
 
 @click.group()
@@ -118,6 +118,7 @@ def import_command(home: Home, output: Output, file: Path) -> None:
     _note_some(output, [f"Passed over {problem}." for problem in report.passed_over])
     taken = ((name, knowledge and knowledge.named(name)) for name in report.names)
     _note_some(output, [f"Took '{a}' to be '{b.name}'." for a, b in taken if b and b.name != a])
+    _note_some(output, _doubts(knowledge) if knowledge else [])
     artists = len(knowledge or ())
     output.result(
         f"Pages read: {report.pages:,}. New or changed: {report.changed:,}. "
@@ -140,6 +141,21 @@ def forget_command(home: Home, output: Output, name: str) -> None:
     with output.progress() as progress:
         update_knowledge(home, progress)
     output.result(f"Forgot {name}.", artist=name)
+
+
+@artists_command.command()
+@click.option("-n", type=click.IntRange(1), default=20, help="How many artists to list.")
+@in_home
+def discover_command(home: Home, output: Output, n: int) -> None:
+    """List artists that the library lacks and you would probably like."""
+    from tonewheel.sync.artists.discovery import NO_DISCOVERIES, discover
+
+    found = discover(home, _current_knowledge(home, output), n)
+    if not found:
+        output.note(NO_DISCOVERIES)
+    for artist, because in found:
+        line = f"{artist.name}, because you like {'; '.join(because)}"
+        output.result(line, artist=artist.name, because=because)
 
 
 @artists_command.command()
@@ -203,7 +219,7 @@ def artist_command(
 def _current_knowledge(home: Home, output: Output) -> Knowledge:
     """Load the knowledge, or rebuild it if it is stale. Only that is worth a progress bar."""
     if is_current(home):
-        knowledge = load_knowledge(home)
+        knowledge = update_knowledge(home)
     else:
         with output.progress() as progress:
             knowledge = update_knowledge(home, progress)
@@ -218,13 +234,13 @@ def _current_knowledge(home: Home, output: Output) -> Knowledge:
 def _find_artist(knowledge: Knowledge, name: str, output: Output) -> Artist:
     if artist := knowledge.named(name):
         return artist
-    matches = knowledge.search(name, 4)
-    nearest = "; ".join(artist.name for artist, _ in matches)
-    if not matches or matches[0].score < _SURE_MATCH:
-        hint = nearest and f"Nearest names: {nearest}"
-        raise TonewheelError(f"Nothing is known about '{name}'. {hint}".strip())
-    output.note(f"Taking the first of the names nearest to '{name}': {nearest}")
-    return matches[0].artist
+    nearest = [artist for artist, _ in knowledge.search(name, 4)]
+    unknown = f"Nothing is known about '{name}'."
+    # With an equal key, it is the library's namesake, which `named` has just refused.
+    if not nearest or not is_meant(name, nearest[0].name) or nearest[0].key == artist_key(name):
+        raise TonewheelError(unknown + did_you_mean([artist.name for artist in nearest]))
+    output.note(f"{unknown} Showing the first of: {'; '.join(each.name for each in nearest)}")
+    return nearest[0]
 
 
 def _weights(knowledge: Knowledge, start: Artist | None, given: tuple[str, ...]) -> list[float]:
@@ -287,6 +303,15 @@ def _show_artist(output: Output, knowledge: Knowledge, artist: Artist, n: int) -
 def _member_line(member: Member) -> str:
     notes = ", ".join((*member.instruments, *(["former"] if member.current is False else [])))
     return f"{member.name} ({notes})" if notes else member.name
+
+
+def _doubts(knowledge: Knowledge) -> list[str]:
+    return [
+        f"The pages about '{knowledge.artist(row).name}' are not used for the library's namesake, "
+        "whose name is spelled otherwise: no title or genre tag shows that they are the same."
+        for row in range(len(knowledge))
+        if knowledge.share.is_doubted(row)
+    ]
 
 
 def _note_some(output: Output, notes: list[str]) -> None:

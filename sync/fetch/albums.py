@@ -7,13 +7,14 @@ from functools import partial
 
 from tonewheel.device.library.names import bare_title, title_key
 from tonewheel.sync.artists.store import Facts, Release
+from tonewheel.sync.artists.titles import is_distinctive
 from tonewheel.sync.covers.images import UnusableImage, looks_like_cover, open_image, to_jpeg
 from tonewheel.sync.covers.lookup import CoverKind, CoverStore
 from tonewheel.sync.fetch.client import REPLY_BYTES, Client, Service
 from tonewheel.sync.fetch.jobs import Jobs
 from tonewheel.sync.fetch.musicbrainz import MusicBrainz
 from tonewheel.sync.fetch.transport import FetchError, FetchRefused
-from tonewheel.sync.fetch.wanted import LibraryAlbum, is_distinctive
+from tonewheel.sync.fetch.wanted import LibraryAlbum
 
 JOB = "cover"
 _RELEASES_WITH_COVERS = 40

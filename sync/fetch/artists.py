@@ -7,11 +7,12 @@ from typing import Any
 
 from tonewheel.device.library.names import bare_title
 from tonewheel.sync.artists.store import Facts, Page, PageStore
+from tonewheel.sync.artists.titles import is_distinctive
 from tonewheel.sync.fetch import musicbrainz, services
 from tonewheel.sync.fetch.client import Client
 from tonewheel.sync.fetch.identity import FEW_SONGS, NotListed, Unidentified, identify
 from tonewheel.sync.fetch.jobs import Jobs
-from tonewheel.sync.fetch.wanted import LibraryArtist, is_distinctive
+from tonewheel.sync.fetch.wanted import LibraryArtist
 
 _SOURCES = ("wikipedia", "lastfm", "search")
 
@@ -32,6 +33,8 @@ class ArtistFetch:
         songs = min(len(artist.songs), FEW_SONGS + 1)
         albums = sorted(artist.albums)
         evidence = [artist.chosen, artist.tagged, sorted(artist.mbids), albums, songs]
+        if len(artist.distinctive_songs) <= FEW_SONGS:  # so few that each clue may decide
+            evidence += [sorted(artist.distinctive_songs), sorted(artist.genres)]
         found = self.jobs.run(
             artist.key,
             musicbrainz.NAME,

@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tonewheel.device.library.names import artist_key, title_key
+from tonewheel.device.similarity.artists import fits_genres
+from tonewheel.sync.artists.titles import is_distinctive, without_remarks
 from tonewheel.sync.fetch.musicbrainz import MusicBrainz, Profile
-from tonewheel.sync.fetch.wanted import LibraryArtist, is_distinctive, without_remarks
+from tonewheel.sync.fetch.wanted import LibraryArtist
 
 _TAGGED_IDS = 4
 _NAMESAKES = 60
@@ -49,7 +51,7 @@ def identify(brainz: MusicBrainz, artist: LibraryArtist) -> Identity:
     candidates = [*tagged.values(), *namesakes][:_NAMESAKES]
     if not candidates:
         raise NotListed("MusicBrainz has nobody of this name")
-    mbid = _by_titles(brainz, artist, candidates) or _by_name_alone(brainz, artist, namesakes)
+    mbid = _by_titles(brainz, artist, candidates) or _by_fame(brainz, artist, namesakes)
     if not mbid:
         which = "one of " if candidates[1:] else ""
         raise Unidentified(f"no title in the library points to {which}{_listed(candidates)}")
@@ -118,18 +120,22 @@ def _song_key(title: str) -> str:
     return title_key(without_remarks(title))
 
 
-def _by_name_alone(brainz: MusicBrainz, artist: LibraryArtist, namesakes: Sequence[Profile]) -> str:
-    """Accept a well-known artist with no namesake, unless the library's titles contradict it."""
+def _by_fame(brainz: MusicBrainz, artist: LibraryArtist, namesakes: Sequence[Profile]) -> str:
+    """Accept a well-known artist with no namesake, on weaker evidence than others need.
+
+    That is an album with a common title, or a fitting genre where no title speaks against it.
+    The name alone is never enough, since a small band that MusicBrainz lacks may share it.
+    """
     if len(namesakes) != 1 or not artist.tagged or not _is_well_known(namesakes[0]):
         return ""
-    if len(artist.distinctive_songs) > FEW_SONGS:
+    (profile,) = namesakes
+    if artist.distinctive_songs:  # and none of them, or too few, were found
         return ""
-    mbid = namesakes[0].mbid
     if artist.albums:
-        known = {title_key(release.title) for release in brainz.discography(mbid)}
-        if known and known.isdisjoint(map(title_key, artist.albums)):
-            return ""
-    return mbid
+        known = {title_key(release.title) for release in brainz.discography(profile.mbid)}
+        if known:
+            return profile.mbid if known.issuperset(map(title_key, artist.albums)) else ""
+    return profile.mbid if fits_genres(profile.tags, artist.genres) else ""
 
 
 def _listed(profiles: Sequence[Profile]) -> str:

@@ -7,27 +7,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.names import artist_key, main_artist, mbid_in, title_key
+from tonewheel.device.library.listing import genres_in
+from tonewheel.device.library.names import artist_key, main_artist, mbid_in
+from tonewheel.sync.artists.titles import is_distinctive, without_remarks
 
-_GENERIC = re.compile(
-    r"(?:the)?(?:greatesthits|(?:very)?bestof|best|hits|live|demos?|ep|singles?|collection|anthology"
-    r"|album|intro|outro|interlude|untitled|unknown(?:album|title)?|(?:audio)?track|song"
-    r"|vol(?:ume)?)?(?:\d{1,2}|i{1,3})?"
-)
-_REMARKS = re.compile(r"\s[(\[]")
 _ACCENTS_AND_APOSTROPHES = re.compile("[\u0300-\u036f'’]")
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\W_\u2e80-\u9fff]+")  # an ideograph is a word of its own
-
-
-def without_remarks(title: str) -> str:
-    """Shorten 'Creep (Official Video) [HD]' to 'Creep', but leave '(Nice Dream)' whole."""
-    return _REMARKS.split(title, maxsplit=1)[0]
-
-
-def is_distinctive(title: str, artist: str) -> bool:
-    """Whether a namesake is unlikely to have this title too, as it might 'Live' or its name."""
-    name = f"(?:the)?{re.escape(artist_key(artist))}"
-    return not _GENERIC.fullmatch(re.sub(name, "", title_key(title)))
 
 
 def words(text: str) -> str:
@@ -50,6 +35,7 @@ class LibraryArtist:
     albums: set[str] = field(default_factory=set)
     """Its own albums, without the compilations that it is on."""
     songs: set[str] = field(default_factory=set)
+    genres: set[str] = field(default_factory=set)
     tagged: bool = False
     chosen: str | None = None
     """The MBID that the settings give. If it is empty, nothing is to be asked."""
@@ -82,8 +68,8 @@ def wanted(
     albums = _albums(library)
     owners = {album.key: artist_key(album.artist) for album in albums}
     artists: dict[str, LibraryArtist] = {}
-    for key, name, mbid, song, album, album_key, tagged in library.columns(
-        "artist_key", "main_artist", "artist_mbid", "title", "album", "album_key", "tagged"
+    for key, name, mbid, song, album, album_key, tagged, genre in library.columns(
+        "artist_key", "main_artist", "artist_mbid", "title", "album", "album_key", "tagged", "genre"
     ):
         if not key:
             continue
@@ -92,6 +78,7 @@ def wanted(
         artist = artists[key]
         artist.spellings[name] += 1
         artist.songs.add(song)
+        artist.genres.update(genres_in(genre))
         artist.tagged |= bool(tagged)
         if mbid:
             artist.mbids[mbid] += 1

@@ -89,8 +89,15 @@ def search() -> Record:
 
 @page("/artists", "browser.html")
 def browser() -> Record:
+    if not _collection().knowledge:
+        return artists.library_artists(_collection(), _whole("skip", 0))
     sliders, weight = _values("topic", _Fraction), _value("weight", _Fraction)
     return artists.browse(_collection(), _text("name"), sliders, weight, _flag("owned", True))
+
+
+@page("/discover", "discover.html")
+def discover() -> Record:
+    return artists.discoveries(_collection())
 
 
 @page("/artist", "artist.html")
@@ -120,7 +127,7 @@ def fans() -> Record:
 
 @page("/artist/sunburst", "sunburst.html")
 def sunburst() -> Record:
-    return artists.sunburst(_collection(), _text("name"), _values("term", str))
+    return artists.sunburst(_collection(), _text("name"), _values("term", str), _whole("skip", 0))
 
 
 @page("/players", "players.html")
@@ -371,7 +378,14 @@ def create_app(home: Home, guard: Guard) -> flask.Flask:
     app.extensions.update(collection=collection, live=Live(collection))
     app.url_map.converters["int"] = _Id
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    for helper in (minutes_and_seconds, graphs.counted, graphs.day, graphs.hue, moment):
+    for helper in (
+        minutes_and_seconds,
+        graphs.counted,
+        graphs.day,
+        graphs.hue,
+        graphs.colour,
+        moment,
+    ):
         app.add_template_filter(helper)
     app.jinja_env.globals.update(
         direction=graphs.direction, sector=graphs.sector, has_extra=has_extra, is_local=is_local
@@ -409,9 +423,12 @@ def _error_response(error: Exception) -> flask.Response:
     commands = error.commands if isinstance(error, Missing) else ()
     if (home := _collection().home) != Home.at():
         commands = tuple(f"{each} --home {shlex.quote(printable(home.path))}" for each in commands)
+    hints = {"commands": commands}
+    if isinstance(error, Missing) and error.suggestions:
+        hints["suggestions"] = tuple(error.suggestions)
     if status in (401, 403):  # such a visitor gets no stylesheet either
         return flask.Response(message, status, mimetype="text/plain")
     if flask.request.path.startswith(("/api/", "/audio/", "/covers/")):
-        return flask.make_response({"error": message, "commands": commands}, status)
-    html = flask.render_template("empty.html", message=message, commands=commands)
+        return flask.make_response({"error": message, **hints}, status)
+    html = flask.render_template("empty.html", message=message, **hints)
     return flask.make_response(html, status)

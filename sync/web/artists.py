@@ -14,11 +14,11 @@ from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.lookup import search_tracks
 from tonewheel.device.library.names import artist_key, title_key
 from tonewheel.device.similarity.artists import artist_settings
-from tonewheel.sync.artists.dictionary import spellings
+from tonewheel.sync.artists.discovery import NO_DISCOVERIES, discover
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
-from tonewheel.sync.artists.pages import pages_of, search_pages
-from tonewheel.sync.artists.store import Page, PageStore, Release
-from tonewheel.sync.fetch.wanted import words
+from tonewheel.sync.artists.pages import search_pages
+from tonewheel.sync.artists.passages import Passages
+from tonewheel.sync.artists.store import Facts, Page, PageStore, Release
 from tonewheel.sync.web.collection import HomeCache, Missing, Record, missing_at_home
 
 _SIMILAR = 20
@@ -35,23 +35,27 @@ _BRANCHES = (8, 3, 2)
 """For each ring, the most arcs that one parent may have."""
 _NARROWEST = 4 / 360
 _ENOUGH_PAGES = 8
-_MAX_PASSAGES = 600
+_MAX_CHARACTERS = 2_000_000
 _SOURCES_LISTED = 50
-_EXCERPT = 320
+_OWN_LISTED = 120
+_SUGGESTED = 4
+_SLIDERS_AWAY = (0.4, 0.95)
+"""The sliders' cosine with the artist at which its sound has no say, and its full say."""
+_ARTICLE = re.compile(r"[^#?]*?\.wikipedia\.org/wiki/([^#?]+)")
 
 
 class _Passage(NamedTuple):
     """A page, or one of its paragraphs."""
 
     page: Page
-    text: str
+    number: int
     terms: frozenset[str]
 
 
 def known_artist(collection: HomeCache, name: str) -> tuple[Knowledge, Artist]:
     knowledge = collection.require_knowledge()
     if not (artist := knowledge.named(name)):
-        raise missing_at_home(f"Nothing is known about '{name}'.", "tonewheel-sync artists fetch")
+        raise _unknown(collection, name)
     return knowledge, artist
 
 
@@ -80,8 +84,9 @@ def artist_page(collection: HomeCache, name: str) -> Record:
     """Describe an artist. One without pages gets its tracks, and its neighbours by sound."""
     knowledge, related, key = collection.knowledge, collection.related, artist_key(name)
     with Library(collection.home) as library, PageStore(collection.home) as store:
-        tracks = library.by_artist(key) if key else []
-        facts = store.facts(name)
+        is_stranger = bool(knowledge and knowledge.is_stranger(name))
+        tracks = library.by_artist(key) if key and not is_stranger else []
+        facts = store.facts(name) if not knowledge or knowledge.named(name) else Facts()
         page = {
             "musicbrainz": facts.mbid,
             "discography": _discography(facts.discography, tracks),
@@ -108,6 +113,30 @@ def artist_page(collection: HomeCache, name: str) -> Record:
     }
 
 
+def discoveries(collection: HomeCache) -> Record:
+    found = discover(collection.home, collection.require_knowledge(), _LISTED)
+    records = collection.artist_records(each.artist.name for each in found)
+    pairs = zip(records, found, strict=True)
+    return {
+        "artists": [record | {"because": each.because} for record, each in pairs],
+        "note": "" if found else NO_DISCOVERIES,
+    }
+
+
+def library_artists(collection: HomeCache, skip: int) -> Record:
+    """List the library's artists by name, which is all that can be done without knowledge."""
+    if not (related := collection.related) or not related.keys:
+        collection.require_knowledge()
+    keys = sorted(related.keys) if related else []
+    names = [related.find(key).name for key in keys[skip : skip + _OWN_LISTED] if related]
+    return {
+        "topics": [],
+        "artists": collection.artist_records(names),
+        **_paging(len(keys), skip, _OWN_LISTED),
+        "count": len(keys),
+    }
+
+
 def browse(
     collection: HomeCache, text: str, sliders: Sequence[float], weight: float | None, owned: bool
 ) -> Record:
@@ -120,16 +149,21 @@ def browse(
     scores = knowledge.topic_similarity(sliders)
     weight = artist_settings(collection.home).web_weight if weight is None else weight
     in_library = np.isin(np.arange(len(knowledge)), related.rows if related else [])
-    heard = related is not None and name in related
+    heard = related is not None and name in related and not knowledge.is_stranger(name)
     can_own = heard or bool(in_library.any())
     if related and heard and owned:
-        alike = related.like(name, len(related.keys) if weight == 1 else _LISTED, weight, scores)
-        names = [each.name for each in alike if each.covered or weight < 1]
+        # The further the sliders have left the artist, the less it matters who sounds like it.
+        # An artist without topics is left by any slider.
+        kept = scores[artist.row] if artist and any(start) else not any(sliders)
+        web = weight and weight ** float(np.interp(kept, _SLIDERS_AWAY, (0, 1)))
+        alike = related.like(name, len(related.keys) if web == 1 else _LISTED, web, scores)
+        names = [each.name for each in alike if each.covered or web < 1]
     else:
         best = knowledge.best(scores * in_library if owned and can_own else scores, _LISTED + 1)
         names = [each for each in _names(best) if each != name]
     return {
         "name": name,
+        "known": artist is not None,
         "topics": [
             {"label": topic.label, "terms": topic.terms, "weight": value}
             for topic, value in zip(knowledge.topics, sliders, strict=True)
@@ -142,46 +176,67 @@ def browse(
     }
 
 
-def sunburst(collection: HomeCache, name: str, chosen: Sequence[str]) -> Record:
+def sunburst(collection: HomeCache, name: str, chosen: Sequence[str], skip: int = 0) -> Record:
     """Count the pages with each set of terms. If the pages are few, count their paragraphs."""
     knowledge, artist = known_artist(collection, name)
-    terms = [term.text for term in knowledge.terms(artist, _TERMS)]
-    terms += [other.name for other, _ in knowledge.cooccurring(artist, _NAMES)]
-    forms = {term: [words(form) for form in spellings(term)] for term in terms}
-    if by_page := len(knowledge.page_ids(artist)) >= _ENOUGH_PAGES:
-        pages = pages_of(collection.home, knowledge, artist, terms)
-        passages = [_Passage(page, page.text, frozenset(held)) for page, held in pages]
-    else:
-        lines = [
-            (page, line)
-            for page, _ in pages_of(collection.home, knowledge, artist)
-            for line in filter(str.strip, page.text.splitlines())
-        ]
-        passages = [
-            _Passage(page, line, _held(line, forms)) for page, line in lines[:_MAX_PASSAGES]
-        ]
+    with PageStore(collection.home) as store:
+        pages = [page for _, page in store.pages_by_id(knowledge.page_ids(artist))]
+    by_page = len(pages) >= _ENOUGH_PAGES
+    texts = [
+        (page, text)
+        for page in pages
+        for text in ([page.text] if by_page else filter(str.strip, page.text.split("\n")))
+    ]
+    read = texts[: 1 + int(np.sum(np.cumsum([len(t) for _, t in texts]) < _MAX_CHARACTERS))]
+    found = Passages(
+        [text for _, text in read],
+        artist.name,
+        [term.text for term in knowledge.terms(artist, _TERMS)],
+        [other.name for other, _ in knowledge.cooccurring(artist, _NAMES)],
+    )
+    passages = [_Passage(page, n, frozenset(found.held[n])) for n, (page, _) in enumerate(read)]
     matching = [passage for passage in passages if passage.terms.issuperset(chosen)]
     return {
         "name": artist.name,
         "unit": "page" if by_page else "passage",
         "count": len(passages),
+        "unread": len(texts) - len(read),
         **_media(passages),
         "arcs": list(_arcs(passages, (), 0, 1)),
         "chosen": list(chosen),
         "matching": len(matching),
+        **_paging(len(matching), skip, _SOURCES_LISTED),
         "sources": [
-            _source_record(passage.page) | {"excerpt": _excerpt(passage.text, chosen)}
-            for passage in matching[:_SOURCES_LISTED]
+            _source_record(passage.page) | _excerpt_record(found, passage.number, chosen)
+            for passage in matching[skip : skip + _SOURCES_LISTED]
         ],
     }
 
 
+def _paging(count: int, skip: int, size: int) -> Record:
+    return {
+        "skip": skip,
+        "previous": max(skip - size, 0) if skip else None,
+        "next": skip + size if skip + size < count else None,
+    }
+
+
+def _unknown(collection: HomeCache, name: str) -> Missing:
+    error = missing_at_home(f"Nothing is known about '{name}'.", "tonewheel-sync artists fetch")
+    error.suggestions = [each for each in _names_like(collection, name) if each != name][
+        :_SUGGESTED
+    ]
+    return error
+
+
 def _seed(collection: HomeCache, knowledge: Knowledge, text: str) -> str:
-    """Find the named artist, or else the most typical one, from the library if possible."""
+    """Find the named artist, or with no name the most typical one, from the library if possible."""
+    if artist := knowledge.named(text):
+        return artist.name
+    if collection.related and text in collection.related:
+        return collection.related.find(text).name
     if text.strip():
-        for name in _names_like(collection, text):
-            return name
-        raise Missing(f"No artist has a name like '{text}'.")
+        raise _unknown(collection, text)
     rows = collection.related.rows if collection.related else np.zeros(0, int)
     candidates = rows[rows >= 0].tolist() or range(len(knowledge))
     return max(map(knowledge.artist, candidates[:2000]), key=knowledge.prototypicality).name
@@ -193,7 +248,7 @@ def _names_like(collection: HomeCache, text: str, min_score: float = 0) -> list[
     found = knowledge.search(text, _FOUND) if knowledge else []
     scores = {artist.name: score + (artist.name == text) for artist, score in found}
     if related:
-        keys = {artist.key for artist, _ in found}
+        keys = {a.key for a, _ in found if knowledge and not knowledge.share.is_doubted(a.row)}
         for key, score, _ in process.extract(
             artist_key(text), related.keys, scorer=fuzz.WRatio, score_cutoff=100 * _MIN_MATCH
         ):
@@ -225,7 +280,7 @@ def _source_record(page: Page) -> Record:
     """Describe a page. Only web addresses are passed on, since a `javascript:` link would run."""
     site = _WEB_ADDRESS.match(page.url)
     return {
-        "title": page.title or unquote(page.url.rstrip("/").rpartition("/")[2]).replace("_", " "),
+        "title": page.title or _title_in(page.url),
         "url": page.url if site else None,
         "site": site[1] if site else "",
         "credit": page.credit,
@@ -233,9 +288,10 @@ def _source_record(page: Page) -> Record:
     }
 
 
-def _held(text: str, forms: dict[str, list[str]]) -> frozenset[str]:
-    said = words(text)
-    return frozenset(term for term in forms if any(form in said for form in forms[term]))
+def _title_in(url: str) -> str:
+    """The last part of an address, or an article's whole title, which may hold a slash."""
+    article = _ARTICLE.match(url)
+    return unquote(article[1] if article else url.rstrip("/").rpartition("/")[2]).replace("_", " ")
 
 
 def _arcs(
@@ -264,12 +320,10 @@ def _media(passages: list[_Passage]) -> dict[str, int]:
     return {kind: sum(len(getattr(page, kind)) for page in pages) for kind in _MEDIA}
 
 
-def _excerpt(text: str, chosen: Sequence[str]) -> str:
-    """Cut an excerpt that starts shortly before the last chosen term."""
-    found = text.lower().find(chosen[-1].lower()) if chosen else 0
-    start = text.rfind(" ", 0, max(found - _EXCERPT // 3, 0)) + 1
-    stop = text.find(" ", start + _EXCERPT, start + 2 * _EXCERPT)
-    rest = start + 2 * _EXCERPT < len(text) or stop >= 0
-    return (
-        "… " * bool(start) + text[start : stop if stop >= 0 else start + 2 * _EXCERPT] + " …" * rest
-    )
+def _excerpt_record(found: Passages, number: int, chosen: Sequence[str]) -> Record:
+    short, whole = found.excerpt(number, chosen)
+    return {
+        "excerpt": "".join(piece.text for piece in short),
+        "pieces": short,
+        "whole": whole if whole != short else [],
+    }

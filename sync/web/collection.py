@@ -28,6 +28,8 @@ class Missing(TonewheelError):
     def __init__(self, message: str, *commands: str) -> None:
         super().__init__(message)
         self.commands = commands
+        self.suggestions: list[str] = []
+        """Artists' names that may have been meant."""
 
 
 def missing_at_home(message: str, *commands: str) -> Missing:
@@ -63,7 +65,7 @@ class HomeCache:
 
     @property
     def knowledge(self) -> Knowledge | None:
-        version = file_version(knowledge_file(self.home))
+        version = file_version(knowledge_file(self.home)), file_version(share_file(self.home))
         return self.cached("knowledge", version, lambda: load_knowledge(self.home))
 
     @property
@@ -144,7 +146,7 @@ def store_version(home: Home, store: type[Database]) -> str:
 
 def _artist_record(library: Library, knowledge: Knowledge | None, name: str) -> Record:
     artist = knowledge.named(name) if knowledge else None
-    key = artist_key(name)
+    key = "" if knowledge and knowledge.is_stranger(name) else artist_key(name)
     ids = [track for track, _ in library.titles_by(key)] if key else []
     return {
         "name": name,

@@ -5,6 +5,7 @@ A picture is nodes with x and y from -1 to 1, y downward, and edges between thei
 
 import math
 import time
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,24 +17,53 @@ from tonewheel.device.wheel.model import point_on_circle
 from tonewheel.device.wheel.picture import svg_arc
 from tonewheel.native.kernels import Floats
 from tonewheel.native.tour import shorten
-from tonewheel.sync.artists.dictionary import GENRES
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.web.artists import known_artist
 from tonewheel.sync.web.collection import HomeCache, Record, missing_at_home
 
-_GENRE_HUES = {genre: 20 + 360 * index // len(GENRES) for index, genre in enumerate(GENRES)}
+_GENRE_COLOURS = {
+    "rock": (0.62, 0.21, 27),
+    "metal": (0.52, 0.03, 260),
+    "punk": (0.64, 0.25, 335),
+    "pop": (0.81, 0.11, 355),
+    "electronic": (0.8, 0.13, 205),
+    "hip hop": (0.76, 0.17, 60),
+    "soul": (0.52, 0.22, 300),
+    "jazz": (0.66, 0.16, 245),
+    "blues": (0.49, 0.21, 264),
+    "country": (0.55, 0.1, 65),
+    "folk": (0.56, 0.15, 147),
+    "reggae": (0.8, 0.21, 140),
+    "classical": (0.75, 0.11, 295),
+    "latin": (0.88, 0.17, 100),
+    "world": (0.64, 0.1, 190),
+    "soundtrack": (0.48, 0.16, 0),
+}
+"""Lightness, chroma and hue in OKLCH. Hue alone can't tell so many apart."""
 
 _NETWORK_SIZE, _NETWORK_LINKS = 28, 3
 _FANS, _FAN_SIZE = 8, 5
-_LABEL = 0.3 + 0.11j
-"""The room that a node with a level label needs."""
 _STEPS = 120
 _FARTHEST = 4
 
+# Sizes are in the picture's units, and the style sheet draws one as at least 0.7 pixels.
+_HALF_SIZE, _RING_HALF_SIZE = 515, 620
+_RADII = {"root": 17, "prototype": 14, "near": 9, "shared": 6, "leaf": 6}
+_FONTS = {"root": 23, "prototype": 18, "near": 18, "shared": 17, "leaf": 17}
+_LABEL_WIDTH, _LEAF_ROOM = 170, 190
+_LINE = 1.3
+_MARGIN, _GRID = 4, 8
+
 
 def hue(name: str | None) -> int:
-    """A name's hue in degrees. Genres are spread evenly, and any other name is hashed."""
-    return _GENRE_HUES.get(name or "", zlib.crc32((name or "").encode()) % 360)
+    """A hue in degrees that is always the same for a name."""
+    return zlib.crc32((name or "").encode()) % 360
+
+
+def colour(name: str | None) -> str:
+    """A genre's CSS colour, one from the name for anything else, and grey for none."""
+    other = (0.68, 0.13 if name else 0, hue(name))
+    return "oklch({} {} {})".format(*_GENRE_COLOURS.get(name or "", other))
 
 
 def direction(x: float, y: float) -> float:
@@ -56,14 +86,57 @@ def counted(count: int, noun: str) -> str:
 
 
 class _Graph:
-    def __init__(self) -> None:
+    """Nodes with room for their labels. Leaves lie on the rim, and their labels point outward."""
+
+    def __init__(self, half_size: int = _HALF_SIZE, has_rim: bool = True) -> None:
         self._nodes: list[Record] = []
         self._edges: list[Record] = []
+        self._half_size = half_size
+        self.rim = 1 - _LEAF_ROOM / half_size
+        self._inside = self.rim * half_size - 2 * _RADII["leaf"] if has_rim else math.inf
+        steps = np.arange(-(half_size // _GRID), half_size // _GRID + 1) * _GRID
+        self._x, self._y = steps[None], steps[:, None]
+        self._taken: list[tuple[float, float, float, float]] = []
 
-    def add(self, artist: Artist, place: complex, role: str, **more: object) -> int:
-        position = {"x": round(place.real, 3), "y": round(place.imag, 3)}
-        self._nodes.append({"name": artist.name, "role": role, **position, **more})
+    def add(
+        self, artist: Artist, place: complex, role: str, caption: str = "", **more: object
+    ) -> int:
+        """Add a node at the free place nearest to `place`. With no room left, it has no label."""
+        radius, font = _RADII[role], _FONTS[role]
+        label = _shortened(artist.name, _LABEL_WIDTH / _FONTS["leaf"])
+        width, caption_width = font * _ems(label), _FONTS["leaf"] * _ems(caption)
+        if role != "leaf":
+            below = radius + _LINE * font * (2 if caption else 1)
+            free = self._take(place, max(width / 2, caption_width / 2, radius), radius, below)
+            if free is None:
+                label, free = "", self._take(place, radius, radius, radius)
+            place = place if free is None else free
+        position = {"x": round(place.real, 4), "y": round(place.imag, 4)}
+        drawing = {"radius": radius, "font": font, "label": label, "width": round(width)}
+        if caption:
+            drawing["caption_width"] = round(caption_width)
+        self._nodes.append({"name": artist.name, "role": role, **position, **drawing, **more})
         return len(self._nodes) - 1
+
+    def _take(self, wanted: complex, side: float, above: float, below: float) -> complex | None:
+        """Reserve a box that reaches so far from its node, and return where the node lies."""
+        x, y, wanted = self._x, self._y, wanted * self._half_size
+        side, above, below = side + _MARGIN, above + _MARGIN, below + _MARGIN
+        far_x, far_y = abs(x) + side, np.maximum(above - y, y + below)
+        is_free = (np.maximum(far_x, far_y) <= self._half_size) & (
+            far_x**2 + far_y**2 <= self._inside**2
+        )
+        for left, right, top, bottom in self._taken:
+            is_free &= ((x + side <= left) | (x - side >= right)) | (
+                (y + below <= top) | (y - above >= bottom)
+            )
+        if not is_free.any():
+            return None
+        distances = np.where(is_free, (x - wanted.real) ** 2 + (y - wanted.imag) ** 2, np.inf)
+        row, column = np.unravel_index(distances.argmin(), distances.shape)
+        at = complex(x[0, column], y[row, 0])
+        self._taken.append((at.real - side, at.real + side, at.imag - above, at.imag + below))
+        return at / self._half_size
 
     def join(self, source: int, target: int, score: float) -> None:
         self._edges.append({"source": source, "target": target, "score": round(score, 3)})
@@ -71,21 +144,41 @@ class _Graph:
     def record(self, collection: HomeCache) -> Record:
         artists = collection.artist_records(node["name"] for node in self._nodes)
         nodes = [node | artist for node, artist in zip(self._nodes, artists, strict=True)]
-        return {"nodes": nodes, "edges": self._edges}
+        return {"nodes": nodes, "edges": self._edges, "half_size": self._half_size}
+
+
+def _ems(text: str) -> float:
+    """Estimate a label's width. The picture fits the text to it, so any font takes that room."""
+
+    def width(letter: str) -> float:
+        if unicodedata.east_asian_width(letter) in "WF" or letter in "…MW":
+            return 0.95
+        if letter in " iljI.,'’!:":
+            return 0.28
+        if letter in "frt-/()":
+            return 0.39
+        return 0.88 if letter in "mw" else 0.58 if letter.islower() else 0.67
+
+    return sum(map(width, text))
+
+
+def _shortened(name: str, ems: float) -> str:
+    cuts = (name, *(name[:length].rstrip() + "…" for length in range(min(len(name), 40), 0, -1)))
+    return next(cut for cut in cuts if _ems(cut) <= ems)
 
 
 def ring(collection: HomeCache, neighbours: int) -> Record:
     """The similarity ring (4.1.4). Artists near one prototype lie outside, near several inside."""
-    knowledge, graph = collection.require_knowledge(), _Graph()
+    knowledge, graph = collection.require_knowledge(), _Graph(_RING_HALF_SIZE)
     prototypes = [knowledge.prototypes(genre, 1)[0].artist for genre in knowledge.genres()]
     if not prototypes:
         raise missing_at_home("No artist's pages name a genre.", "tonewheel-sync artists fetch")
     prototypes = _around(knowledge, prototypes)
     turns = [index / len(prototypes) for index in range(len(prototypes))]
-    places = np.array([point_on_circle(turn, 0.6) for turn in turns])
+    places = np.array([point_on_circle(turn, 0.58) for turn in turns])
     ties: defaultdict[Artist, dict[int, float]] = defaultdict(dict)
     for prototype, place in zip(prototypes, places, strict=True):
-        index = graph.add(prototype, place, "prototype")
+        index = graph.add(prototype, place, "prototype", knowledge.genre(prototype) or "")
         near = [one for one in _associates(knowledge, prototype) if one.artist not in prototypes]
         for other, score in near[:neighbours]:
             ties[other][index] = score
@@ -93,10 +186,10 @@ def ring(collection: HomeCache, neighbours: int) -> Record:
         own = [artist for artist, scores in ties.items() if list(scores) == [index]]
         fan = _fan(turn, len(prototypes), len(own), neighbours)
         for artist, place in zip(own, fan, strict=True):
-            graph.join(index, graph.add(artist, 0.76 * place, "leaf"), ties[artist][index])
+            graph.join(index, graph.add(artist, graph.rim * place, "leaf"), ties[artist][index])
     shared = [artist for artist, scores in ties.items() if len(scores) > 1]
     between = [np.average(places[[*ties[a]]], weights=[*ties[a].values()]) * 0.55 for a in shared]
-    for artist, place in zip(shared, _apart(np.array(between, complex)), strict=True):
+    for artist, place in zip(shared, between, strict=True):
         node = graph.add(artist, place, "shared")
         for index, score in ties[artist].items():
             graph.join(index, node, score)
@@ -105,15 +198,15 @@ def ring(collection: HomeCache, neighbours: int) -> Record:
 
 def network(collection: HomeCache, name: str) -> Record:
     """The network (4.1.3): an artist's neighbourhood, with distances that follow similarity."""
-    (knowledge, root), graph = known_artist(collection, name), _Graph()
+    (knowledge, root), graph = known_artist(collection, name), _Graph(has_rim=False)
     artists = [root, *(other for other, _ in knowledge.similar(root, _NETWORK_SIZE))]
     scores = _similarities(knowledge, artists)
     links = np.zeros(scores.shape, bool)
     np.put_along_axis(links, np.argsort(-scores)[:, :_NETWORK_LINKS], True, axis=1)
     links[0, 1 : 1 + 2 * _NETWORK_LINKS] = True
-    links = np.triu(links | links.T, 1)
+    links = np.triu(_connected(links | links.T, scores), 1)
     places = _scaled(np.where(links, 1.5 - scores / scores.max(initial=1e-9), 0.0))
-    for artist, place in zip(artists, _apart(places), strict=True):
+    for artist, place in zip(artists, places, strict=True):
         graph.add(artist, place, "root" if artist == root else "near")
     for a, b in np.argwhere(links).tolist():
         graph.join(a, b, float(scores[a, b]))
@@ -126,12 +219,12 @@ def fans(collection: HomeCache, name: str) -> Record:
     centre, near = graph.add(root, 0, "root"), knowledge.similar(root, _FANS)
     for index, (artist, score) in enumerate(near):
         turn = index / len(near)
-        node = graph.add(artist, point_on_circle(turn, 0.42), "near")
+        node = graph.add(artist, point_on_circle(turn, 0.4), "near")
         graph.join(centre, node, score)
         far = knowledge.similar(artist, _FAN_SIZE)
         places = _fan(turn, len(near), len(far), _FAN_SIZE)
         for (other, closeness), place in zip(far, places, strict=True):
-            leaf = graph.add(other, 0.74 * place, "leaf", mutual=other == root)
+            leaf = graph.add(other, graph.rim * place, "leaf", mutual=other == root)
             graph.join(node, leaf, closeness)
     return graph.record(collection) | {"name": root.name}
 
@@ -181,15 +274,17 @@ def _scaled(lengths: NDArray[np.floating]) -> NDArray[np.complex128]:
     for _ in range(_STEPS):
         gaps = places[:, None] - places
         places = np.average(places + wanted * gaps / (abs(gaps) + 1e-9), 1, weights)
-    x, y = (np.interp(a, (a.min(), a.max()), (-0.9, 0.9)) for a in (places.real, places.imag))
+    x, y = (np.interp(a, (a.min(), a.max()), (-0.85, 0.85)) for a in (places.real, places.imag))
     return np.asarray(x + 1j * y)
 
 
-def _apart(places: NDArray[np.complex128]) -> NDArray[np.complex128]:
-    """Nudge nodes up and down where their labels would collide."""
-    places = places + 1e-4j * np.arange(len(places))
-    for _ in range(_STEPS):
-        gaps = places[:, None] - places
-        overlap = (abs(gaps.real) < _LABEL.real) * (_LABEL.imag - abs(gaps.imag)).clip(0)
-        places += 0.3j * (np.sign(gaps.imag) * overlap).sum(axis=1)
-    return places
+def _connected(links: NDArray[np.bool_], scores: Floats) -> NDArray[np.bool_]:
+    """Join each island to the first artist's, by the most similar pair between them."""
+    reached = np.arange(len(links)) == 0
+    while not reached.all():
+        if not (beside := links[reached].any(axis=0) & ~reached).any():
+            across = np.where(reached[:, None] & ~reached, scores, -1)
+            inner, outer = np.unravel_index(across.argmax(), across.shape)
+            links[inner, outer] = links[outer, inner] = True
+        reached |= beside
+    return links

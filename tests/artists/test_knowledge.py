@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from tests.artists.world import BANDS, SCENES, learn, names, page, pages, write_pages
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tonewheel.device.home import Home
+from tonewheel.device.similarity.model import unit
 from tonewheel.sync.artists.build import update_knowledge
+from tonewheel.sync.artists.neighbours import nearest
 from tonewheel.sync.artists.pages import pages_of, search_pages
+from tonewheel.sync.artists.passages import Passages
 from tonewheel.sync.artists.reading import Matrix
 from tonewheel.sync.artists.similarity import by_noise, ltc
 from tonewheel.sync.artists.store import Facts, Member, Page, PageStore
@@ -91,6 +94,58 @@ def test_titles_and_everyday_uses_are_no_terms(home):
     knowledge = learn(home, [page("Moth", "jazz", more.replace("Hip", "hip"))])
     terms = {term.text for term in knowledge.terms(knowledge.artist(0))}
     assert terms == {"hard bop", "jazz", "saxophone", "hip hop", "riff"}
+
+
+@pytest.mark.parametrize(
+    ("sentence", "term", "describes"),
+    [
+        ("Their music drew screaming fans.", "screaming", False),
+        ("They ran off screaming.", "screaming", False),
+        ("They have screaming vocals.", "screaming", True),
+        ("They led a new wave of bands.", "new wave", False),
+        ("They play new wave.", "new wave", True),
+        ("They are credited for ending the popularity of hair metal.", "glam metal", False),
+        ("Unlike most disco, it is slow.", "disco", False),
+        ("That was the end. Their disco is slow.", "disco", True),
+        ("The owner was angry about the rent.", "angry", False),
+    ],
+)
+def test_a_term_in_another_sense_describes_nothing(home, sentence, term, describes):
+    knowledge = learn(home, [page("Moth", "jazz", sentence)])
+    assert bool(knowledge.with_term(term)) == describes
+
+
+def test_a_page_that_says_nothing_gives_nothing(home):
+    many = [page(f"Band {n}", list(SCENES)[n % 4], "Nothing much is here.") for n in range(44)]
+    knowledge = learn(home, [*many, {"artist": "Moth", "text": "Nothing much here."}])
+    moth = knowledge.named("Moth")
+    assert (knowledge.genre(moth), knowledge.terms(moth), knowledge.similar(moth)) == (None, [], [])
+
+
+def test_searching_only_near_cells_finds_the_exact_neighbours():
+    chance = np.random.default_rng(0)
+    centres = chance.normal(size=(30, 24))
+    vectors = unit(centres[np.arange(1500) % 30] + chance.normal(size=(1500, 24)) / 2)
+    vectors[7] = 0
+    links = Matrix((1500, 1500), dtype=np.float32)
+    (exact, _), (rough, _) = nearest(vectors, links, 10), nearest(vectors, links, 10, 25, 8)
+    assert np.mean([len({*a} & {*b}) for a, b in zip(exact, rough, strict=True)]) > 9.5
+    assert set(rough[7]) == {-1} and 7 not in rough
+    assert not (rough == np.arange(1500)[:, None]).any()
+
+
+@given(st.lists(st.sampled_from(["punk", "hair metal", "Bo Ray", "é—&", "word " * 70, "\n", "."])))
+def test_an_excerpt_marks_every_chosen_term(words):
+    text = " ".join(["So punk", *words, "and hair metal, said Bo Ray"])
+    found = Passages([text], "Moth", ["punk", "glam metal"], ["Bo Ray"])
+    for pieces in found.excerpt(0, ["glam metal", "punk", "Bo Ray"]):
+        assert {text for text, is_match in pieces if is_match} == {"punk", "hair metal", "Bo Ray"}
+
+
+def test_a_short_name_is_not_taken_for_a_near_one(home):
+    learn(home, [page("Slade", "metal")])
+    done = run("--home", home.path, "artist", "Sade", program=TONEWHEEL_SYNC, status=1)
+    assert "Did you mean Slade?" in done.stderr
 
 
 def test_shared_members_and_listeners_draw_artists_together(home):

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.artists.world import BANDS, learn, pages
+from tests.artists.world import BANDS, learn, page, pages
 from tests.support.audio import write_song
-from tests.support.commands import records, run
+from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.derived import update_space
 from tonewheel.device.delivery.inventory import copy_artists
+from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key
@@ -21,6 +22,8 @@ from tonewheel.device.similarity.artists import load_share, share_file
 from tonewheel.device.similarity.related import RelatedArtists, by_mean_rank
 from tonewheel.device.similarity.similar import searching
 from tonewheel.device.wheel.model import load_wheel
+from tonewheel.sync.artists.build import update_knowledge
+from tonewheel.sync.artists.discovery import discover
 
 SCENE = {band: scene for scene, bands in BANDS.items() for band in bands}
 
@@ -139,3 +142,48 @@ def test_a_player_gets_only_its_own_artists(home, tmp_path):
     )
     copy_artists(home, player, ["stranger"])
     assert not share_file(player).exists()
+
+
+@pytest.mark.parametrize("pages_first", [False, True])
+@pytest.mark.parametrize(
+    ("tags", "is_taken"),
+    [
+        ({}, False),
+        ({"genre": "Electronic", "title": "Sunshine"}, False),
+        ({"genre": "Reggae"}, True),
+        ({"title": "Salt Road (Remaster)"}, True),
+        ({"artist": "MOTH"}, True),
+    ],
+)
+def test_a_loose_match_of_names_needs_support(home, tmp_path, tags, is_taken, pages_first):
+    write_song(
+        tmp_path / "music/a.flac", seconds=6, **{"artist": "The Moth", "title": "Fire"} | tags
+    )
+    steps = [
+        lambda: scan(home, tmp_path / "music", jobs=1),
+        lambda: learn(home, [page("Moth", "reggae", 'Sunshine came with "Salt Road".')]),
+    ]
+    for step in reversed(steps) if pages_first else steps:
+        step()
+    if not is_taken:
+        assert load_share(home).row("moth") is None
+        assert "reggae" not in load_wheel(home).regions_at(0)[0].name.lower()
+    knowledge = update_knowledge(home)
+    assert (load_share(home).row("moth") is not None) == is_taken
+    assert (knowledge.named("The Moth") is not None) == is_taken
+    assert knowledge.genre(knowledge.named("Moth")) == "reggae"
+    copy_artists(home, player := Home(tmp_path / "player"), ["moth"])
+    assert share_file(player).exists() == is_taken
+
+
+def test_discoveries_follow_the_taste(home, library):
+    knowledge = learn(home, [*pages(), *(page(f"New {scene}", scene) for scene in BANDS)])
+    assert discover(home, knowledge) == []
+    with History(home, write=True) as history:
+        for track, band in library.items():
+            if SCENE.get(band) in ("jazz", "metal"):
+                history.record(track, "like" if SCENE[band] == "jazz" else "ban")
+    found = records("artists", "discover", program=TONEWHEEL_SYNC)
+    assert found[0]["artist"] == "New jazz"
+    assert found[0]["because"] and set(found[0]["because"]) <= set(BANDS["jazz"])
+    assert not {each["artist"] for each in found} & {*SCENE, "New metal"}

@@ -1,6 +1,7 @@
 import pytest
 
-from tonewheel.sync.fetch.wanted import is_distinctive, mentions, words
+from tonewheel.sync.artists.titles import is_distinctive
+from tonewheel.sync.fetch.wanted import mentions, words
 
 
 @pytest.fixture
@@ -67,6 +68,13 @@ def test_a_well_known_only_bearer_is_taken_unless_the_albums_differ(world, album
     assert world.fetch().identified == taken
 
 
+@pytest.mark.parametrize(("genre", "taken"), [("", False), ("Polka", False), ("Surf Rock", True)])
+def test_a_famous_name_alone_is_not_enough(world, genre, taken):
+    world.lists("Lures", albums=["Tape"])
+    world.own("Lures", genre=genre)
+    assert world.fetch().identified == taken
+
+
 OBSCURE, FAMOUS = 2, 40
 
 
@@ -80,7 +88,7 @@ OBSCURE, FAMOUS = 2, 40
         (OBSCURE, ["Home", "Home (Live)", "Our Garage", "Mum's Van"], False),
         (OBSCURE, ["Home", "Dizzy", "Our Garage", "Mum's Van"], True),
         (FAMOUS, ["Track 1", "Track 2", "Song 3"], True),
-        (FAMOUS, ["Dizy"], True),
+        (FAMOUS, ["Our Garage"], False),
         (FAMOUS, ["Home", "Our Garage", "Mum's Van"], False),
     ],
 )
@@ -95,10 +103,9 @@ def test_a_local_band_is_not_taken_for_its_only_namesake(world, votes, titles, t
 
 def test_more_songs_can_undo_an_identity(world):
     world.lists("Lures", songs=["Dizzy"])
-    world.own("Lures", title="Our Garage")
+    world.own("Lures")
     assert world.fetch().identified == 1
-    for title in ("Mum's Van", "Last Bus"):
-        world.own("Lures", title=title)
+    world.own("Lures", title="Our Garage")
     assert (world.fetch().identified, world.pages("Lures")) == (0, [])
 
 

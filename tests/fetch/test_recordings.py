@@ -19,7 +19,7 @@ def recorded(name):
 
 
 def test_a_search_and_a_person_s_relations(world):
-    world.own("Leonard Norman Cohen")
+    world.own("Leonard Norman Cohen", genre="Folk")
     replies = [recorded(f"musicbrainz/artist_{n}") for n in ("search", "lookup_artist_rels_1")]
     world.musicbrainz.first = [*replies, NO_RELEASES]
     assert world.fetch().problems == []

@@ -110,7 +110,7 @@ class World:
         self._tracks += 1
         root = self.home.path.parent / "music"
         relative = PurePath(path or f"{self._tracks}.mp3")
-        raw = {"artist": artist, "album": album, "title": title, **tags}
+        raw = {"artist": artist, "album": album, "title": title, "genre": "Surf", **tags}
         made = make_tags({key: str(value) for key, value in raw.items() if value}, relative)
         with Library(self.home, write=True) as library:
             library.folders.add(root)

@@ -29,12 +29,21 @@ def as_printed(now, then):
     return now
 
 
+def without_chance(artist):
+    """The knowledge is rebuilt, and rounding orders equal scores and topics of equal size."""
+    similar = sorted(artist["similar"], key=lambda each: (-each["score"], each["artist"]))
+    return artist | {"similar": similar, "topics": sorted(artist["topics"])}
+
+
 def assert_prints_the_same(old, *beginnings, **options):
     for beginning in beginnings:
         expected = {line: then for line, then in old.printed.items() if line.startswith(beginning)}
         assert expected
         for line, then in expected.items():
-            assert as_printed(old.ask(line, **options), then) == then, line
+            printed = [old.ask(line, **options), then]
+            if line.endswith("artist --all"):
+                printed = [list(map(without_chance, each)) for each in printed]
+            assert as_printed(*printed) == printed[1], line
 
 
 def assert_has_the_same_wheel(old, home):

@@ -51,7 +51,10 @@ def test_the_browsers_list_follows_its_sliders(full, tab):
     tab.goto("/artists")
     tab.get_by_label("Start from another artist").fill("grave anvl")
     tab.keyboard.press("Enter")
+    expect(tab.locator("main")).to_contain_text("Did you mean Grave Anvil")
+    follow(tab, "Grave Anvil")
     expect(tab.locator("h1")).to_have_text("More like Grave Anvil")
+    expect(tab.locator(".tabs [aria-current]")).to_have_text("Browse")
     tab.get_by_label("Weight").press("End")
     expect(tab.locator(".artists a").first).to_contain_text("metal")
     for slider in tab.locator(".mixer label").all():
@@ -82,6 +85,7 @@ def test_the_sunburst_leads_to_pages_and_their_media(full, tab):
     tab.locator(".depth-1", has_text="ballad").press("Enter")
     expect(tab.locator("#passages h2")).to_have_text("3 pages with ballad")
     expect(tab.locator(".depth-1", has_text="ballad")).to_be_focused()
+    expect(tab.locator("mark:visible")).to_have_text(["ballad"] * 3)
     follow(tab, "Video")
     expect(tab.locator(".height")).to_have_count(0)
     follow(tab, "Images")
