@@ -80,6 +80,7 @@ def play(
     unattended = input == "encoder"
     if folder and not folder.is_dir() and (folder.exists() or not unattended):
         raise TonewheelError(f"{folder} is not a folder or an M3U playlist.")
+    Library(home).close()  # a newer format is refused before anything is written
     writable = not home.path.exists() or os.access(home.path, os.W_OK)
     inbox = Inbox()
     switch_off = False
