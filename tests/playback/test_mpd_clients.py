@@ -20,7 +20,10 @@ from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL, run
 from tests.support.needs import program
 from tonewheel.device.history.log import History
-from tonewheel.device.playback.inputs.mpd.server import MAX_CLIENTS
+from tonewheel.device.playback.commands import Inbox
+from tonewheel.device.playback.events import Notice
+from tonewheel.device.playback.inputs.mpd.server import MAX_CLIENTS, mpd_input
+from tonewheel.device.playback.state import PlaySettings
 
 ALBUM = [f"album 1/{number} song.flac" for number in range(3, 9)]
 SONG = "album 2/5 song.flac"
@@ -412,6 +415,17 @@ def test_a_client_that_never_reads_holds_nobody_up(served):
     others = [served.bare() for _ in range(MAX_CLIENTS - 1)]
     assert [bool(each.greeting) for each in others] == [True] * (MAX_CLIENTS - 2) + [False]
     served.player.finish()
+
+
+def test_the_system_watches_for_a_phone_that_vanishes_while_idle(card, monkeypatch):
+    accepted, notices, accept = [], [], socket.socket.accept
+    monkeypatch.setattr(
+        socket.socket, "accept", lambda self: accepted.append(accept(self)) or accepted[-1]
+    )
+    with mpd_input(card, ("127.0.0.1", 0), PlaySettings(), Inbox(), notices.append) as tell:
+        tell(Notice("begun"))
+        with closing(MpdConnection(int(notices[0].message.split()[-1].rstrip(".")))):
+            assert accepted[0][0].getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
 
 def test_a_password_guards_everything_but_the_greeting(card, serve):

@@ -157,6 +157,8 @@ class _Client:
             try:
                 self.connection.settimeout(SILENCE_SECONDS)
                 self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                # Or phones that left the network in `idle` would fill up a paused player's places.
+                self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
                 self._mirror.has_begun.wait(_START_SECONDS)
                 self._seen = self._mirror.changes()
                 self._write("OK MPD 0.23.5\n")
