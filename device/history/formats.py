@@ -51,6 +51,8 @@ _FEEDBACK = "feedback.jsonl"
 _ARCHIVED = re.compile(
     rf"(?:.*/)?(?:listens/\d+/\d+\.jsonl|{_FEEDBACK}|(?:Streaming_History_Audio|endsong)_.*\.json)"
 )
+# Export tools put the user's name into the file's, and that may be "beloved".
+_LOVED = re.compile(r"(?i)(?!scrobbles|recent)(?:.*[^a-z])?loved")
 _OWN_FIELDS = {"path", "outcome", "kind", "track"}
 
 
@@ -129,7 +131,7 @@ class _Reader:
             elif any(map(_is_log_line, first)):
                 yield from self._lines(chain(first, lines))
             elif layout := lastfm.layout_of(first):
-                text, loved = self._whole(head, file), "loved" in self._path.name.lower()
+                text, loved = self._whole(head, file), bool(_LOVED.match(self._path.name))
                 yield from lastfm.table_entries(str(self._path), text, layout, loved=loved)
             elif any(line.strip()[:1] not in "#" for line in first):
                 raise UnknownFormat

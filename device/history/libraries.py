@@ -37,6 +37,12 @@ _BEETS_PLAYED = ("last_played", "itunes_lastplayed", "amarok_lastplayed")
 _BEETS_SCALES = {"itunes_rating": 100.0, "amarok_rating": 10.0}
 _BEETS_FIELDS = (*_BEETS_PLAYS, *_BEETS_SKIPS, *_BEETS_PLAYED, *_BEETS_SCALES, "rating", "loved")
 
+# Broken tags bring these into a library's XML, and one of them would cost the whole file.
+_NOT_IN_XML = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#0*(?:[12]?\d|3[01]|[xX]0*1?[\da-fA-F]);"
+)
+_XML_DATE = re.compile(r"<date>([^<]*)</date>")
+
 
 class UnknownFormat(Exception):
     """The file is of no kind that is read."""
@@ -76,15 +82,24 @@ def _count(fields: Mapping[str, Any], *names: str) -> float:
 
 def itunes_entries(name: str, text: str) -> Entries:
     # The declaration may name the encoding that the file had before an editor saved it.
-    body = re.sub(r"\A\s*<\?xml[^>]*>", "", text, count=1).encode(errors="replace")
+    text = re.sub(r"\A\s*<\?xml[^>]*>", "", text, count=1)
+    body = _XML_DATE.sub(_possible_date, _NOT_IN_XML.sub("", text)).encode(errors="replace")
     try:
         library = plistlib.loads(body, fmt=plistlib.FMT_XML)
-    except (ExpatError, ValueError, LookupError, AttributeError) as error:
+    except (ExpatError, ValueError, TypeError, LookupError, AttributeError) as error:
         raise TonewheelError(f"{name} is not valid XML from iTunes or Music: {error}") from None
     if not isinstance(library, dict) or not isinstance(library.get("Tracks"), dict):
         raise UnknownFormat
     for key, track in library["Tracks"].items():
         yield f"track {key}", partial(_itunes, track)
+
+
+def _possible_date(found: re.Match[str]) -> str:
+    try:
+        datetime.fromisoformat(found[1])
+    except ValueError:
+        return "<string/>"
+    return found[0]
 
 
 def _itunes(track: object) -> list[Row]:

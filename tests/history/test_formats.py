@@ -202,6 +202,37 @@ def test_itunes(take_twice, logged):
     assert logged("time")[-1] == (1, "finished", NOON)
 
 
+@pytest.mark.parametrize("junk", ["\x00", "\x04", "\x1b", "\uffff", "&#4;", "&#x1F;"])
+def test_itunes_with_junk_from_a_broken_tag(take, logged, junk):
+    track = {"Name": "Reeds", "Artist": "Owls", "Comments": "a & JUNK", "Loved": True}
+    text = plistlib.dumps({"Tracks": {"1": track}}).decode().replace("&amp;", "&#38;")
+    assert take(text.replace("JUNK", junk).replace("Reeds", f"Reeds{junk}")) == (1, 0, 0, 0)
+    assert logged() == [(3, "like")]
+
+
+@pytest.mark.parametrize("date", ["0000-12-30T00:00:00Z", "1999-00-00T00:00:00Z", "1999Z", ""])
+def test_itunes_with_an_impossible_date(take, logged, date):
+    track = {"Name": "Reeds", "Artist": "Owls", "Release Date": datetime(1999, 1, 1), "Loved": True}
+    text = plistlib.dumps({"Tracks": {"1": track}}).decode()
+    assert take(text.replace("1999-01-01T00:00:00Z", date)) == (1, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("lovedtracks-me-1718452800.csv", "like"),
+        ("My Loved Tracks.csv", "like"),
+        ("beloved.csv", "finished"),
+        ("scrobbles-loved_one-1718452800.csv", "finished"),
+        ("recenttracks-loved_one-1718452800.csv", "finished"),
+    ],
+)
+def test_a_users_name_makes_no_likes_of_scrobbles(home, music, tmp_path, logged, name, kind):
+    (tmp_path / name).write_bytes(BARE.encode())
+    import_history(home, tmp_path / name)
+    assert [each for _, each in logged()] == [kind] * 3
+
+
 def test_beets(home, music, tmp_path, logged):
     (tmp_path / "beets").mkdir()
     with closing(sqlite3.connect(path := tmp_path / "beets/library #1.db")) as database:
