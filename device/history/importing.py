@@ -19,9 +19,11 @@ from tonewheel.device.history.log import (
 )
 from tonewheel.device.history.matching import Match, Matcher
 from tonewheel.device.history.rows import BadRow, Reference, Row
+from tonewheel.device.history.submissions import EventId, SubmissionStore
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.playlist import is_playlist, playlist_tracks
+from tonewheel.device.progress import batched
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.text import track_label
 
@@ -60,7 +62,12 @@ def import_history(
         rows = _playlist_rows(library, path) if is_playlist(path) else read_log(path, user)
         importer = _Importer(path, Matcher(library), history)
         report = importer.report
-        report.added = history.merge(importer.events(rows), _BATCH)
+        for batch in batched(importer.events(rows), _BATCH):
+            if importer.lookalikes:  # first, so that no interruption leaves one to be submitted
+                with SubmissionStore(home, write=True) as submissions:
+                    submissions.finish(importer.lookalikes)
+                importer.lookalikes.clear()
+            report.added += history.merge(batch, _BATCH)
         report.known -= report.added
     return report
 
@@ -74,7 +81,9 @@ def _playlist_rows(library: Library, path: Path) -> Iterator[Row]:
 class _Importer:
     def __init__(self, path: Path, matcher: Matcher, history: History) -> None:
         self.report = HistoryImportReport()
-        self._path, self._matcher = path, matcher
+        self.lookalikes: list[EventId] = []
+        """New finishes that keep their identity, and so would pass for ones played here."""
+        self._path, self._matcher, self._history = path, matcher, history
         self._identities, self._known = Identities(), KnownListens(history, matcher)
         self._likes = history.likes()
         self._highest_rank = history.highest_rank()
@@ -117,6 +126,8 @@ class _Importer:
         if row.identity:
             run, sequence, rank = row.identity
             rank = rank or self._rank(when)
+            if row.kind == "finished" and not self._history.has(run, sequence):
+                self.lookalikes.append((run, sequence))
             return Event(run, sequence, rank, track.id, row.kind, row.seconds, when, row.undone)
         identity = self._identities.of(row, track.id, bool(when))
         is_liked = row.origin == "like" and track.id in self._likes

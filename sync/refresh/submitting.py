@@ -4,23 +4,22 @@ An event keeps its identity on every copy of a card, and a store records which o
 record may lag, after a lost reply or in a restored home, so the server is also asked what it has.
 """
 
-import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from tonewheel.device.errors import TonewheelError, describe_bug, explain
 from tonewheel.device.history.exporting import listen_record
 from tonewheel.device.history.log import History, share_heard
+from tonewheel.device.history.submissions import Listen, SubmissionStore
 from tonewheel.device.home import Busy, Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, batched, no_progress
 from tonewheel.device.settings import read_settings
-from tonewheel.device.storage.database import Database, retry_after_damage
+from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.sync_settings import FetchSettings, ListenBrainzSettings, NoContact
 from tonewheel.sync.fetch.jobs import Clock, OutOfTime, RateLimiter, RequestLog
-from tonewheel.sync.fetch.listenbrainz import Account, Record, Rejected
+from tonewheel.sync.fetch.listenbrainz import Account, Rejected
 from tonewheel.sync.fetch.transport import Address, FetchError
 
 _BATCH = 500
@@ -29,48 +28,6 @@ _SECONDS = 120
 _MOST_REJECTED = 10
 """In one sync. A server that rejects more is probably at fault itself."""
 _EXAMPLES = 3
-
-EventId = tuple[int, int]
-
-
-class _Listen(NamedTuple):
-    id: EventId
-    record: Record
-    rejections: int = 0
-
-
-class SubmissionStore(Database):
-    """The listens that were handled. One that the server has yet to confirm keeps its record.
-
-    It is sent again exactly as it was, whatever has happened to its tags, so that the server can
-    recognise it.
-    """
-
-    FILE = "kept/submissions.db"
-    MIGRATIONS = (
-        """
-        CREATE TABLE listens (
-            run INTEGER, sequence INTEGER, record TEXT, rejections INTEGER NOT NULL,
-            PRIMARY KEY (run, sequence)
-        ) WITHOUT ROWID
-        """,
-    )
-
-    def done(self) -> set[EventId]:
-        return set(self.rows("SELECT run, sequence FROM listens WHERE record IS NULL"))
-
-    def begun(self) -> dict[EventId, _Listen]:
-        rows = self.rows("SELECT run, sequence, record, rejections FROM listens WHERE record > ''")
-        return {row[:2]: _Listen(row[:2], json.loads(row[2]), row[3]) for row in rows}
-
-    def begin(self, listens: Iterable[_Listen]) -> None:
-        self._put((*each.id, json.dumps(each.record), each.rejections) for each in listens)
-
-    def finish(self, listens: Iterable[_Listen]) -> None:
-        self._put((*each.id, None, 0) for each in listens)
-
-    def _put(self, rows: Iterable[Sequence[object]]) -> None:
-        self.execute_many("INSERT OR REPLACE INTO listens VALUES (?, ?, ?, ?)", rows)
 
 
 @dataclass
@@ -135,8 +92,8 @@ def _submit(
 
 
 def _send(
-    account: Account, store: SubmissionStore, batch: Sequence[_Listen], report: SubmissionReport
-) -> Iterator[_Listen]:
+    account: Account, store: SubmissionStore, batch: Sequence[Listen], report: SubmissionReport
+) -> Iterator[Listen]:
     """Yield the listens that the server rejects. One fails its whole batch, so that is halved."""
     try:
         account.submit([listen.record for listen in batch])
@@ -147,11 +104,11 @@ def _send(
         else:
             yield batch[0]
     else:
-        store.finish(batch)
+        store.finish(listen.id for listen in batch)
         report.submitted += len(batch)
 
 
-def _due(home: Home, store: SubmissionStore, report: SubmissionReport, now: float) -> list[_Listen]:
+def _due(home: Home, store: SubmissionStore, report: SubmissionReport, now: float) -> list[Listen]:
     """Return the listens to send, oldest first. One with no date yet, or a future one, waits."""
     done, begun = store.done(), store.begun()
     with History(home) as history, Library(home) as library:
@@ -170,7 +127,7 @@ def _due(home: Home, store: SubmissionStore, report: SubmissionReport, now: floa
             due.append(begun[event[:2]])
         elif track.tags.artist and track.tags.title:
             rejections = begun[event[:2]].rejections if event[:2] in begun else 0
-            due.append(_Listen(event[:2], listen_record(event, track), rejections))
+            due.append(Listen(event[:2], listen_record(event, track), rejections))
         else:
             nameless[track.path.name] = True
     if nameless:

@@ -185,6 +185,16 @@ def test_only_our_own_real_finishes_go(stocked, service, tmp_path):
     assert service.times == began
 
 
+def test_another_homes_export_never_goes_and_our_own_still_does(stocked, service, tmp_path):
+    began = finish(stocked, 2)
+    own = run("history", "--json", "--home", stocked.path).stdout.splitlines()
+    theirs = [json.dumps(row | {"run": 9, "time": THEN}) for row in map(json.loads, own)]
+    (file := tmp_path / "export.jsonl").write_text("\n".join(own + theirs))
+    assert import_history(stocked, file).added == 2
+    assert service.submit() == submitting.SubmissionReport(2)
+    assert service.times == began
+
+
 def test_many_keep_to_the_limits_and_a_restored_home_repeats_none(stocked, service):
     service.is_limited = True
     began = finish(stocked, 2600)
