@@ -30,10 +30,11 @@ from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 
 TRACKS, LISTENS, HELD = 100_000, 20_000, 2000
+SIZES = "performance.getEntries().map(entry => entry.transferSize ?? 0)"
 SCRUB = """async (notch) => {
     const times = [];
     while (times.length < 240) {
-        dial.dispatchEvent(new WheelEvent("wheel", { deltaY: notch }));
+        dial.dispatchEvent(new WheelEvent("wheel", { deltaY: notch, bubbles: true }));
         times.push(await new Promise(requestAnimationFrame));
     }
     return times.slice(1).map((time, index) => time - times[index]);
@@ -143,8 +144,11 @@ def report_browser(url):
             metrics = session.send("Performance.getMetrics")["metrics"]
             return next(each["value"] for each in metrics if each["name"] == "ThreadTime")
 
-        page.goto(url, wait_until="networkidle")
-        sizes = page.evaluate("performance.getEntries().map(entry => entry.transferSize ?? 0)")
+        page.goto(url)
+        page.wait_for_selector("#ahead-3")
+        sizes = []
+        while sizes != (sizes := page.evaluate(SIZES)):  # a request for news is always open
+            page.wait_for_timeout(1000)
         report(
             "The first view, with covers, styles and scripts", sum(sizes) / 1000, "kB", at_most=500
         )
@@ -164,8 +168,8 @@ def main(folder, full):
     with served(home) as addresses:
         report("Starting", time.perf_counter() - began, "s")
         report_pages(home, addresses["pages"])
-        report_commands(addresses["pages"])
         report_browser(addresses["pages"])
+        report_commands(addresses["pages"])
 
 
 if __name__ == "__main__":

@@ -62,6 +62,7 @@ export async function mount(root, signal) {
     dial.zoom *= (aim.zoom / dial.zoom) ** (near ? 1 : share);
     if (track) showTrack(dial, track, turning);
     root.classList.toggle("seeking", !track);
+    if (track) byId("hub-play").ariaDisabled = null;
     showBranches(dial, Math.round(aim.position), knob);
     dial.draw();
     if (!near) redraw();
