@@ -195,6 +195,7 @@ def knob_lines(choices: Choices) -> list[str]:
 
 
 def _installation(system: System, choices: Choices, options: argparse.Namespace) -> Iterator[Step]:
+    yield from _connections(system)  # first, since it needs no internet
     yield from _software(system, choices, options.wheels)
 
     fstab = system.text("/etc/fstab")
@@ -211,7 +212,6 @@ def _installation(system: System, choices: Choices, options: argparse.Namespace)
     yield from _changes(
         system, _files(system, choices, is_one_partition=not edits.mounts_data(fstab))
     )
-    yield from _connections(system)
     lines = [*knob_lines(choices), *[f"dtoverlay={choices.dac}"] * (choices.dac != "none")]
     if not choices.writable:
         lines.append("auto_initramfs=1")  # the overlay is set up there
@@ -224,8 +224,8 @@ def _removal(system: System) -> Iterator[Step]:
     ours = [name for name in files if _is_ours(system, name, files[name])]
     has_venv = system.path(VENV).exists()
     if ours or has_venv:
-        fstab = edits.with_block(system.text("/etc/fstab"), [])
-        yield from _boot_files(system, fstab, [], is_read_only=False)
+        # A data partition stays in fstab, or the music and history would vanish from /data.
+        yield from _boot_files(system, system.text("/etc/fstab"), [], is_read_only=False)
         yield from _changes(system, dict.fromkeys(ours))
     if has_venv:
         yield Step(f"Remove {VENV}", partial(shutil.rmtree, system.path(VENV)))

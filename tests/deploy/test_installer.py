@@ -199,6 +199,22 @@ def test_a_partition_named_tonewheel_is_used_unless_it_would_hide_a_home(pi, has
     ).is_symlink() == has_home
 
 
+def test_undoing_keeps_the_data_partition_mounted(pi):
+    pi.answers |= {"blkid --label TONEWHEEL": "/dev/p3", "blkid -o value -s TYPE /dev/p3": "ext4"}
+    pi.install()
+    pi.install("--undo", "--no-reboot")
+    assert edits.mounts_data(pi[FSTAB])
+
+
+def test_a_pairing_is_saved_even_with_no_internet(pi, tmp_path):
+    pi.running, pi.failing = Pi(tmp_path / "overlay").root, "apt-get"
+    live, saved = (root / "var/lib/bluetooth" for root in (pi.running, pi.root))
+    pi.answers[f"diff -rqN -x cache {live} {saved}"] = "They differ."
+    with pytest.raises(Refusal, match="online"):
+        pi.install()
+    assert f"cp -aT {live} {saved}" in pi.commands
+
+
 def test_only_lines_that_hold_for_every_model_count_as_present():
     encoder, button = KnobSettings().overlays()
     config = (
