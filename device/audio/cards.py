@@ -1,5 +1,6 @@
 """Which of ALSA's devices the listener most likely means to hear, where no sound server decides."""
 
+import math
 import os
 import re
 from contextlib import suppress
@@ -27,20 +28,25 @@ def alsa_devices() -> list[str]:
     return [_BLUETOOTH, *_cards(), DEFAULT]
 
 
+def chosen_devices() -> list[str]:
+    """Return the names that somebody connected or set. A built-in socket may well be empty."""
+    return [_BLUETOOTH, *[DEFAULT] * _user_chose_default(), *_cards(_ADD_ON)]
+
+
 def better_than(name: str) -> list[str]:
     """Return the names that come before this one, or all if its card has gone."""
     names = alsa_devices()
     return names[: names.index(name)] if name in names else names
 
 
-def _cards() -> list[str]:
+def _cards(worst: float = math.inf) -> list[str]:
     try:
         cards = _CARD.findall(_CARDS.read_text(errors="replace"))
     except OSError:
         return []
     cards.sort(key=lambda card: (_rank(card[2]), -int(card[0])))
     # Unlike hw, this shares the card and converts to the format that HDMI needs.
-    return [f"sysdefault:CARD={name}" for _, name, _ in cards]
+    return [f"sysdefault:CARD={name}" for _, name, kind in cards if _rank(kind) <= worst]
 
 
 def _rank(description: str) -> int:

@@ -142,6 +142,7 @@ class Player:
     settings: PlaySettings
     inbox: Inbox
     _save_in: float = _SAVE_SECONDS
+    _is_output_back: Callable[[], bool] | None = None
 
     @property
     def timeout(self) -> float:
@@ -253,6 +254,7 @@ class Player:
 
     def lose_output(self, error: TonewheelError) -> None:
         self.state.transport, self.state.upcoming = Transport.STOPPED, None
+        self._is_output_back = error.is_back if isinstance(error, DeviceLost) else None
         if isinstance(error, DeviceChanged):
             self.state.retry_at = 0
             return
@@ -268,8 +270,9 @@ class Player:
         """Go on where the sound device was lost, if it is time to try and there is one."""
         if time.monotonic() >= self.state.retry_at:
             self.state.retry_at = time.monotonic() + _RETRY_SECONDS
-            with suppress(DeviceLost):
-                self._load_current()
+            if not self._is_output_back or self._is_output_back():
+                with suppress(DeviceLost):
+                    self._load_current()
 
     def save(self) -> None:
         listen, volume = self.state.listen, self.state.volume

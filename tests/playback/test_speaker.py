@@ -1,6 +1,7 @@
 """The real path to a sound device, as far as a machine without one allows."""
 
 import subprocess
+import time
 from contextlib import closing
 
 import numpy as np
@@ -99,7 +100,7 @@ def test_pulseaudio_gets_its_own_rate_or_the_chosen_one(home, tone, start, setti
             assert found
 
 
-def test_play_moves_to_bluetooth_at_its_rate_and_back(tone, tmp_path, start):
+def test_play_moves_to_bluetooth_and_waits_for_it_unless_told_to_play(tone, tmp_path, start):
     bluetooth = AlsaDevice(tmp_path, "bluealsa", 44_100)
     with AlsaDevice(tmp_path, "default") as card:
         player = start(tone, output="speaker", env=alsa(tmp_path))
@@ -107,6 +108,13 @@ def test_play_moves_to_bluetooth_at_its_rate_and_back(tone, tmp_path, start):
         with bluetooth:
             expect_tone(bluetooth)
             before = len(card.heard())
+        assert "has gone" in player.expect("notice")["message"]
+        time.sleep(3)  # longer than the player waits between tries
+        assert len(card.heard()) < before + card.rate // 2
+        with bluetooth:
+            expect_tone(bluetooth)
+        assert "has gone" in player.expect("notice")["message"]
+        player.send("play")
         expect_tone(card, after=before + card.rate)
         events = player.finish()
     seconds = [event["seconds"] for event in of_kind(events, "playing")]
@@ -146,6 +154,7 @@ def test_cards_are_ranked_unless_the_user_chose_a_default(tmp_path, monkeypatch)
         f"sysdefault:CARD={n}" for n in ("Device", "sndrpihifiberry", "Headphones", "vc4hdmi")
     ]
     assert cards.alsa_devices() == ["bluealsa", *ranked, "default"]
+    assert cards.chosen_devices() == ["bluealsa", *ranked[:2]]
     (tmp_path / "asoundrc").write_text("pcm.!default { type hw; card 0 }")
     assert cards.alsa_devices() == ["bluealsa", "default", *ranked]
 
@@ -166,3 +175,6 @@ def test_a_card_that_is_plugged_in_later_takes_over(tmp_path, monkeypatch):
                 sink.run(0)
             sink.run(0)
             assert sink.rate == new.rate
+            sink.start()
+            (tmp_path / "cards").write_text(CARDS.partition(" 2 [")[0])
+            sink.run(0)  # the card is pulled, and the jack doesn't take over

@@ -1,5 +1,6 @@
 """What the player asks of an output, whether we decode the music or MPD does."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -18,6 +19,11 @@ class OutputLost(TonewheelError):
 
 class DeviceLost(OutputLost):
     """The sound device is not there. Play goes on by itself once there is one."""
+
+    def __init__(self, message: str = "", is_back: Callable[[], bool] | None = None) -> None:
+        """`is_back` tells when to go on, if not just any device will do."""
+        super().__init__(message)
+        self.is_back = is_back
 
 
 class DeviceChanged(DeviceLost):

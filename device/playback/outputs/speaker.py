@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tonewheel.device.audio.cards import better_than
+from tonewheel.device.audio.cards import better_than, chosen_devices
 from tonewheel.device.audio.container import Samples
 from tonewheel.device.audio.miniaudio import PERIOD_MS, PERIODS, NoSoundDevice, SoundDevice
 from tonewheel.device.playback.outputs.deck import DeviceChanged, DeviceLost
@@ -27,6 +27,7 @@ class Speaker(Sink):
         self._wanted_rate, self._name = rate, name
         self._device: SoundDevice | None = None
         self._look_at = 0.0
+        self._is_chosen = False
         if required:
             self.open()
 
@@ -50,7 +51,8 @@ class Speaker(Sink):
         if self._device and self._device.gone:
             super().stop()
             self._release()
-            raise DeviceLost("The sound device has gone.")
+            is_back = self._open_chosen if self._is_chosen else None
+            raise DeviceLost("The sound device has gone.", is_back)
         if better := self._better_device():
             self.stop()
             self._use(better)
@@ -59,11 +61,21 @@ class Speaker(Sink):
     def _drain(self, frames: int) -> None:
         time.sleep(frames / self.rate + PERIODS * PERIOD_MS / 1000)
 
+    def _open_chosen(self) -> bool:
+        """Playing on into an empty jack would fill the history with tracks that nobody heard."""
+        if not self._device:
+            with suppress(DeviceLost):
+                self._use(self._open_device(chosen_devices()))
+        return bool(self._device)
+
     def _better_device(self) -> SoundDevice | None:
         device = self._device
         if device and device.started and device.alsa_name and time.monotonic() >= self._look_at:
             self._look_at = time.monotonic() + _LOOK_SECONDS
-            if names := better_than(device.alsa_name):
+            names = better_than(device.alsa_name)
+            if self._is_chosen:
+                names = [name for name in names if name in chosen_devices()]
+            if names:
                 with suppress(DeviceLost):
                     return self._open_device(names)
         return None
@@ -79,6 +91,7 @@ class Speaker(Sink):
 
     def _use(self, device: SoundDevice) -> None:
         self._device, self.rate = device, device.rate
+        self._is_chosen = device.alsa_name in chosen_devices()
         self._look_at = time.monotonic() + _LOOK_SECONDS
 
     def _release(self) -> None:
