@@ -93,6 +93,8 @@ class Home:
     path: Path
     read_only: bool = field(default=False, compare=False)
     """Whether stores are left exactly as they are: neither upgraded nor restored."""
+    mistakes: set[str] | None = field(default=None, compare=False)
+    """If given, invalid settings are noted here and give way to their defaults."""
 
     @classmethod
     def at(cls, path: str | os.PathLike[str] | None = None) -> "Home":

@@ -1,6 +1,7 @@
 """Read and check settings.toml. Each section is declared as a frozen dataclass with defaults."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
@@ -36,7 +37,26 @@ class Range:
 def read_settings(home: Home, name: str, section: type[Section]) -> Section:
     if not home.settings_file.exists():
         return section()
-    tables = read_toml(home.settings_file)
+    tables: dict[str, Any] = {}
+    try:
+        tables = read_toml(home.settings_file)
+        return _checked_section(home.settings_file, tables, name, section)
+    except TonewheelError as error:
+        if home.mistakes is None:
+            raise
+        home.mistakes.add(str(error))
+    table = tables.get(name)
+    valid: dict[str, Any] = {}
+    for key, value in table.items() if isinstance(table, dict) else ():
+        with suppress(ValueError):
+            convert_table(section, valid | {key: value}, "setting")
+            valid[key] = value
+    return convert_table(section, valid, "setting")
+
+
+def _checked_section(
+    path: Path, tables: dict[str, Any], name: str, section: type[Section]
+) -> Section:
     try:
         for key, table in tables.items():
             if not isinstance(table, dict):
@@ -44,7 +64,7 @@ def read_settings(home: Home, name: str, section: type[Section]) -> Section:
             check_known(key, SECTIONS, "section")
         return convert_table(section, tables.get(name, {}), f"[{name}] setting")
     except ValueError as error:
-        raise TonewheelError(f"{home.settings_file}: {error}") from None
+        raise TonewheelError(f"{path}: {error}") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -70,14 +70,15 @@ def play(
 
     `input` is keys, encoder, stdin, or "none" for only the control socket.
     `mpd_address` is a host and port at which MPD's clients can steer as well.
-    With the encoder, it waits for music and a sound device instead of failing.
+    With the encoder, it waits for music and a sound device, and passes over invalid settings.
     `first_commands` run in order as a script's would, and may include `wait` and `quit`.
     """
+    unattended = input == "encoder"
+    home = replace(home, mistakes=set() if unattended else None)
     settings = read_settings(home, "play", PlaySettings)
     _return_freed_memory()
     if folder and is_playlist(folder):
         first_commands, folder = [List(os.path.abspath(folder)), *first_commands], None
-    unattended = input == "encoder"
     if folder and not folder.is_dir() and (folder.exists() or not unattended):
         raise TonewheelError(f"{folder} is not a folder or an M3U playlist.")
     Library(home).close()  # a newer format is refused before anything is written

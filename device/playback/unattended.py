@@ -18,10 +18,11 @@ from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback.events import Listener, Notice
 from tonewheel.device.playback.outputs.deck import ANNOUNCEMENT_RATE, OutputLost
 from tonewheel.device.playback.scrubbing import Announcer
-from tonewheel.device.storage.files import notices
+from tonewheel.device.storage.files import notices, warn
 from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 NO_MUSIC = "There is no music."
+_MISTAKE = "The settings have a mistake."
 _NEARLY_FULL = "The card is nearly full."
 _RESTORED = "The history was restored."
 _HISTORY_LOST = "The history was lost."
@@ -75,6 +76,9 @@ class Troubles:
         self._unspoken.pop(text, None)
 
     def look(self, emit: Listener) -> None:
+        for mistake in sorted(self._home.mistakes or ()):
+            warn(mistake)
+            self.tell(_MISTAKE, emit)
         with suppress(OSError):
             disk = shutil.disk_usage(self._home.path)
             if disk.free < min(_LEAST_FREE_BYTES, _LEAST_FREE_SHARE * disk.total):

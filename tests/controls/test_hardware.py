@@ -9,6 +9,7 @@ import struct
 import sys
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import gpiozero
@@ -236,9 +237,10 @@ def test_the_dial_works_whatever_else_is_wrong(
     )
     monkeypatch.setattr(input_devices, "InputDevices", ours)
     machine.plug(0, ENCODER).emit(codes.EV_REL, codes.REL_X, 1)
+    home = replace(home, mistakes=set())
     with encoder_input(home, machine.sent.put):
         assert machine.take(1) == [Turn(1)]
-    assert warning in caplog.text
+    assert warning in " ".join([caplog.text, *home.mistakes])
 
 
 def test_the_encoder_input_starts_without_evdev(home, monkeypatch, caplog):

@@ -226,3 +226,19 @@ def test_a_sync_that_was_cut_short_is_not_called_finished(card):
         (card.music / STAGING).mkdir()
     troubles.look(told.append)
     assert [notice.message for notice in told] == ["The sync was interrupted."]
+
+
+@pytest.mark.parametrize(
+    ("text", "volume"),
+    [
+        ('[play]\nannounce = "loud"\nstart_volume = 30', 30),
+        ("[play]\nstart_volume = 30\n[wheel]\nlongest_minute = 5\n[nob]", 30),
+        ("[play\nstart_volume = 30", 70),
+    ],
+)
+def test_a_mistake_in_the_settings_is_told_and_the_others_hold(card, start, text, volume):
+    card.settings_file.write_text(text)
+    player = start(input="encoder")
+    assert player.expect("controls", paused=False)["volume"] == volume
+    player.expect("notice", message="The settings have a mistake.")
+    stop(player)

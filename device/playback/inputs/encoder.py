@@ -29,9 +29,7 @@ def encoder_input(home: Home, send: Send) -> Iterator[None]:
     The box has no screen to show an error, and music with fewer controls is better than none.
     """
     with ExitStack() as stack:
-        settings = KnobSettings()
-        with _warning("Using the knob's default settings."):
-            settings = read_settings(home, "knob", KnobSettings)
+        settings = read_settings(home, "knob", KnobSettings)
         report = stack.enter_context(reading_gestures(settings, send))
         if settings.driver == "gpiozero" or settings.buttons:
             with _warning("Playing without the GPIO pins."):
