@@ -31,7 +31,7 @@ _OWN_RATING = 0.2
 _FADED_RATING, _RATINGS_SHARE = 0.25, 0.25
 """However much is heard, ratings keep so much of their weight, and so many of the examples."""
 
-_BLOCK = 256
+_BLOCK = 128
 _SHARPNESS = 1.5
 _SAME_ARTIST = 0.15
 _RELATED_ARTIST = 0.3

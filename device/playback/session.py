@@ -45,7 +45,7 @@ from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
 
-_M_MMAP_THRESHOLD = -3
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _FALLBACKS = "null, a .wav file or mpd://HOST:PORT"
 _SCAN_POLL_SECONDS = 0.05
 _FOLDER_SAMPLE = 2000
@@ -147,9 +147,10 @@ def play_as_guest(home: Home, deck: Deck, inbox: Inbox, listener: Listener) -> N
 
 
 def _return_freed_memory() -> None:
-    """Have glibc map each large array by itself. Its heap would keep 3 MB of freed ones."""
+    """Have glibc map each large array by itself, and share one heap. That saves 4 MB."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 60_000)
+        mallopt(_M_MMAP_THRESHOLD, 30_000)
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _switch_off(command: Sequence[str]) -> None:
