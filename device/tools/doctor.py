@@ -14,6 +14,7 @@ from tonewheel.device.history.clock import is_board
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.code_pages import LibrarySettings
 from tonewheel.device.playback.inputs.bindings import KnobSettings
 from tonewheel.device.playback.state import PlaySettings
 from tonewheel.device.settings import SECTIONS, read_settings
@@ -59,6 +60,7 @@ def _check_settings(home: Home) -> Iterator[Finding]:
     from tonewheel.device.playable import WheelSettings
 
     declared: dict[str, type] = {
+        "library": LibrarySettings,
         "wheel": WheelSettings,
         "play": PlaySettings,
         "knob": KnobSettings,
