@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 CODE_PAGES = (
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "gb18030", "big5", "cp949", "koi8-r"),
+    *("cp932", "gb18030", "big5", "cp949", "koi8-r", "cp866"),
 )
 _WESTERN = CODE_PAGES[0]
 _LATIN = (_WESTERN, "cp1250", "cp1254")
@@ -25,6 +25,14 @@ _WORTH_ASKING = re.compile(rb"(?s)([\x80-\xff]).*(?!\1)[\x80-\xff]|[%s]" % _ODD)
 """Two different accented letters, or an odd one."""
 # Shift-JIS kana, which chardet misses in a text that has little else.
 _KANA = re.compile(rb"(?:\x82[\x9f-\xf1]|\x83[\x40-\x96]){3}")
+# The apostrophes of "Rock’n’Roll", each with its next letter, are also two Japanese characters.
+_APOSTROPHE = re.compile(rb"(?<=[A-Za-z])(?<![\x80-\xff].)\x92(?=[A-Za-z]\x92[A-Za-z])")
+# Italian accents end their words. The same bytes are Czech letters, which stand anywhere.
+_ITALIAN = re.compile(rb"[\xc8\xe0\xe8\xe9\xec\xf2\xf9](?![A-Za-z\x80-\xff])")
+# One or two letters of another code page can be valid UTF-8 by chance, like the Russian "Её".
+_NO_CHANCE = re.compile(r"[^\0-\x7f]{3}|[A-Za-z][À-ſ’]|[À-ſ][A-Za-z]")
+_FEWEST_BYTES = 6
+"""Fewer than this beyond ASCII make words in many code pages."""
 # How many times likelier than the next reading the best one must be.
 _SURE = 1.5
 
@@ -64,7 +72,7 @@ def reading_of(data: bytes, code_page: str = "") -> Reading:
     with suppress(UnicodeError):
         data.decode()
         return Reading("utf-8-sig")
-    looks_western = not _NOT_WESTERN.search(data)
+    looks_western = not _NOT_WESTERN.search(_APOSTROPHE.sub(b"'", data))
     with suppress(UnicodeError):
         # A collection from Russia also has Björk, who must not become "Bjцrk".
         if code_page and (_is_latin(data.decode(code_page)) or not looks_western):
@@ -74,7 +82,18 @@ def reading_of(data: bytes, code_page: str = "") -> Reading:
             return Reading("cp932")
     if looks_western and (code_page or not _WORTH_ASKING.search(data)):
         return Reading(_WESTERN)
+    if looks_western and _ITALIAN.sub(b"", data).isascii():
+        return Reading(_WESTERN, is_sure=set(_ODD).isdisjoint(data))
     return _detected(data, looks_western)
+
+
+def as_utf_8(data: bytes) -> str | None:
+    """Decode one name if it is surely UTF-8, even where a tag's length has cut its last letter."""
+    with suppress(UnicodeError):
+        text, _ = codecs.utf_8_decode(data, "strict", False)
+        if _NO_CHANCE.search(text):
+            return text
+    return None
 
 
 def _detected(data: bytes, looks_western: bool) -> Reading:
@@ -93,8 +112,10 @@ def _detected(data: bytes, looks_western: bool) -> Reading:
     # One odd letter is as likely a foreign word, as in "Crêpe", so it only raises a doubt.
     if looks_western and len(set(Reading(name).text(data)) - set(as_western)) < 2:
         return Reading(_WESTERN, is_sure=set(_ODD).isdisjoint(data))
-    return Reading(name, best >= _SURE * max(second, western))
+    is_enough = sum(byte > 127 for byte in data) >= _FEWEST_BYTES
+    return Reading(name, is_enough and best >= _SURE * max(second, western))
 
 
 def _is_latin(text: str) -> bool:
-    return all(unicodedata.name(c, "").startswith("LATIN") for c in set(text) if c.isalpha())
+    letters = (c for c in set(text) if c.isalpha() or unicodedata.category(c) == "Co")
+    return all(unicodedata.name(c, "").startswith("LATIN") for c in letters)

@@ -199,9 +199,10 @@ def _folder_of(root: int, folder: bytes) -> str:
 
 
 def _unshuffled(rows: list[_Row]) -> list[list[_Row]]:
-    """Divide one folder's tracks by MBID or year, if that explains why their numbers repeat."""
+    """Divide one folder's tracks by MBID, year or artist, if that explains repeated numbers."""
     repeats = max(Counter(row.place for row in rows if row.place[1]).values(), default=1)
-    for name in ("album_mbid", "year") if repeats > 1 else ():
+    is_loose = not any(row.album_artist or row.compilation or row.album_mbid for row in rows)
+    for name in ("album_mbid", "year", *["artist_key"] * is_loose) if repeats > 1 else ():
         parts = defaultdict(list)
         for row in rows:
             parts[getattr(row, name)].append(row)

@@ -24,8 +24,9 @@ DISC = re.compile(r"[\s(\[,-]*\b(?:cd|dis[ck])\s*(\d{1,2})[)\]]?$", re.IGNORECAS
 """At the end of an album's or folder's name."""
 
 _NUMBER_WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+# "Disco 2" is Spanish for a disc, and "Disco 79" is a year's hits.
 _DISC_NOTE = re.compile(
-    r"(?:^|[\s(\[{_,-])(?:cd|dis[ck]|disco|disque|диск)[\s._#-]*"
+    r"(?:^|[\s(\[{_,-])(?:cd|dis[ck]|disco(?!\W*[2-9]\d)|disque|диск)[\s._#-]*"
     rf"(\d{{1,2}}|{'|'.join(_NUMBER_WORDS)})(?![^\W_]|['’]).*",
     re.IGNORECASE,
 )

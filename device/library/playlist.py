@@ -92,10 +92,17 @@ def playlist_entries(library: Library, path: Path) -> Iterator[tuple[Path, list[
     for line, entry in zip(lines, entries, strict=True):
         tracks = [] if "\0" in str(entry) else library.at(entry)
         if line in found and all(track.missing for track in tracks):
-            tracks = library.at(found[line])
+            # Where the library knows which song is gone, a file of the same name isn't enough.
+            other = library.at(found[line])
+            tracks = other if not tracks or _is_same_music(library, tracks[0], other[0]) else tracks
         elif not tracks and line not in lost:
             tracks = _on_caseless_disk(library, entry)
         yield entry, tracks
+
+
+def _is_same_music(library: Library, one: Track, other: Track) -> bool:
+    hashes = set(library.columns("audio_hash", ids=[one.id, other.id]))
+    return len(hashes) == 1 or _key(one.label) == _key(other.label)
 
 
 def _on_caseless_disk(library: Library, entry: Path) -> list[Track]:

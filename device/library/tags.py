@@ -23,7 +23,7 @@ from tonewheel.device.audio.container import USUAL_FORMATS, Container
 from tonewheel.device.errors import UnreadableAudio, diagnose
 from tonewheel.device.library import cue, names
 from tonewheel.device.library.catalogue import Tags
-from tonewheel.device.library.code_pages import reading_of
+from tonewheel.device.library.code_pages import as_utf_8, reading_of
 from tonewheel.device.library.names import DISC, artist_key, main_artist, mbid_in, split_disc
 from tonewheel.device.text import fold, printable
 
@@ -99,6 +99,8 @@ def read_tags(container: Container, code_page: str = "") -> dict[str, str]:
         _, is_damaged = diagnose(error)
         if not is_damaged:
             raise
+    # A later program may have rewritten only some of them in UTF-8.
+    found |= {n: u for n, t in found.items() if isinstance(t, bytes) and (u := as_utf_8(t))}
     # Together, since a single name is too short to tell its code page.
     encoded = (text for name, text in found.items() if isinstance(text, bytes) and name in _WORDED)
     reading = reading_of(b"\n".join(encoded), code_page)

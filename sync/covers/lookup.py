@@ -63,7 +63,21 @@ def covers_for(home: Home, album_keys: Iterable[str]) -> Generator[bytes | None,
         for key in album_keys:
             tracks = library.album(key) if key else []
             own = own_cover(library, covers, tracks) if tracks else covers.jpeg(CoverKind.OWN, key)
-            yield own or covers.jpeg(CoverKind.FETCHED, key)
+            yield own or covers.jpeg(CoverKind.FETCHED, key) or _inherited(covers, key, tracks)
+
+
+def _inherited(covers: CoverStore, key: str, tracks: Sequence[Track]) -> bytes | None:
+    """Return a cover that was fetched before a scan joined the album or divided it from another.
+
+    A cover's stamp starts with the release's MBID, and only that tells which half it shows.
+    """
+    mbids = {track.tags.album_mbid for track in tracks}
+    own_keys = sorted({track.tags.own_album_key for track in tracks})
+    for former in own_keys:
+        stamp = covers.stamp(CoverKind.FETCHED, former)
+        if stamp and (key in own_keys or stamp.split()[0] in mbids):
+            return covers.jpeg(CoverKind.FETCHED, former)
+    return None
 
 
 def track_cover(home: Home, track: Track) -> bytes | None:

@@ -80,6 +80,8 @@ def pin_label(library: Library, pinned: ResolvedPin) -> str:
 
 def resolve_pin(library: Library, pin: Pin, remembered: Sequence[PinnedTrack] = ()) -> ResolvedPin:
     """Find a pin's music, by its key and by the tracks that it last stood for."""
+    if pin.kind == "track" and (parts := _parts_of(library, int(pin.key), remembered)):
+        return ResolvedPin(pin, parts)
     if pin.kind == "track":
         member = _follow_track(library, next(iter(remembered), PinnedTrack(int(pin.key), pin.key)))
         return ResolvedPin(Pin("track", str(member.track)), [member])
@@ -112,6 +114,18 @@ def recover(library: Library, pinned: ResolvedPin, unclaimed: Sequence[int]) -> 
 def _member(library: Library, track: Track, entry: str = "") -> PinnedTrack:
     ((audio_hash,),) = library.columns("audio_hash", ids=[track.id])
     return PinnedTrack(track.id, track.label, audio_hash, track.start, entry)
+
+
+def _parts_of(library: Library, whole: int, remembered: Sequence[PinnedTrack]) -> list[PinnedTrack]:
+    """Return the tracks into which a CUE sheet has divided a pinned file since, if it has."""
+    for track in library.tracks([whole]):
+        if not track.missing or track.start or track.stop is not None:
+            return []
+        ((audio_hash,),) = library.columns("audio_hash", ids=[whole])
+        parts = [each for each in library.with_audio(audio_hash) if not each.missing]
+        if parts and all(each.start or each.stop is not None for each in parts):
+            return [_member(library, each) for each in library.at(parts[0].path)]
+    return [_follow_track(library, each) for each in remembered] if len(remembered) > 1 else []
 
 
 def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:

@@ -3,6 +3,7 @@
 import os
 import random
 import unicodedata
+from dataclasses import replace
 from itertools import count
 from pathlib import PurePath
 
@@ -20,6 +21,7 @@ from tonewheel.device.library.lookup import (
 from tonewheel.device.library.playlist import playlist_tracks, write_m3u
 from tonewheel.device.library.tags import make_tags
 from tonewheel.device.similarity.variety import Variety
+from tonewheel.sync.covers.lookup import CoverKind, CoverStore, covers_for
 from tonewheel.sync.refresh.pins import Pin, resolve_pin
 
 ONE, TWO = ({"album_mbid": f"{d * 8}-371d-4a53-9f7f-80522fb7f3cb"} for d in "12")
@@ -61,6 +63,9 @@ ALBUMS = {
     "ab ij": part("x", "ab", **OWLS, **ONE) | part("x", "ij", **OWLS, **TWO),
     "ab kl": part("x", "ab", artist="A") | part("y", "kl", 3, artist="B"),
     "ab mn": part("x", "ab", artist="A", year="1994") | part("x", "mn", artist="A", year="2001"),
+    "ab op": part("x", "ab", artist="A") | part("x", "op", artist="B"),
+    "ab qr": part("x", "ab", album="Super Disco 79", **VARIOUS)
+    | part("y", "qr", album="Super Disco 80", **VARIOUS),
     "abcd": part("x", "ab", **OWLS, **ONE) | part("x", "cd", 3, **OWLS, **TWO),
     "efab": part("Owls CD1", "ef", artist="A") | part("Owls CD2", "ab", artist="A"),
     "ghab": part("x/Disc One", "gh", album="Owls (Disc 1 of 2)") | part("x/Disc Two", "ab"),
@@ -97,6 +102,35 @@ def test_a_pin_that_knows_only_the_old_key_keeps_both_halves_of_a_divided_album(
     stock(library, ALBUMS["ab cd"])
     assert sorted(resolve_pin(library, Pin("album", "owls/owls")).tracks) == [1, 2, 3, 4]
     assert resolve_pin(library, Pin("album", library.track(3).tags.album_key)).tracks == [3, 4]
+
+
+def test_a_pin_on_a_whole_file_keeps_all_the_tracks_that_it_became(library):
+    stock(library, {"image.flac": {}})
+    whole, pin = library.track(1), Pin("track", "1")
+    before = resolve_pin(library, pin)
+    parts = replace(whole, id=3, stop=4), replace(whole, id=2, start=4)
+    library.put(LibraryEntry(track, 1, 1) for track in parts)
+    library.mark_missing([1])
+    assert resolve_pin(library, pin).tracks == [3, 2]
+    after = resolve_pin(library, pin, before.members)
+    assert (after.pin, after.tracks) == (pin, [3, 2])
+    library.remove([1])
+    assert resolve_pin(library, pin, after.members) == after
+
+
+def test_a_fetched_cover_stays_with_its_own_half_of_a_divided_album(library):
+    stock(library, ALBUMS["ab cd"])
+    with CoverStore(library.home, write=True) as covers:
+        covers.put(CoverKind.FETCHED, "owls/owls", f"{TWO['album_mbid']} owls", b"jpeg")
+    keys = library.texts("album_key", [1, 3])
+    assert list(covers_for(library.home, keys)) == [None, b"jpeg"]
+
+
+def test_a_fetched_cover_stays_with_a_joined_album(library):
+    stock(library, ALBUMS["ijab"])
+    with CoverStore(library.home, write=True) as covers:
+        covers.put(CoverKind.FETCHED, library.track(3).tags.own_album_key, "True owls", b"jpeg")
+    assert list(covers_for(library.home, library.texts("album_key", [1]))) == [b"jpeg"]
 
 
 def credit(library, *names, **raw):
@@ -205,6 +239,14 @@ def test_a_playlist_line_is_matched_or_named(files, line, ids):
     found, unknown = playlist_tracks(files, path)
     assert (found, len(unknown)) == (ids, 1 - len(ids))
     assert resolve_pin(files, Pin("playlist", str(path))).tracks == ids
+
+
+def test_an_albums_playlist_takes_no_namesake_for_its_deleted_file(files):
+    gone = files.track(2).path
+    gone.unlink()
+    files.mark_missing([2])
+    (path := gone.parent / "list.m3u").write_text(gone.name)
+    assert playlist_tracks(files, path) == ([], [gone])
 
 
 def test_our_own_playlist_reads_back_whole_with_a_latin_1_name(files, tmp_path):

@@ -16,6 +16,7 @@ from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.code_pages import reading_of
 from tonewheel.device.library.tags import make_tags
 from tonewheel.device.scan.intake import read_contents
 from tonewheel.device.scan.run import scan
@@ -134,6 +135,10 @@ OLD_NAMES = [
     ("Naïve – Don’t", "Tiësto", "cp1252"),
     ("Ágætis byrjun", "Sigur Rós", "cp1252"),
     ("Jóga", "Björk", "utf-8"),
+    ("Rock’n’Roll", "Owls", "cp1252"),
+    ("Così è", "Lunedì", "cp1252"),
+    ("Её", "Агата Кристи", "cp1251"),
+    ("Группа крови", "Кино", "cp866"),
 ]
 
 
@@ -154,6 +159,34 @@ def test_old_code_pages_in_tags_and_sheets(tmp_path, title, artist, code_page):
     (tmp_path / "b.cue").write_bytes(sheet.encode(code_page))
     tracks = read(tagged(tmp_path / "b.flac"), "b.cue").tracks
     assert [(t.tags.title, t.tags.artist, t.tags.disc) for t in tracks] == [(title, artist, 2)] * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "code_page"),
+    [
+        *(("Ñú\nÑu", "cp1252"), ("¿É\nx", "cp1252"), ("A£B", "cp1252"), ("Я\nБи-2", "cp1251")),
+        *(("Ты\nU2", "cp1251"), ("Země", "cp1250"), ("Čechomor\nProměny", "cp1250")),
+    ],
+)
+def test_a_few_letters_are_read_right_or_doubted(text, code_page):
+    reading = reading_of(data := text.encode(code_page))
+    assert reading.text(data) == text or reading.problem
+
+
+@pytest.mark.parametrize("text", ["Rødhavn", "Trentemøller", "Rock’n’Roll", "I’d’ve"])
+@pytest.mark.parametrize("setting", ["cp932", "cp1251", "gb18030"])
+def test_a_setting_for_another_alphabet_leaves_western_names(text, setting):
+    assert reading_of(data := text.encode("cp1252"), setting).text(data) == text
+
+
+def test_utf_8_is_read_when_cut_off_or_beside_an_older_name(tmp_path):
+    frames = old_frames("Тихий вечер", "Кино", "utf-8")
+    frames[0].text = [frames[0].text[0][:-1]]  # as ID3v1's 30 bytes do
+    tags = tags_of(tmp_path / "a.mp3", *frames)
+    assert (tags.title, tags.artist) == ("Тихий вече", "Кино")
+    frames = old_frames("Jóga", "", "cp1252")[0], old_frames("", "Björk", "utf-8")[1]
+    tags = tags_of(tmp_path / "b.mp3", *frames)
+    assert (tags.title, tags.artist) == ("Jóga", "Björk")
 
 
 def test_a_doubtful_code_page_is_named_and_one_setting_settles_it(home):
