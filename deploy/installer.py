@@ -61,6 +61,8 @@ _FILLS_MEMORY = (
 )
 """Under the overlay, what these write would stay in memory."""
 _SMALL_JOURNAL = "[Journal]\nStorage=volatile\nRuntimeMaxUse=8M\n"
+_OLD_MOUNT = "[Service]\nEnvironment=LIBMOUNT_FORCE_MOUNT2=always\n"
+"""An overlay refuses to be remounted through the newer system calls, which Trixie's mount uses."""
 _CONNECTIONS = ("var/lib/bluetooth", "etc/NetworkManager/system-connections", "etc/netplan")
 _NEEDED_BYTES = 1_000_000_000
 _ONLINE = "See that the Pi is online and that 'date' is right, and run this again."
@@ -396,6 +398,7 @@ def _files(system: System, choices: Choices, *, is_one_partition: bool) -> dict[
     for name, text in {
         "/etc/rpi/swap.conf.d/tonewheel.conf": "[Main]\nMechanism=zram\n",
         "/etc/systemd/journald.conf.d/tonewheel.conf": _SMALL_JOURNAL,
+        f"{_UNITS}/systemd-remount-fs.service.d/tonewheel.conf": _OLD_MOUNT,
     }.items():
         files[name] = text if is_read_only else None
     return files | {

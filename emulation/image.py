@@ -90,9 +90,6 @@ def write_card(card: Path, fresh: str | None = None, data: str | None = None) ->
             modules.parent.mkdir(parents=True)
             call("cp", "-al", fetched.result(), modules)
             call("cp", "-al", wheel(checkout), root / "srv/wheels")
-            # Only a guest that acts as the home computer looks here.
-            tagging = cached("mediafile", "", lambda to: _pip("install", "-t", to, "mediafile"))
-            call("cp", "-al", tagging, root / "srv/home")
 
         card.unlink(missing_ok=True)
         call("truncate", "-s", sum(DATA), card)
@@ -153,6 +150,12 @@ def wheel(sources: Path) -> Path:
         path for path in paths if path.relative_to(sources).parts[0] not in ("deploy", "emulation")
     ]
     return cached("wheel", [path.read_bytes() for path in ours], build)
+
+
+def home_libraries() -> Path:
+    """What a sync by card needs of the [home] extra."""
+    names = ["certifi", "mediafile", "protego", "urllib3"]
+    return cached("home", names, lambda to: _pip("install", "-t", to, *names))
 
 
 def network_release() -> Path:

@@ -1,7 +1,6 @@
 """The steps of the proof. Each yields what it has shown, or raises Failure."""
 
 import hashlib
-import json
 import random
 import re
 import statistics
@@ -27,6 +26,7 @@ from emulation.image import (
     CHECKOUT,
     SYSTEM,
     call,
+    home_libraries,
     network_release,
     wheel,
     write_card,
@@ -112,12 +112,15 @@ def sticks(bench: Bench, options):
 
 def cards(bench: Bench, options):
     """The guest is the home computer here, since only it has the kernel's drivers."""
-    home = f"{AS_PI} TONEWHEEL_HOME=/data/pc PYTHONPATH=/srv/home"
+    home = f"{AS_PI} TONEWHEEL_HOME=/data/pc PYTHONPATH=/data/lib"
     sync = f"{home} /opt/tonewheel/bin/tonewheel-sync run /mnt/card --json --tracks"
     play = f"{AS_PI} tonewheel play --home /mnt/card --input stdin --output null --json"
     with Machine(bench.synced()) as box:
         box.run("systemctl stop tonewheel@pi; systemctl mask --runtime tonewheel-stick@sda1")
         box.run("install -d -o pi /data/pc; cp -r /data/tonewheel/music /data/all")
+        box.plug(write_stick(bench.folder / "stick.img", "ext4", "LIB", home_libraries()))
+        box.run(f"{_AWAIT_STICK}; mount /dev/sda1 /mnt; cp -a /mnt /data/lib; umount /mnt")
+        box.pull()
         box.run(f"{home} tonewheel scan /data/all")
         for kind, owner in {"vfat": "uid=1000,utf8", "exfat": "uid=1000", "ext4": "rw"}.items():
             stick = write_stick(bench.folder / "stick.img", kind, "CARD")
@@ -125,7 +128,8 @@ def cards(bench: Bench, options):
             box.plug(stick)
             box.run(f"""{mount}; : >/tmp/cut
                 {sync} 20 --name {kind} --adopt >/tmp/cut 2>&1 && echo whole >>/tmp/cut &
-                until [ $(find /mnt -name '*.mp3' | wc -l) -gt 3 ]; do sleep 0.05; done""")
+                until [ $(find /mnt -name '*.mp3' | wc -l) -gt 3 ] || grep Error /tmp/cut
+                do sleep 0.05; done""")
             box.pull()
             said = box.run("until grep . /tmp/cut; do sleep 1; done; sleep 2; umount -l /mnt")
             require("put the card back" in said and "Traceback" not in said, said)
@@ -156,11 +160,11 @@ def scan(bench: Bench, options):
         box.listen(pilot, timeout=1800)
         box.run("until journalctl -u tonewheel-remote@pi | grep Pages:; do sleep 5; done")
         bearer = "Authorization: Bearer $(cat /data/tonewheel/kept/web-token)"
-        page = box.run(f'busybox wget -qO- --header "{bearer}" http://10.0.2.15:8765/api/remote')
-        require(json.loads(page)["running"], page)
+        ask = f'busybox wget -qO- --header "{bearer}" http://10.0.2.15:8765/api/remote'
+        box.run(f"until {ask} | grep 'running.:true'; do sleep 2; done", timeout=120)
         yield "an upgrade under the overlay added the phone remote, which sees the player"
         least, started = 1 << 30, time.monotonic()
-        watch = "for i in $(seq 60); do grep MemAvailable /proc/meminfo; sleep 1; done"
+        watch = "for i in $(seq 20); do grep MemAvailable /proc/meminfo; sleep 1; done"
         while True:
             least = min(least, *map(int, re.findall(r"\d+", box.run(watch))))
             box.listen(pilot, timeout=60)
