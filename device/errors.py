@@ -58,7 +58,10 @@ def explain(error: TonewheelError | OSError) -> str:
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     named = isinstance(error.filename, str | bytes | os.PathLike)
-    return f"{os.fsdecode(error.filename)}: {error.strerror}" if named else error.strerror
+    text = f"{os.fsdecode(error.filename)}: {error.strerror}" if named else error.strerror
+    if error.errno == errno.EROFS:  # Linux makes a FAT card read-only when it meets damage
+        text += ". If that is a card that was pulled, repair it with fsck or a disk utility."
+    return text
 
 
 def missing_extra(error: ModuleNotFoundError) -> str | None:

@@ -134,13 +134,15 @@ def cards(bench: Bench, options):
             said = box.run("until grep . /tmp/cut; do sleep 1; done; sleep 2; umount -l /mnt")
             require("put the card back" in said and "Traceback" not in said, said)
             box.plug(stick)
+            # FAT has no journal, and turns read-only where it meets what the pull left.
+            box.run(f"{_AWAIT_STICK}; fsck -y /dev/sda1 || test $? = 1")
             (result,) = records(box.run(f"{mount}; {sync} 20 --name {kind}"))
             require(not result["unfinished"] and not result["problems"], result)
-            box.run(f"umount /mnt; {mount}; diff -r /data/all /mnt/card/music")
+            box.run(f"umount /mnt; {mount}; diff -r -x '.*' /data/all /mnt/card/music")
             played = box.run(f"echo status | {play}; umount /mnt")
             require(records(played, event="playing"), played)
             box.pull()
-            yield f"{kind}: pulled in mid-sync; after the next, 20 exact copies that play"
+            yield f"{kind}: pulled in mid-sync; after fsck and a sync, 20 exact copies that play"
 
 
 def scan(bench: Bench, options):

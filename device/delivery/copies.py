@@ -155,6 +155,8 @@ class CopyManager:
         for entry, _, staged in moves:
             make_folder(entry.track.path.parent)
             staged.replace(entry.track.path)
+        for entry, _, _ in moves:
+            flush_to_disk(entry.track.path)  # until then, FAT has the new name as an empty file
         self._flush_folders(entry.track.path for entry, _, _ in moves)
         placed = [_in_place(entry) for entry, _, _ in moves]
         check_card(self.music)

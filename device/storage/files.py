@@ -38,6 +38,7 @@ def replacing(path: Path) -> Iterator[Path]:
         flush_to_disk(partial)
         check_card(path)
         partial.replace(path)
+        flush_to_disk(path)  # FAT keeps the size beside the name, and writes it only for this
         flush_to_disk(path.parent)
     except OSError as error:
         if str(error.filename) == str(partial) or (error.errno in _FULL and not error.filename):

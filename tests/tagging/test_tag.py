@@ -205,7 +205,7 @@ main()
 """
 
 
-@pytest.mark.parametrize(("place", "flushes"), [("comment", 6), ("name", 1)])
+@pytest.mark.parametrize(("place", "flushes"), [("comment", 9), ("name", 1)])
 def test_a_kill_before_or_after_any_replacement_loses_nothing(scanned, music, home, place, flushes):
     scanned({"x" * 250 + ".mp3": "said.mp3"})
     before = state(music)
