@@ -132,7 +132,7 @@ class Machine:
 
     def plug(self, stick: Path) -> None:
         self.run("true")  # the guest has booted
-        file = {"driver": "file", "filename": str(stick)}
+        file = {"driver": "file", "filename": str(stick), "locking": "off"}  # it may come back
         self._node = f"stick{time.monotonic_ns()}"
         self.monitor("blockdev-add", {"driver": "raw", "node-name": self._node, "file": file})
         self.monitor("device_add", {"driver": "usb-storage", "id": self._node, "drive": self._node})
@@ -140,7 +140,6 @@ class Machine:
     def pull(self) -> None:
         self.monitor("device_del", {"id": self._node})
         self.run("while [ -e /dev/sda ]; do sleep 0.2; done")
-        self.monitor("blockdev-del", {"node-name": self._node})
 
     def bytes_written(self) -> int:
         (card,) = (each for each in self.monitor("query-blockstats") if each["device"] == "card")
