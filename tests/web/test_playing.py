@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from itertools import count
 
 import pytest
 from playwright.sync_api import expect
@@ -269,3 +270,58 @@ def test_a_repeated_request_counts_once_and_a_silent_tab_as_paused(full, client,
         assert (shown["paused"], shown["deck"]["paused"]) == (True, False)
     with History(full) as history:
         assert [(event.kind, event.seconds) for event in history.events()] == [("stopped", 1.5)]
+
+
+@pytest.fixture
+def tabs(full, client):
+    """Sends a tab's request and returns the browser's player. Tab "a" is playing."""
+    numbers = count()
+
+    def send(tab, command="status", *reports):
+        body = {"tab": tab, "number": next(numbers), "command": command, "reports": reports}
+        return client.post("/api/state", json=body).json["browser"]
+
+    with closing(client.application.extensions["live"]):
+        send("a", "goto @5")
+        yield send
+
+
+def finished(cue, heard=4):
+    return {"cue": cue["id"], "seconds": 4, "heard": heard, "end": "finished"}
+
+
+def test_a_like_beside_a_vanished_tab_starts_no_sound(tabs, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(browser_deck, "_SILENT_SECONDS", 0)
+        assert tabs("b")["paused"]
+    shown = tabs("b", "like")
+    assert shown["paused"] and shown["deck"]["paused"]
+    deck = tabs("b", "pause off")["deck"]
+    assert (deck["tab"], deck["paused"]) == ("b", False)
+
+
+def test_a_pause_holds_when_a_track_s_end_is_reported_late(tabs):
+    first, second = tabs("a")["deck"]["cues"]
+    tabs("b", "pause on")
+    shown = tabs("a", "status", finished(first))
+    assert shown["track"]["id"] == second["track"]
+    assert shown["paused"] and shown["deck"]["paused"]
+
+
+def test_what_a_cut_off_tab_played_counts_though_the_next_track_was_chosen_again(
+    full, client, tabs
+):
+    cues = tabs("a")["deck"]["cues"]
+    client.post("/api/ban", json={"track": at(full, 30)})
+    for _ in range(2):  # the second answer follows the new choice
+        tabs("b")
+    tabs("a", "status", *map(finished, cues))
+    client.application.extensions["live"].close()
+    assert logged(full, "finished") == [cue["track"] for cue in cues]
+
+
+def test_a_tab_can_t_have_heard_more_than_the_track(full, client, tabs):
+    tabs("a", "status", finished(tabs("a")["deck"]["cues"][0], heard=1e300))
+    client.application.extensions["live"].close()
+    with History(full) as history:
+        assert [event.seconds for event in history.events()] == [pytest.approx(4, abs=0.2)]

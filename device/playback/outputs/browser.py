@@ -7,6 +7,7 @@ import math
 import os
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -69,7 +70,10 @@ class BrowserDeck:
         with self._lock:
             if tab != self.tab:
                 self.tab, self._reported_at = tab, time.monotonic()
-                self._slots = [_Slot(slot.cue, slot.seconds) for slot in self._slots]
+                # What was shown as paused stays so, and doesn't burst out of the new tab.
+                self._paused, self._is_silent = self._paused or self._is_silent, False
+                first = [_Slot(slot.cue, slot.seconds) for slot in self._slots[:1]]
+                self._slots = first + [_after(first[0], slot.cue) for slot in self._slots[1:]]
         self._changed()
 
     def report(self, tab: str, reports: Iterable[CueReport]) -> None:
@@ -108,15 +112,16 @@ class BrowserDeck:
         """The tab fetches a track only when it plays it."""
 
     def play(self, cue: Cue) -> None:
-        slot = _slot_for(cue)
+        _check_readable(cue)
         with self._lock:
-            self._slots = [slot]
+            self._slots = [_Slot(cue, cue.seconds)]
         self.pause(False)
 
     def follow(self, cue: Cue | None) -> None:
-        following = [_slot_for(cue)] if cue else []
+        if cue:
+            _check_readable(cue)
         with self._lock:
-            self._slots[1:] = following
+            self._slots[1:] = [_after(self._slots[0], cue)] if cue and self._slots else []
         self._changed()
 
     def advance(self, seconds: float) -> Step:
@@ -127,9 +132,12 @@ class BrowserDeck:
             paused = None if self._is_silent == was_silent else self._is_silent
             if not self._slots or not (report := (slot := self._slots[0]).report):
                 return Step(0.0, paused=paused)
-            heard, slot.counted = report.heard - slot.counted, report.heard
+            total = min(report.heard, slot.cue.track.seconds)
+            heard, slot.counted = total - slot.counted, total
             if report.end:
                 del self._slots[0]
+                if self._paused and self._slots:  # the tab learnt of the pause too late
+                    paused = True
             return Step(heard, report.end, report.problem, paused)
 
     def pause(self, paused: bool) -> None:
@@ -150,9 +158,13 @@ class BrowserDeck:
         self._changed()
 
 
-def _slot_for(cue: Cue) -> _Slot:
+def _after(first: _Slot, cue: Cue) -> _Slot:
+    """A track that is cued again keeps its ID, since a tab that is cut off may be playing it."""
+    return _Slot(cue, cue.seconds, f"{zlib.crc32(first.id.encode()):x}-{cue.track.id}")
+
+
+def _check_readable(cue: Cue) -> None:
     try:
         cue.track.path.open("rb").close()
     except OSError as error:
         raise UnreadableAudio(error.strerror or str(error)) from None
-    return _Slot(cue, cue.seconds)
