@@ -16,7 +16,8 @@ from tonewheel.sync.listener import local_name
 
 _SHORTEST_TOKEN = 16
 _YEAR = 365 * 24 * 3600
-_PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")
+"""How their names start."""
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -80,12 +81,14 @@ def is_local() -> bool:
     """Whether the request comes from this machine, and through no proxy."""
     request = flask.request
     name = urlsplit(f"//{request.host}").hostname or ""
-    is_forwarded = any(each in request.headers for each in _PROXY_HEADERS)
+    is_forwarded = any(each.lower().startswith(_PROXY_HEADERS) for each, _ in request.headers)
     return not is_forwarded and _is_loopback(name) and _is_loopback(request.remote_addr or "")
 
 
 def _is_loopback(host: str) -> bool:
     address = _address(host)
+    if isinstance(address, ipaddress.IPv6Address):
+        address = address.ipv4_mapped or address  # how a server on `::` sees IPv4
     return address.is_loopback if address else host == "localhost"
 
 

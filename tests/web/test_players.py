@@ -179,6 +179,8 @@ def test_a_newcomer_adds_music_and_a_player_in_the_browser(home, tab, tmp_path):
         {"environ_base": {"REMOTE_ADDR": "192.0.2.7"}},
         {"headers": {"Host": "192.0.2.1"}},
         {"headers": {"X-Forwarded-For": "192.0.2.7"}},
+        {"headers": {"X-Forwarded-Proto": "https"}},
+        {"environ_base": {"REMOTE_ADDR": "::ffff:192.0.2.7"}},
     ],
 )
 def test_only_this_machine_may_name_folders(home, tmp_path, visitor):
@@ -189,6 +191,12 @@ def test_only_this_machine_may_name_folders(home, tmp_path, visitor):
         assert client.get(path, **visitor).status_code == 403
     for path in ("/api/setup/music", "/api/setup/player"):
         assert client.post(path, json={"folder": str(tmp_path)}, **visitor).status_code == 403
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1", "::ffff:127.0.0.1"])
+def test_this_machine_may_name_folders_over_either_protocol(home, address):
+    client = create_app(home, Guard()).test_client()
+    assert client.get("/api/setup", environ_base={"REMOTE_ADDR": address}).status_code == 200
 
 
 def test_commands_name_a_home_that_is_not_the_usual_one(tmp_path):
