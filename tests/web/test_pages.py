@@ -3,6 +3,7 @@
 import time
 from urllib.parse import quote
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.world import MARKUP, track_named
@@ -161,3 +162,17 @@ def test_a_player_is_pinned_banned_and_synced(full, card, tab):
         assert [track.id for track in library.tracks([wanted.id, unwanted.id])] == [wanted.id]
     tab.get_by_label(f"Unpin {wanted.label}").click()
     expect(tab.locator(".chips")).to_have_count(0)
+
+
+@pytest.mark.usefixtures("full")
+def test_the_sections_fit_a_small_phone(tab):
+    tab.set_viewport_size({"width": 360, "height": 700})
+    tab.goto("/search")
+    off_centre = """(link) => {
+        const text = new Range();
+        text.selectNodeContents(link);
+        const [inner, outer] = [text, link].map((each) => each.getBoundingClientRect());
+        return Math.abs(inner.left + inner.right - outer.left - outer.right) / 2;
+    }"""
+    assert max(link.evaluate(off_centre) for link in tab.locator("#sections a").all()) < 1
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 360
