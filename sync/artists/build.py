@@ -1,6 +1,7 @@
 """Keep the artist knowledge in step with the stored pages."""
 
 import zlib
+from importlib import import_module
 
 from tonewheel.device.home import Home
 from tonewheel.device.progress import Progress, no_progress
@@ -48,6 +49,7 @@ def _revision(store: PageStore, settings: artists.ArtistSettings) -> int:
 
 
 def _rebuild(home: Home, store: PageStore, progress: Progress) -> None:
+    import_module("sklearn")  # a mere remote fails here, before it spends memory on scipy
     settings = artists.artist_settings(home)
     # Read first, so that a page that arrives meanwhile leaves the result stale.
     revision = _revision(store, settings)

@@ -79,3 +79,19 @@ def test_a_home_computer_s_data_still_shows(full, client, tmp_path):
 def test_serve_names_both_extras(home):
     said = without(["flask"], "from tonewheel.sync.cli import main; main(['serve'])")
     assert "[home]" in said and "[remote]" in said and "Traceback" not in said
+
+
+def test_artist_data_that_can_t_be_built_here_costs_no_memory(home, tmp_path):
+    (tmp_path / "new.jsonl").write_text(json.dumps(page("New Band", "jazz", "They are new.")))
+    import_pages(home, tmp_path / "new.jsonl")
+    code = f"""
+import sys
+sys.modules.update(dict.fromkeys({ABSENT}))
+from tonewheel.device.home import Home
+from tonewheel.sync.artists.build import update_knowledge
+try:
+    update_knowledge(Home.at(sys.argv[1]))
+except ModuleNotFoundError:
+    print("scipy" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code, home.path]).strip() == b"False"
