@@ -5,6 +5,8 @@ import json
 import shutil
 import ssl
 import subprocess
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import mutagen
@@ -29,10 +31,18 @@ def as_printed(now, then):
     return now
 
 
-def without_chance(artist):
-    """The knowledge is rebuilt, and rounding orders equal scores and topics of equal size."""
-    similar = sorted(artist["similar"], key=lambda each: (-each["score"], each["artist"]))
-    return artist | {"similar": similar, "topics": sorted(artist["topics"])}
+def without_chance(artists):
+    """The knowledge is rebuilt, and rounding orders equal scores and topics of equal size.
+
+    So only ties may change places, and the topics may be renumbered only for all artists alike.
+    """
+    topics = sorted(zip(*(artist["topics"] for artist in artists), strict=True))
+    steady = []
+    for row, artist in enumerate(artists):
+        ties = groupby(artist["similar"], itemgetter("score"))
+        similar = [each for _, tie in ties for each in sorted(tie, key=itemgetter("artist"))]
+        steady.append(artist | {"similar": similar, "topics": [topic[row] for topic in topics]})
+    return steady
 
 
 def assert_prints_the_same(old, *beginnings, **options):
@@ -42,7 +52,7 @@ def assert_prints_the_same(old, *beginnings, **options):
         for line, then in expected.items():
             printed = [old.ask(line, **options), then]
             if line.endswith("artist --all"):
-                printed = [list(map(without_chance, each)) for each in printed]
+                printed = list(map(without_chance, printed))
             assert as_printed(*printed) == printed[1], line
 
 
@@ -67,6 +77,14 @@ def music_on(card):
 
 def titles(rows):
     return {row["label"].split(" - ")[1] for row in rows}
+
+
+def test_the_comparison_of_artists_forgives_only_chance(old):
+    first, *rest = then = old.printed["home tonewheel-sync artist --all"]
+    renumbered = [artist | {"topics": artist["topics"][::-1]} for artist in then]
+    assert without_chance(renumbered) == without_chance(then)
+    for field in ("topics", "similar"):
+        assert without_chance([first | {field: first[field][::-1]}, *rest]) != without_chance(then)
 
 
 @pytest.mark.parametrize("home", ["home", "card"])
