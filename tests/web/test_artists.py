@@ -82,6 +82,15 @@ def test_a_browser_draws_the_labels_apart_and_large_enough(wikipedia, browser, w
             assert (collisions(np.array(boxes)), round(min(sizes)) >= 12) == (0, True), path
 
 
+@pytest.mark.parametrize("width", [960, 1024, 1180])
+def test_a_picture_is_whole_in_a_window_that_has_room_for_it(wikipedia, browser, width):
+    with web_pages(wikipedia.home) as url, browser.new_page() as tab:
+        tab.set_viewport_size({"width": width, "height": 768})
+        for path in ("artist/network?name=Robert Palmer", "genres"):
+            tab.goto(url + path)
+            assert tab.evaluate("graph.scrollWidth - graph.clientWidth") == 0, path
+
+
 def test_genres_differ_in_colour():
     colours = [graphs.colour(genre)[6:-1].split() for genre in GENRES]
     light, chroma, hue = np.array(colours, float).T
