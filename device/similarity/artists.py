@@ -26,6 +26,12 @@ _WORD_GAP = "\n"
 _TEXTS = ("names", "keys", "words")
 _DOUBTED, _CONFIRMED = -1, 1
 _SLIP_LETTERS, _SLIP_RATIO = 8, 0.88
+_SHORT_GENRES = {
+    "alternative": "alternative rock",
+    "hardcore": "hardcore punk",
+    "progressive": "progressive rock",
+}
+"""What these words mean alone. As adjectives they occur in every genre, and prove nothing."""
 
 
 @dataclass(frozen=True)
@@ -212,7 +218,11 @@ def match_library(library: Library, names_titles: Callable[[int], bool] | None =
 
 def fits_genres(styles: Iterable[str], genres: Iterable[str]) -> bool:
     """Whether a genre tag is one of the styles, or a broader or narrower one."""
-    pairs = product(*([each.replace("-", " ") for each in texts] for texts in (styles, genres)))
+
+    def in_full(genre: str) -> str:
+        return _SHORT_GENRES.get(genre.strip().lower(), genre).replace("-", " ")
+
+    pairs = product(map(in_full, styles), map(in_full, genres))
     return any(has_words(style, genre) or has_words(genre, style) for style, genre in pairs)
 
 

@@ -11,7 +11,7 @@ from tonewheel.sync.artists.pages import PageIndex, update_index
 from tonewheel.sync.artists.store import PageStore, list_subjects
 from tonewheel.sync.artists.titles import match_by_titles
 
-_METHOD = 2
+_METHOD = 3
 """Rises when the same pages give other knowledge, so that what is stored counts as stale."""
 
 

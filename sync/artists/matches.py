@@ -13,6 +13,7 @@ from tonewheel.sync.artists.tokens import (
     COMMA,
     PARAGRAPH,
     QUOTE,
+    STOP,
     Flags,
     PhraseFinder,
     Tokens,
@@ -32,11 +33,16 @@ _MUSIC = """music musical musically sound sounds sounding style styles song song
     rock pop metal punk jazz rap hip techno dance compositions works pieces band producer"""
 _NO_MUSIC_AFTER = """fans fan girls teenagers crowd crowds audience audiences culture
     bottom climbing detector detectors mate mates searching failure donor transplant party parties
-    campaign career asylum prisoners relationship relationships partner comedy film"""
-_CONTRAST = """unlike than instead rejected rejecting rejection against opposed opposition contrast
-    ended ending end displaced displacing supplanted supplanting dethroned killed killing demise
+    campaign asylum prisoners relationship relationships partner comedy film"""
+_NO_MUSIC_BEFORE = "soap sheet scrap"
+_IS_A_THING = np.array([term in ("rock", "soul", "metal") for term in TERMS])
+_DEFINITE = "the his her their its my your our"
+_AFTER_A_NOUN = "to in on at for from with was is that 's"
+_CONTRAST = """unlike rejected rejecting rejection opposed opposition contrast
+    ended ending displaced displacing supplanted supplanting dethroned killed killing demise
     decline dominance dominated backlash reaction antithesis disliked hated despised disdain mocked
     mocking eschewed eschewing avoided neither nor"""
+_CLOSE_CONTRAST = "against end"
 _DENIAL = "not never no"
 
 
@@ -58,11 +64,19 @@ class TermFinder:
         opens_sentence = tokens.begin_sentence(stop - 1) & ~tokens.capital[stop]
         plain = ~(_LOWER_CASE_TERM[term] & tokens.capital[stop - 1]) | opens_sentence
         start, stop, term = start[plain], stop[plain], term[plain]
+        ends_phrase = (tokens.folded[stop] <= STOP) | tokens.among(stop, _AFTER_A_NOUN)
         other_sense = (
             tokens.among(stop, _NO_MUSIC_AFTER)
+            | tokens.among(start - 1, _NO_MUSIC_BEFORE)
+            | (_NEEDS_MUSIC[term] & tokens.among(stop, "career"))
             | (_TAKES_OF[term] & tokens.among(stop, "of"))
-            | tokens.near(start, _CONTRAST, range(-1, -8, -1))
-            | tokens.near(start, _DENIAL, range(-1, -3, -1))
+            | (
+                _IS_A_THING[term]
+                & (stop - start == 1)
+                & tokens.among(start - 1, _DEFINITE)
+                & ends_phrase
+            )
+            | _is_contrasted(tokens, start)
         )
         doubtful = np.flatnonzero(_NEEDS_MUSIC[term])
         first, last = start[doubtful], stop[doubtful] - 1
@@ -72,6 +86,27 @@ class TermFinder:
             | _is_listed(tokens, first, last)
         )
         return TermMatches(start, stop, term, ~other_sense)
+
+
+def _is_contrasted(tokens: Tokens, start: Ints) -> Flags:
+    """Which phrases name what the artist is not.
+
+    The weaker words count only close by, since "by the end of 1979", "more than twenty" and
+    "instead, they played" oppose nothing.
+    """
+
+    def follows(words: str, reach: int) -> Flags:
+        return tokens.near(start, words, range(-1, -reach - 1, -1))
+
+    return (
+        follows(_CONTRAST, 7)
+        | follows(_CLOSE_CONTRAST, 3)
+        | follows(_DENIAL, 2)
+        | follows("than", 1)
+        | (follows("than", 6) & follows("rather", 7))
+        | (follows("than", 4) & follows("the", 3))
+        | (follows("instead", 4) & follows("of", 3))
+    )
 
 
 def _is_listed(tokens: Tokens, first: Ints, last: Ints) -> Flags:

@@ -10,6 +10,7 @@ import click
 from tonewheel.device.cli.frame import Output, in_home, shared_options
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.artists import did_you_mean, is_meant
@@ -206,7 +207,7 @@ def artist_command(
     if [bool(name or topics), everyone, term is not None].count(True) != 1:
         raise click.UsageError("Give one of NAME, --all, --term and --topic.")
     knowledge = _current_knowledge(home, output)
-    artist = _find_artist(knowledge, " ".join(name), output) if name else None
+    artist = _find_artist(home, knowledge, " ".join(name), output) if name else None
     if term is not None:
         _show_list(output, search_pages(home, knowledge, term, n))
     elif topics:
@@ -231,13 +232,15 @@ def _current_knowledge(home: Home, output: Output) -> Knowledge:
     return knowledge
 
 
-def _find_artist(knowledge: Knowledge, name: str, output: Output) -> Artist:
+def _find_artist(home: Home, knowledge: Knowledge, name: str, output: Output) -> Artist:
     if artist := knowledge.named(name):
         return artist
     nearest = [artist for artist, _ in knowledge.search(name, 4)]
     unknown = f"Nothing is known about '{name}'."
-    # With an equal key, it is the library's namesake, which `named` has just refused.
-    if not nearest or not is_meant(name, nearest[0].name) or nearest[0].key == artist_key(name):
+    # The library's own artist is meant as typed: Air is not Air Supply.
+    with Library(home) as library:
+        is_owned = bool(library.by_artist(artist_key(name)))
+    if is_owned or not nearest or not is_meant(name, nearest[0].name):
         raise TonewheelError(unknown + did_you_mean([artist.name for artist in nearest]))
     output.note(f"{unknown} Showing the first of: {'; '.join(each.name for each in nearest)}")
     return nearest[0]

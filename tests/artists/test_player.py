@@ -18,7 +18,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.scan.run import scan
-from tonewheel.device.similarity.artists import load_share, share_file
+from tonewheel.device.similarity.artists import fits_genres, load_share, share_file
 from tonewheel.device.similarity.related import RelatedArtists, by_mean_rank
 from tonewheel.device.similarity.similar import searching
 from tonewheel.device.wheel.model import load_wheel
@@ -174,6 +174,31 @@ def test_a_loose_match_of_names_needs_support(home, tmp_path, tags, is_taken, pa
     assert knowledge.genre(knowledge.named("Moth")) == "reggae"
     copy_artists(home, player := Home(tmp_path / "player"), ["moth"])
     assert share_file(player).exists() == is_taken
+
+
+@pytest.mark.parametrize(
+    ("style", "tag", "fits"),
+    [
+        ("hardcore hip hop", "Hardcore", False),
+        ("alternative country", "Alternative", False),
+        ("progressive house", "Progressive", False),
+        ("alternative", "Alternative Hip-Hop", False),
+        ("alternative rock", "Alternative", True),
+        ("hardcore", "Hardcore", True),
+        ("hardcore hip hop", "Hip-Hop", True),
+    ],
+)
+def test_a_shared_adjective_is_no_shared_genre(style, tag, fits):
+    assert fits_genres([style], [tag]) == fits
+
+
+def test_the_library_s_artist_is_not_taken_for_a_longer_name(home, tmp_path):
+    learn(home, [page("Moth Supply", "jazz")])
+    assert records("artist", "Moth", program=TONEWHEEL_SYNC)[0]["artist"] == "Moth Supply"
+    write_song(tmp_path / "music/a.flac", seconds=6, artist="Moth")
+    scan(home, tmp_path / "music", jobs=1)
+    done = run("artist", "Moth", program=TONEWHEEL_SYNC, status=1)
+    assert "Did you mean Moth Supply?" in done.stderr
 
 
 def test_discoveries_follow_the_taste(home, library):
