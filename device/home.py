@@ -64,7 +64,19 @@ def make_folder(folder: Path) -> None:
         if folder not in _held.copy().values():
             make_folder(folder.parent)
             folder.mkdir(exist_ok=True)
+            # With no journal, a pulled card would lose this name, and all that is saved under it.
+            with suppress(OSError):
+                flush_to_disk(folder.parent)
         check_card(folder)
+
+
+def flush_to_disk(path: Path) -> None:
+    """fsync a file, or the names in a folder."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _is_in_place(descriptor: int, folder: Path) -> bool:

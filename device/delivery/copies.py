@@ -18,11 +18,10 @@ from tonewheel.device.audio.container import inspect
 from tonewheel.device.delivery.manifest import TrackTransfer
 from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.history.rockbox import room_for_path
-from tonewheel.device.home import Home, check_card, make_folder
+from tonewheel.device.home import Home, check_card, flush_to_disk, make_folder
 from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
 from tonewheel.device.library.walk import RETRY, stamp_of
 from tonewheel.device.storage.database import Database
-from tonewheel.device.storage.files import flush_to_disk
 from tonewheel.device.text import printable
 
 _LONGEST_NAME = 200  # bytes, which leaves room for a number

@@ -37,14 +37,14 @@ from tonewheel.device.errors import UnreadableAudio
 from tonewheel.device.history import rockbox
 from tonewheel.device.history.clock import last_sync, stamp_sync
 from tonewheel.device.history.log import History
-from tonewheel.device.home import STAGING, Home, check_card, make_folder
+from tonewheel.device.home import STAGING, Home, check_card, flush_to_disk, make_folder
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.playlist import PINNED, m3u_content
 from tonewheel.device.playable import unfit_ids
 from tonewheel.device.progress import Progress
 from tonewheel.device.similarity.space import scanned_network
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.storage.files import PARTIAL_PREFIX, flush_to_disk, write_atomically
+from tonewheel.device.storage.files import PARTIAL_PREFIX, write_atomically
 from tonewheel.device.wheel.model import Wheel, load_wheel
 
 _BATCH_FILES, _BATCH_BYTES = 64, 512_000_000

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tonewheel.device.errors import NewerFormat
-from tonewheel.device.home import Home, check_card, make_folder
+from tonewheel.device.home import Home, check_card, flush_to_disk, make_folder
 from tonewheel.device.text import printable
 
 PARTIAL_PREFIX = ".tonewheel-partial-"
@@ -71,15 +71,6 @@ def read_versioned(path: Path, version: int) -> dict[str, Any]:
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return {}
     return stored
-
-
-def flush_to_disk(path: Path) -> None:
-    """fsync a file, or the names in a folder."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def read_kept(home: Home, name: str, parse: Callable[[Path], ContentT | None]) -> ContentT | None:

@@ -18,9 +18,10 @@ from mutagen import aiff, flac, id3, mp3, mp4, wave
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_decoder
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
+from tonewheel.device.home import flush_to_disk
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.tags import OGG_KINDS, label_of, with_label, without_label
-from tonewheel.device.storage.files import PARTIAL_PREFIX, flush_to_disk, replacing
+from tonewheel.device.storage.files import PARTIAL_PREFIX, replacing
 from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal, apply_delta, make_delta
 
 _ID3V1_SIZE = 128

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Literal
 
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.home import Home
+from tonewheel.device.home import Home, flush_to_disk
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.cue import read_cue, tracks_in
 from tonewheel.device.library.tags import make_label, with_label, without_label
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.storage.files import PARTIAL_PREFIX, flush_to_disk
+from tonewheel.device.storage.files import PARTIAL_PREFIX
 from tonewheel.device.tools.tagging.comments import CommentLabeller
 from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal
 from tonewheel.device.wheel.model import load_wheel
