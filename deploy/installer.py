@@ -48,6 +48,8 @@ SOURCES = [
 
 _CONFIG, _CMDLINE = f"{BOOT}/config.txt", f"{BOOT}/cmdline.txt"
 _CHOICES, _STAMP, _SETTINGS = "/etc/tonewheel.json", f"{VENV}/installed", f"{HOME}/settings.toml"
+_VERSIONS = f"{VENV}/versions"
+"""A digest of each version that was installed, oldest first."""
 _UNITS = "/etc/systemd/system"
 _PLAY: dict[str, str | list[str]] = {
     "drives": "/media/tonewheel",
@@ -217,6 +219,7 @@ def _installation(system: System, choices: Choices, options: argparse.Namespace)
     lines = [*knob_lines(choices), *[f"dtoverlay={choices.dac}"] * (choices.dac != "none")]
     if not choices.writable:
         lines.append("auto_initramfs=1")  # the overlay is set up there
+        edits.check_boot_lines(system.text(_CONFIG), lines[-1:])
     yield from _boot_files(system, fstab, lines, is_read_only=not choices.writable)
 
 
@@ -251,12 +254,16 @@ def _software(system: System, choices: Choices, wheels: Path | None) -> Iterator
         yield Step(f"Install the packages {', '.join(missing)}", partial(_apt, system, missing))
 
     extras = "pi,remote" if choices.remote else "pi"
-    digest = hashlib.sha256(f"{extras} {sys.version_info[:2]}".encode())
+    kind, digest = f"[{extras}] 3.{sys.version_info.minor}", hashlib.sha256()
     for path in sorted(wheels.glob("*.whl")) if wheels else _source_files():
         digest.update(os.fsencode(path.name) + path.read_bytes())
-    if system.text(_STAMP) != digest.hexdigest():
+    # An upgrade's checkout vanishes with the overlay, while the first one stays on the card.
+    if digest.hexdigest() in system.text(_VERSIONS).split()[:-1]:
+        if not system.text(_STAMP).endswith(kind):
+            raise Refusal(f"A later Tonewheel has replaced the one in {CHECKOUT}. Copy it again.")
+    elif system.text(_STAMP) != (stamp := f"{digest.hexdigest()} {kind}"):
         _check_room(system)
-        action = partial(_pip, system, extras, wheels, digest.hexdigest())
+        action = partial(_pip, system, extras, wheels, stamp)
         yield Step(f"Install Tonewheel with [{extras}] in {VENV}", action)
 
 
@@ -310,6 +317,8 @@ def _pip(system: System, extras: str, wheels: Path | None, stamp: str) -> None:
         if was_installed:  # pip passes over a wheel whose version number it already has
             system.run(*install, "--force-reinstall", "--no-deps", wheel, cure=cure)
     system.ask("sync")
+    versions = dict.fromkeys([*system.text(_VERSIONS).split(), stamp.partition(" ")[0]])
+    system.write(_VERSIONS, "\n".join(versions))
     system.write(_STAMP, stamp)
 
 

@@ -287,3 +287,21 @@ def test_only_speakers_are_reconnected_and_only_when_none_is_connected(
     script = installer.CHECKOUT / "deploy/reconnect"
     subprocess.run([script], env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, check=True)
     assert (tmp_path / "tried").read_text().split() == tried.split()
+
+
+def test_an_older_checkout_never_replaces_an_upgrade(pi, tmp_path):
+    for version in ("old", "new"):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "tonewheel-1-any.whl").write_text(version)
+        pi.install("--wheels", str(tmp_path / version))
+        assert any("pip" in command for command in pi.commands)
+    pi.install("--wheels", str(tmp_path / "old"))
+    assert not any("pip" in command for command in pi.commands)
+    with pytest.raises(Refusal, match="A later Tonewheel"):
+        pi.install("--wheels", str(tmp_path / "old"), "--remote")
+
+
+def test_a_boot_line_that_would_keep_the_overlay_off_is_named(pi):
+    pi.put(CONFIG, "auto_initramfs=0\n")
+    with pytest.raises(Refusal, match="auto_initramfs=0"):
+        pi.install()
