@@ -77,6 +77,7 @@ def history(box: Machine) -> Counter:
 
 
 def check_health(box: Machine) -> None:
+    box.run("systemctl reset-failed 'tonewheel-pull@*'")  # the home computer is often away
     box.run("systemctl is-system-running --wait || { systemctl --failed; false; }")
     restarts = box.run("systemctl show --value -p NRestarts tonewheel@pi").strip()
     require(restarts == "0", f"The player was restarted {restarts} times.")

@@ -270,9 +270,9 @@ def wear(bench: Bench, options):
         box.listen(pilot, timeout=30)
         require(box.run(_SYSTEM_FILES) == files, "A file of the system has changed.")
         used = box.run("du -sk /media/root-rw").split()[0]
+        yield f"{written:.2f} MB in {options.minutes:g} minutes, and none to the system's files"
+        yield f"the overlay holds {used} kB"
         check_health(box)
-    yield f"{written:.2f} MB in {options.minutes:g} minutes, and none to the system's files"
-    yield f"the overlay holds {used} kB"
 
 
 def boot(bench: Bench, options):
