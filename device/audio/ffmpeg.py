@@ -191,6 +191,8 @@ def read_pictures(container: Container) -> list[bytes]:
 
 
 def _as_samples(block: av.AudioFrame) -> Samples:
+    if block.format.packed.name == "s64":  # PyAV makes no array of it
+        (block,) = av.AudioResampler("flt").resample(block)
     raw = block.to_ndarray()
     raw = raw.T if block.format.is_planar else raw.reshape(block.samples, -1)
     samples = raw.astype(np.float32, copy=False)
