@@ -140,7 +140,13 @@ class CopyManager:
         """Finish what an interrupted sync left, and forget the copies that the user changed."""
         intact = {copy.track for copy in self.intact()}
         self.library.mark_missing(intact, missing=False)
-        self._forget([copy for copy in self.copies.values() if copy.track not in intact])
+        lost = [copy for copy in self.copies.values() if copy.track not in intact]
+        # A FAT card that is pulled just after a rename has the new name as an empty file.
+        for path in map(self.path, lost):
+            if self._is_inside(path) and _has_size(path, 0):
+                check_card(path)
+                path.unlink()
+        self._forget(lost)
 
     def install(self, arrived: Sequence[tuple[TrackTransfer, Path, int]]) -> None:
         """Move files into place. Each is already flushed, and comes with its audio hash."""

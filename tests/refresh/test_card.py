@@ -382,3 +382,12 @@ def test_a_sync_prints_a_summary_and_the_history_names_the_player(stocked, card)
     assert [line[0] for line in printed("--verbose")] == list("++--A")
     assert {row["player"] for row in records("history")} == {"kitchen"}
     assert run("history").stdout.count("[kitchen]") == 2
+
+
+def test_copies_that_a_pulled_fat_card_left_empty_are_sent_again(stocked, card):
+    sync(stocked, card, tracks=4)
+    paths = {track.path: track.size for track in tracks(card).values()}
+    for path in list(paths)[:3]:
+        path.write_bytes(b"")
+    assert sync(stocked, card).problems == []
+    assert {path: path.stat().st_size for path in card.music.rglob("*.flac")} == paths
