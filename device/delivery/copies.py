@@ -140,13 +140,14 @@ class CopyManager:
         """Finish what an interrupted sync left, and forget the copies that the user changed."""
         intact = {copy.track for copy in self.intact()}
         self.library.mark_missing(intact, missing=False)
-        lost = [copy for copy in self.copies.values() if copy.track not in intact]
-        # A FAT card that is pulled just after a rename has the new name as an empty file.
-        for path in map(self.path, lost):
-            if self._is_inside(path) and _has_size(path, 0):
+        self._forget([copy for copy in self.copies.values() if copy.track not in intact])
+
+    def remove_emptied(self) -> None:
+        """Delete the empty files that FAT leaves if a card is pulled just after their rename."""
+        for path in map(self.path, self.copies.values()):
+            if _has_size(path, 0) and self._is_inside(path):
                 check_card(path)
                 path.unlink()
-        self._forget(lost)
 
     def install(self, arrived: Sequence[tuple[TrackTransfer, Path, int]]) -> None:
         """Move files into place. Each is already flushed, and comes with its audio hash."""

@@ -41,6 +41,8 @@ def scan_player(player: Home, progress: Progress) -> list[str]:
     The wheel is not updated until the sync has brought its music.
     """
     may_scan = inventory.prepare_scan(player)
+    with open_copies(player) as copies:
+        copies.remove_emptied()
     failures = scan(player, progress=progress, derive=False).failures if may_scan else []
     with open_copies(player) as copies:
         copies.reconcile()
