@@ -5,9 +5,7 @@ The speaker is a private PulseAudio server with a null device.
 
 import argparse
 import multiprocessing
-import os
 import statistics
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,15 +18,11 @@ from unittest import mock
 
 import psutil
 
-from benchmarks.playback import FORMATS, TRACKS, _add_history, _peak_megabytes
-from benchmarks.support.homes import synthetic_home
-from benchmarks.support.music import four_minute_tracks
+from benchmarks.playback import _peak_megabytes, large_home
 from benchmarks.support.timing import report
 from tests.playback.players import MpdConnection, Running, mpd_port
-from tests.playback.servers import PulseAudio
 from tonewheel.device.audio.miniaudio import PERIOD_MS, PERIODS
 from tonewheel.device.controls.remote import send_command
-from tonewheel.device.home import Home
 from tonewheel.device.playback.outputs.mixer import Mixer
 from tonewheel.device.playback.session import play
 
@@ -135,12 +129,7 @@ def main():
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--home", type=Path, help="keep the library here, for the next run")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, PulseAudio() as server:
-        os.environ.update(server.environment, OPENBLAS_NUM_THREADS="1")
-        home = Home.at(options.home or Path(scratch, "home"))
-        if not home.path.exists():
-            audio = [path for suffix in FORMATS for path in four_minute_tracks(suffix, 4)]
-            _add_history(synthetic_home(home.path, TRACKS, audio))
+    with large_home(options.home) as home:
         for name in options.parts or parts:
             parts[name](home)
 

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 from unittest import mock
@@ -176,6 +176,18 @@ def kills(home, full):
         print(" ", fault)
 
 
+@contextmanager
+def large_home(path):
+    """The home at `path`, built if need be, with the private server as its speaker."""
+    with tempfile.TemporaryDirectory() as scratch, PulseAudio() as server:
+        os.environ.update(server.environment, OPENBLAS_NUM_THREADS="1")
+        home = Home.at(path or Path(scratch, "home"))
+        if not home.path.exists():
+            audio = [path for suffix in FORMATS for path in four_minute_tracks(suffix, 4)]
+            _add_history(synthetic_home(home.path, TRACKS, audio))
+        yield home
+
+
 def _add_history(home):
     chance, ids = random.Random(0), load_wheel(home).ids.tolist()
     kinds = chance.choices(["finished", "skipped", "like", "ban"], [700, 290, 9, 1], k=EVENTS)
@@ -245,12 +257,7 @@ def main():
     parser.add_argument("--full", action="store_true")
     parser.add_argument("--home", type=Path, help="keep the library here, for the next run")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, PulseAudio() as server:
-        os.environ.update(server.environment, OPENBLAS_NUM_THREADS="1")
-        home = Home.at(options.home or Path(scratch, "home"))
-        if not home.path.exists():
-            audio = [path for suffix in FORMATS for path in four_minute_tracks(suffix, 4)]
-            _add_history(synthetic_home(home.path, TRACKS, audio))
+    with large_home(options.home) as home:
         for name in options.parts or parts:
             parts[name](home, options.full)
 
