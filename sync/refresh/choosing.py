@@ -146,7 +146,7 @@ class Chooser:
         there = self._held | self._mask(selection.rows()) | candidates.mask(self._inputs.own)
         barred = candidates.held_back | candidates.with_duplicates(there | resting)
         rows = np.flatnonzero(allowed & ~barred)
-        distinct = self._mask(rows[np.unique(candidates.recordings[rows], return_index=True)[1]])
+        distinct = self._mask(rows[_firsts(candidates.recordings[rows])])
         unsent = np.isinf(self._waited) & (self.listens == 0)
         comebacks = self._comebacks(allowed, selection.rows())
         return self._recommender.offers(distinct, unsent, selection.rows(), comebacks)
@@ -158,7 +158,7 @@ class Chooser:
         promising = (self.listens > 0) & (self._taste >= _PROMISING) & (self._skips < 2)
         ages = np.minimum(listening.since(listening.is_listen) / self._cycle, _CYCLES_TO_BE_MISSED)
         rows = _ordered(free & promising, self._taste + _NOVELTY * ages)
-        return rows[np.sort(np.unique(candidates.recordings[rows], return_index=True)[1])]
+        return rows[_firsts(candidates.recordings[rows])]
 
     def _best(self, chosen: Mask, why: str = "") -> Iterator[tuple[int, str]]:
         """Yield rows by taste. With no `why`, each keeps its old reason unless that was a pin."""
@@ -274,7 +274,7 @@ class Recommender:
         while len(fractions) < len(rows):
             fractions = np.r_[fractions, fractions + 0.5 / len(fractions)]
         slots = (fractions * len(rows)).astype(np.int64)
-        slots = slots[np.sort(np.unique(slots, return_index=True)[1])]
+        slots = slots[_firsts(slots)]
         return around.take(slots + self._random.integers(len(rows)), mode="wrap")
 
 
@@ -290,6 +290,11 @@ def _cycle(candidates: Candidates, budget: Footprint) -> int:
     typical = Footprint.of([int(np.median(candidates.sizes)) if len(candidates) else 1])
     fitting = min(limit / one for limit, one in zip(budget, typical, strict=True))
     return int(max(_SHORTEST_CYCLE, min(fitting, len(candidates), _LONGEST_CYCLE)))
+
+
+def _firsts(values: Ints) -> Ints:
+    """Where each distinct value first stands, in order."""
+    return np.sort(np.unique(values, return_index=True)[1])
 
 
 def _ordered(chosen: Mask, scores: Reals) -> Ints:
