@@ -14,7 +14,7 @@ from typing import BinaryIO
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.storage.files import replacing
+from tonewheel.device.storage.files import replacing, status_of
 from tonewheel.device.storage.players import pinned_playlists
 
 _DOCUMENTS = (".m3u", ".m3u8", ".svg")
@@ -45,7 +45,7 @@ def output_file(path: Path, home: Home, new_music: Path | None = None) -> Iterat
 
 
 def _version(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_ino, path.stat().st_ctime_ns) if path.exists() else None
+    return (status.st_ino, status.st_ctime_ns) if (status := status_of(path)) else None
 
 
 def _check(path: Path, home: Home, new_music: Path | None) -> None:

@@ -73,6 +73,7 @@ class Database:
         self._is_kept = self.path.parent == home.kept
         self._backup = home.backups / self.path.name
         self.connection = _connect(None)
+        self._inode: int | None = None
         with self._explained():
             self._open()
 
@@ -168,27 +169,29 @@ class Database:
 
     def _open(self) -> None:
         check_card(self.path)
-        self._inode = _inode(self.path)
-        if not self._inode and not self._write and not (self._is_kept and self._backup.exists()):
+        fault = self._open_file()
+        if fault == "missing" and not self._write and not (self._is_kept and self._backup.exists()):
             _migrate(self.connection, self.MIGRATIONS)
-        elif fault := self._open_file():
+        elif fault:
             self.connection.close()
             self._replace(fault)
 
     def _open_file(self) -> str:
         """Connect to the file. Returns what is wrong with it, or nothing if it is now open."""
-        if not _size(self.path):
-            return files.fault_of(self.path)
+        self._inode = None
+        if not self.path.parent.is_dir():
+            return "missing"
         writable = not self.home.read_only and os.access(self.path.parent, os.W_OK)
-        if self._write and not writable:
-            raise TonewheelError(f"{self.path.parent} is read-only. Choose another with --home.")
-        self.connection = _connect(self.path) if writable else connect_read_only(self.path)
         try:
-            if not self._write and not _has_room(self.connection):
-                self.connection.close()
-                self.connection, writable = connect_read_only(self.path), False
-            if fault := self._fault():
-                return fault
+            # Otherwise we could open a damaged file, and check the one that has just replaced it.
+            with files.locked(self.path.parent, shared=True):
+                self._inode = _inode(self.path)
+                if not files.size_of(self.path):
+                    return files.fault_of(self.path)
+                writable = self._connect_to_file(writable)
+                if fault := self._fault():
+                    self.connection.close()
+                    return fault
             self._configure()
             self._upgrade(writable)
         except sqlite3.DatabaseError as error:
@@ -196,6 +199,18 @@ class Database:
                 raise
             return "damaged"
         return ""
+
+    def _connect_to_file(self, writable: bool) -> bool:
+        """Returns whether the connection can write."""
+        if self._write and not writable:
+            raise TonewheelError(f"{self.path.parent} is read-only. Choose another with --home.")
+        if writable:
+            self.connection = _connect(self.path)
+            if self._write or _has_room(self.connection):
+                return True
+            self.connection.close()
+        self.connection = connect_read_only(self.path)
+        return False
 
     def _fault(self) -> str:
         """Look for what SQLite would not notice by itself: it reads some damage as fewer rows."""
@@ -275,7 +290,6 @@ class Database:
                         files.set_aside(self.home, self._backup)
                     files.set_aside(self.home, self.path)
         self.connection.close()
-        self._inode = _inode(self.path)
         if fault := self._open_file():
             raise TonewheelError(f"{self.path} is {fault} right after writing. Check the disk.")
 
@@ -342,7 +356,7 @@ def connect_read_only(path: Path) -> sqlite3.Connection:
     if not _has_log(path):
         return _connect(path, _UNCHANGING)
     # Only a writer can roll a journal back, or read a log without its index.
-    return _connect(path, "mode=ro" if _wal_is_safe(path) and _size(Path(f"{path}-wal")) else "")
+    return _connect(path, "mode=ro" if _wal_is_safe(path) and files.size_of(Path(f"{path}-wal")) else "")
 
 
 def _wal_is_safe(path: Path) -> bool:
@@ -392,11 +406,11 @@ def _is_damage(error: sqlite3.DatabaseError) -> bool:
 
 def _is_torn(path: Path) -> bool:
     """Whether the file ends within a page, and no log is there to complete it."""
-    return bool(_size(path) % _PAGE_BYTES) and not _has_log(path)
+    return bool(files.size_of(path) % _PAGE_BYTES) and not _has_log(path)
 
 
 def _has_log(path: Path) -> bool:
-    return any(_size(Path(f"{path}{suffix}")) for suffix in ("-wal", "-journal"))
+    return any(files.size_of(Path(f"{path}{suffix}")) for suffix in ("-wal", "-journal"))
 
 
 def _has_room(connection: sqlite3.Connection) -> bool:
@@ -409,8 +423,4 @@ def _has_room(connection: sqlite3.Connection) -> bool:
 
 
 def _inode(path: Path) -> int | None:
-    return path.stat().st_ino if path.exists() else None
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
+    return status.st_ino if (status := files.status_of(path)) else None

@@ -111,16 +111,30 @@ def can_write(home: Home) -> bool:
 
 def fault_of(path: Path) -> str:
     """What is wrong with a file that can't be read."""
-    return "missing" if not path.exists() else "damaged" if path.stat().st_size else "empty"
+    return "damaged" if size_of(path) else "empty" if path.exists() else "missing"
+
+
+def status_of(path: Path) -> os.stat_result | None:
+    """None if there is no such file. It asks once, since the file may go at any moment."""
+    try:
+        return path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def size_of(path: Path) -> int:
+    """0 if there is no such file."""
+    return status.st_size if (status := status_of(path)) else 0
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the only one who replaces files in this folder."""
-    make_folder(folder)
+def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
+    """Be the only one who replaces files in this folder. With `shared`, nobody replaces any."""
+    if not shared:
+        make_folder(folder)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
         yield
     finally:
         os.close(descriptor)

@@ -10,6 +10,7 @@ from typing import Any
 
 from tonewheel.device.home import Home
 from tonewheel.device.storage.database import connect_read_only, is_sound
+from tonewheel.device.storage.files import size_of
 
 
 def pinned_playlists(home: Home) -> list[Path]:
@@ -25,7 +26,7 @@ def players_by_run(home: Home) -> dict[int, str]:
 def _rows(home: Home, sql: str) -> list[Any]:
     for store in (home.kept / "players.db", home.backups / "players.db"):
         # SQLite would delete the log of an emptied file on opening it.
-        if store.exists() and store.stat().st_size and is_sound(store):
+        if size_of(store) and is_sound(store):
             with closing(connect_read_only(store)) as connection:
                 return connection.execute(sql).fetchall()
     return []

@@ -124,11 +124,25 @@ def test_a_read_only_home_is_read_whole_and_left_as_it_is(home, path, fault):
     assert files(home) == before
 
 
-def test_many_readers_at_once_restore_a_store_once(home, path):
-    damage(path, "empty")
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(read, [home] * 8)) == [NOTES] * 8
-    assert [file.name for file in home.kept.glob("*.damaged*")] == ["notes.db.damaged"]
+@pytest.fixture
+def restless_threads():
+    """Threads take turns as often as they can, which brings out races."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    yield
+    sys.setswitchinterval(usual)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_many_readers_at_once_restore_a_store_once(home, path, fault, restless_threads):
+    for _ in range(8):
+        damage(path, fault)
+        with ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(read, [home] * 16)) == [NOTES] * 16
+        aside = list(home.kept.glob("*.damaged")) + list(home.kept.glob("*.damaged-[0-9]"))
+        assert len(aside) == (fault != "missing") and database.is_sound(path)
+        for file in home.kept.glob("*.damaged*"):
+            file.unlink()
 
 
 @pytest.mark.parametrize("fault", FAULTS)
