@@ -35,6 +35,7 @@ def holding(folder: Path) -> Iterator[None]:
     except FileNotFoundError:
         raise CardGone(folder) from None
     _held[descriptor] = folder
+    was_writable = os.access(folder, os.W_OK)
     try:
         yield
         check_card(folder)
@@ -42,6 +43,11 @@ def holding(folder: Path) -> Iterator[None]:
         # A lost card fails in many ways, few of which name the cause.
         if not _is_in_place(descriptor, folder) or not _responds(descriptor):
             raise CardGone(folder) from error
+        if was_writable and not os.access(folder, os.W_OK):
+            raise TonewheelError(
+                f"The card at {folder} has turned read-only, as a pulled one does: {PUT_BACK}. "
+                "If this happens again, repair the card with fsck or a disk utility."
+            ) from error
         raise
     finally:
         del _held[descriptor]

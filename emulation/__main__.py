@@ -12,7 +12,7 @@ from emulation.image import PYTHONS
 from emulation.machine import Failure, Machine
 from emulation.steps import STEPS
 
-_DATA = ["shared", "ext4", "vfat", "exfat"]
+_DATA = ["shared", "vfat", "exfat"]
 
 
 def main() -> None:
@@ -27,7 +27,11 @@ def main() -> None:
     add("steps", nargs="*", metavar="STEP")
     add("--cuts", type=int, default=30, help="power cuts for each kind of card (30)")
     add(
-        "--data", nargs="+", choices=_DATA, default=_DATA, help="the system's partition, or a third"
+        "--data",
+        nargs="+",
+        choices=[*_DATA, "ext4"],
+        default=_DATA,
+        help=f"the system's ext4 partition, or the kind of a third one ({' '.join(_DATA)})",
     )
     add("--seed", type=int, default=1, help="chooses the moments of the cuts (1)")
     add("--tracks", type=int, default=1000, help="tracks to scan (1000)")

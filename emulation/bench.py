@@ -2,6 +2,7 @@
 
 import json
 import math
+import socket
 import subprocess
 import sys
 from collections import Counter
@@ -12,7 +13,7 @@ import av
 import numpy as np
 
 from emulation.image import call, write_card
-from emulation.machine import HOME_COMPUTER, RATE, Machine, require
+from emulation.machine import HOME_COMPUTER, HOME_PORT, RATE, Machine, require
 from tonewheel.device.tools.demo import STYLES, synthesise
 
 INSTALL = "SUDO_USER=pi /home/pi/tonewheel/deploy/install --yes"
@@ -21,7 +22,6 @@ AS_PI = (
 )
 PYTHON = "/opt/tonewheel/bin/python"
 HANDS = f"{PYTHON} /home/pi/tonewheel/emulation/hands.py"
-PORT = 18766
 
 _LOOP_SECONDS = 3
 _LOWEST_PILOT, _PILOT_STEP, _PILOTS = 5000, 40, 100
@@ -89,6 +89,8 @@ class Bench:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.card = folder / "card.img"
+        with socket.create_server(("127.0.0.1", 0)) as free:  # so that benches can run side by side
+            self.port = free.getsockname()[1]
 
     def installed(self, data: str | None = None) -> Path:
         """Return a card on which the installer has just run. `data` is a third partition."""
@@ -107,9 +109,9 @@ class Bench:
 
         def make() -> None:
             self.installed(data)
-            with self.serving() as home, Machine(self.card, port=PORT) as box:
+            with self.serving() as home, Machine(self.card, port=self.port) as box:
                 code = json.loads(tonewheel("sync", home, "pair", "--json"))["code"]
-                url = f"https://{HOME_COMPUTER}:{PORT}"
+                url = f"https://{HOME_COMPUTER}:{HOME_PORT}"
                 box.run(f"{AS_PI} tonewheel pull {url} --code {code} --tracks 20 --name {data}")
                 box.listen(pilot)
                 box.shut_down()
@@ -121,7 +123,7 @@ class Bench:
         home = self.folder / "home"
         if not home.exists():
             tonewheel("device", home, "scan", write_music(self.folder / "music", 40, 240))
-        serve = ["serve", "--home", home, "--port", "0", "--sync-port", str(PORT)]
+        serve = ["serve", "--home", home, "--port", "0", "--sync-port", str(self.port)]
         command = [sys.executable, "-m", "tonewheel.sync", *serve]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
             try:

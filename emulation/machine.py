@@ -14,7 +14,7 @@ import numpy as np
 from emulation.image import BOOT, call
 
 RATE = 48_000
-HOME_COMPUTER = "10.0.2.100"
+HOME_COMPUTER, HOME_PORT = "10.0.2.100", 8766
 """The only address that the guest can reach. It leads to one port on this machine's loopback."""
 
 _END = b"\n-- status "
@@ -48,7 +48,7 @@ class Machine:
         self._unread = b""
         network = "user,id=lan,restrict=on"
         if port:
-            network += f",guestfwd=tcp:{HOME_COMPUTER}:{port}-cmd:socat - TCP:127.0.0.1:{port}"
+            network += f",guestfwd=tcp:{HOME_COMPUTER}:{HOME_PORT}-cmd:socat - TCP:127.0.0.1:{port}"
         options = [
             *("-M", "virt", "-cpu", "cortex-a53", "-m", "512", "-smp", str(self.cores)),
             *("-nodefaults", "-display", "none", "-no-reboot"),

@@ -13,7 +13,6 @@ from emulation.bench import (
     AS_PI,
     HANDS,
     INSTALL,
-    PORT,
     Bench,
     check_health,
     history,
@@ -201,7 +200,7 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
     pull = f"{AS_PI} tonewheel pull --json --tracks"
     expected, lost, pulls, files = Counter(), 0, 0, set()
     for done in range(count + 1):
-        with Machine(bench.card, port=PORT) as box:
+        with Machine(bench.card, port=bench.port) as box:
             try:
                 box.listen(pilot)
             except Failure as failure:

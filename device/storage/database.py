@@ -356,7 +356,9 @@ def connect_read_only(path: Path) -> sqlite3.Connection:
     if not _has_log(path):
         return _connect(path, _UNCHANGING)
     # Only a writer can roll a journal back, or read a log without its index.
-    return _connect(path, "mode=ro" if _wal_is_safe(path) and files.size_of(Path(f"{path}-wal")) else "")
+    return _connect(
+        path, "mode=ro" if _wal_is_safe(path) and files.size_of(Path(f"{path}-wal")) else ""
+    )
 
 
 def _wal_is_safe(path: Path) -> bool:

@@ -194,6 +194,19 @@ def test_a_pulled_card_that_stays_mounted_is_asked_for(stocked, card, monkeypatc
         sync_card(stocked, card.path, Asked(tracks=2), progress=pull_card)
 
 
+def test_a_pulled_card_that_turns_read_only_is_asked_for(stocked, card, monkeypatch):
+    """That is what ext4 does, while it still answers from its cache."""
+    sync(stocked, card, tracks=1)
+
+    def pull_card(stage, done, total):
+        if stage == "Copying":
+            monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    with pytest.raises(TonewheelError, match=f"{PUT_BACK}.*fsck"):
+        sync_card(stocked, card.path, Asked(tracks=2), progress=pull_card)
+
+
 def test_the_home_of_another_library_needs_adopt(stocked, card, tmp_path):
     scan(card, write_song(tmp_path / "theirs" / "a.flac", seed=70, seconds=4).parent, jobs=1)
     before = snapshot(card.path)
