@@ -24,10 +24,15 @@ _SHORTEST = 15
 @dataclass(frozen=True)
 class WheelSettings:
     exclude_folders: tuple[str, ...] = ()
+    """Folders that stay out of automatic play. A relative name matches at any depth."""
     exclude_genres: tuple[str, ...] = ()
+    """Genres that stay out of automatic play."""
     hold_back: tuple[str, ...] = KINDS
+    """The kinds of track that stay out of automatic play."""
     longest_minutes: Annotated[float, Range(gt=0)] = 30
+    """A track that lasts longer than this is of the kind `long`."""
     christmas_months: tuple[Annotated[int, Range(ge=1, le=12)], ...] = (12,)
+    """The months, from 1 to 12, in which Christmas music plays."""
 
     def __post_init__(self) -> None:
         for kind in self.hold_back:

@@ -29,26 +29,40 @@ def sync_settings(home: Home) -> SyncSettings:
 @dataclass(frozen=True)
 class FetchSettings:
     contact: str = ""
-    """The user's e-mail or web address, which the services require. Other sites never get it."""
+    """Your e-mail or web address, which the services require. Other sites never get it."""
     during_sync: bool = False
+    """Whether each sync also fetches."""
     sync_minutes: Annotated[float, Range(gt=0, le=1440)] = 5.0
+    """How long a sync may fetch."""
     refresh_days: Annotated[int, Range(gt=0, le=3650)] = 90
+    """When an answer expires. What wasn't found is asked for again within 30 days, and found covers
+    stay."""
     mbids: dict[str, str] = field(default_factory=dict)
-    """Artists' MusicBrainz IDs by name. An empty one keeps that artist out of all requests."""
+    """A table of MusicBrainz IDs by artist. An empty ID keeps that artist out of all requests."""
     discography_covers: bool = True
+    """Whether to fetch thumbnails for up to 40 releases of each artist."""
     listenbrainz: bool = False
+    """Whether to add ListenBrainz's similar artists."""
     lastfm_key: str = field(default="", repr=False)
+    """An API key, to add Last.fm's similar artists, tags and biographies."""
     searxng_url: str = ""
+    """Your own SearXNG, with its `json` format enabled, to find more pages and covers."""
     search_pages: Annotated[int, Range(gt=0, le=50)] = 10
-    """Result pages read for each query."""
+    """How many of the pages found are read for each query."""
     musicbrainz_url: str = "https://musicbrainz.org/ws/2"
+    """The base URL of MusicBrainz."""
     wikidata_url: str = "https://www.wikidata.org/w/api.php"
+    """The base URL of Wikidata."""
     wikipedia_url: str = "https://en.wikipedia.org/w/api.php"
+    """The base URL of Wikipedia."""
     coverartarchive_url: str = "https://coverartarchive.org"
+    """The base URL of the Cover Art Archive."""
     listenbrainz_url: str = "https://labs.api.listenbrainz.org"
+    """The base URL for ListenBrainz's similar artists."""
     lastfm_url: str = "https://ws.audioscrobbler.com/2.0/"
+    """The base URL of Last.fm."""
     private_hosts: tuple[str, ...] = ()
-    """Each a "host:port" on the user's own network that links and redirects may lead to."""
+    """Each `host:port` on your own network that links and redirects may lead to."""
 
     def __post_init__(self) -> None:
         for name in (each.name for each in fields(self) if each.name.endswith("_url")):
@@ -67,8 +81,9 @@ class FetchSettings:
 @dataclass(frozen=True)
 class ListenBrainzSettings:
     token: str = field(default="", repr=False)
-    """Without one, no listen is submitted."""
+    """Your user token. With one, each sync submits finished listens."""
     url: str = "https://api.listenbrainz.org"
+    """The server that gets the listens. A final `/1` may be left out."""
 
     def __post_init__(self) -> None:
         _check_base_url("url", self.url)

@@ -109,8 +109,10 @@ def words_command(home: Home, output: Output) -> None:
 
 @click.command()
 @click.argument("tracks", metavar="[TRACK]...", nargs=-1, type=_TRACK)
-@click.option("--all", "every", is_flag=True, help="A list for each track of the library.")
-@click.option("--to", metavar="TRACK", type=_TRACK, help="A smooth path from TRACK to this one.")
+@click.option("--all", "every", is_flag=True, help="Make a list for each track of the library.")
+@click.option(
+    "--to", metavar="TRACK", type=_TRACK, help="List a smooth path from TRACK to this one."
+)
 @click.option("-n", type=click.IntRange(1), default=10, show_default=True, help="How many tracks.")
 @click.option("--raw", is_flag=True, help="By sound alone, without the variety rules.")
 @click.option(

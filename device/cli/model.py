@@ -20,7 +20,11 @@ def model_command() -> None:
 
 @model_command.command()
 @click.argument("path", required=False, type=ResolvablePath(path_type=Path, exists=True))
-@click.option("--once", is_flag=True, help="For set-up scripts: try only if nothing was decided.")
+@click.option(
+    "--once",
+    is_flag=True,
+    help="For set-up scripts: do nothing after the first try, and go on if the download fails.",
+)
 @in_home
 def install_command(home: Home, output: Output, path: Path | None, once: bool) -> None:
     """Add the network musicnn, in place of any other. Each scan then uses it.

@@ -44,7 +44,7 @@ def _playing_options(command: Callable[..., None]) -> Any:
         metavar="OUT",
         default="speaker",
         callback=_check_output,
-        help="speaker (default), null, a .wav file or mpd://HOST:PORT.",
+        help="Where the sound goes: speaker (default), null, a .wav file or mpd://HOST:PORT.",
     )(command)
 
 
@@ -57,10 +57,12 @@ def _playing_options(command: Callable[..., None]) -> Any:
     "--mpd-port",
     type=click.IntRange(0, 65535),
     metavar="N",
-    help="Serve MPD's clients, as on 6600.",
+    help="Serve MPD's clients on this port, usually 6600.",
 )
 @click.option(
-    "--mpd-host", metavar="IP", help="Listen here, not on loopback. 0.0.0.0 is every network."
+    "--mpd-host",
+    metavar="IP",
+    help="The address for MPD's clients (default: loopback). 0.0.0.0 is every network.",
 )
 @in_home
 def play_command(
@@ -98,15 +100,28 @@ def demo_command(home: Home, output: Output, out: str, input: str) -> None:
 
 @click.command()
 @click.argument("region", required=False)
-@click.option("--decade", multiple=True, type=parse_decade, metavar="DECADE", help="1980s or 80s.")
+@click.option(
+    "--decade",
+    multiple=True,
+    type=parse_decade,
+    metavar="DECADE",
+    help="Only this decade, such as 1980s or 80s.",
+)
 @click.option("--artist", multiple=True, help="Only this artist.")
 @click.option("--genre", multiple=True, help="Only this genre, and those that contain its name.")
-@click.option("--tempo", type=parse_tempo, metavar="BPM", help="slow, medium, fast or 120-140.")
+@click.option(
+    "--tempo",
+    type=parse_tempo,
+    metavar="BPM",
+    help="Only this tempo: slow, medium, fast or 120-140.",
+)
 @click.option("--word", multiple=True, help="Only tracks with this word, such as calm.")
 @click.option("--without", multiple=True, metavar="WORD", help="No track with this word.")
 @click.option("--liked", is_flag=True, help="Only liked tracks.")
 @click.option(
-    "--minutes", type=click.FloatRange(0, 1e7, min_open=True), help="A mix of at most this length."
+    "--minutes",
+    type=click.FloatRange(0, 1e7, min_open=True),
+    help="Make a mix of at most this length.",
 )
 @click.option("--smooth", is_flag=True, help="Order the mix by sound.")
 @click.option("--list", "listed", is_flag=True, help="Print the order, and don't play.")

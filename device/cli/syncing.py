@@ -37,17 +37,31 @@ def _set_verbose(context: click.Context, option: click.Parameter, is_verbose: bo
 def sync_options(command: Any) -> Any:
     """Add the options that `parse_sync_options` takes."""
     options = [
-        click.option("--size", callback=_parse_size, help="At most this much music: 8GB, or auto."),
-        click.option("--tracks", type=int, help="At most this many tracks."),
+        click.option(
+            "--size",
+            metavar="SIZE",
+            callback=_parse_size,
+            help="At most this much music, such as 8GB. auto fills the free space.",
+        ),
+        click.option("--tracks", type=int, metavar="N", help="At most this many tracks."),
         click.option(
             "--transcode",
             type=click.Choice(["opus", "mp3", "none"], case_sensitive=False),
             help="Send the music in this format.",
         ),
-        click.option("--bitrate", type=int, help="For --transcode, in kbit/s."),
-        click.option("--albums/--no-albums", default=None, help="Keep albums whole."),
-        click.option("--name", help="What to call the player."),
-        click.option("--prune", is_flag=True, help="Remove copies whose source is gone."),
+        click.option(
+            "--bitrate",
+            type=int,
+            metavar="N",
+            help="For --transcode, in kbit/s (default: 96 for Opus and 192 for MP3).",
+        ),
+        click.option("--albums/--no-albums", default=None, help="Send and remove whole albums."),
+        click.option(
+            "--name", help="What to call the player (default: its folder's or host's name)."
+        ),
+        click.option(
+            "--prune", is_flag=True, help="Remove unpinned copies that have no original here."
+        ),
     ]
     verbose = "List each track that comes or goes."
     options.append(

@@ -116,7 +116,9 @@ def tag_command(
     multiple=True,
     help="Repeat it to compare several (default: the library's own).",
 )
-@click.option("-k", type=click.IntRange(1), default=5, show_default=True, help="Neighbours judged.")
+@click.option(
+    "-k", type=click.IntRange(1), default=5, show_default=True, help="How many neighbours count."
+)
 @click.option("--jobs", type=click.IntRange(1), help="Analysing processes (default: one a core).")
 @in_home
 def evaluate_command(

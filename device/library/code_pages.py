@@ -40,6 +40,7 @@ _SURE = 1.5
 @dataclass(frozen=True)
 class LibrarySettings:
     code_page: str = ""
+    """The code page of old tags and CUE sheets, such as `cp1250`. Without it, a scan guesses."""
 
     def __post_init__(self) -> None:
         try:

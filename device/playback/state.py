@@ -24,25 +24,29 @@ BROWSING_SECONDS = 10.0
 @dataclass(frozen=True)
 class PlaySettings:
     start_volume: Annotated[float, Range(ge=0, le=100)] = 70
-    """The loudest that the player may be when it starts, in percent."""
+    """The volume starts where it was left, but no higher than this percentage."""
     even_loudness: bool = True
+    """Whether all tracks are brought to the same loudness."""
     learn: bool = True
-    """Whether playing on follows skips and likes. If not, it always goes along the wheel."""
+    """Whether the next track is chosen by your skips and likes, or just by the wheel's order."""
     announce: str = "speech"
-    """What is heard on entering a region. Without espeak-ng, speech is a tick."""
+    """What you hear on entering a region: `speech` (with espeak-ng), `tick` or `off`."""
     settle_ms: Annotated[int, Range(ge=0, le=2_000)] = 150
-    """How long the knob must be still to count as resting."""
+    """How many milliseconds the knob must be still before the track under it sounds."""
     sleep_minutes: Annotated[float, Range(ge=1, le=1_440)] = 30
+    """How long the sleep timer runs if you give it no time."""
     device: str = ""
-    """Part of a sound device's name. Empty chooses one."""
+    """Part of the name of the one sound device to use. Without it, the player chooses."""
     rate: Annotated[int, Range(ge=8_000, le=192_000)] = 0
-    """Unless it is set, the sound device's own."""
+    """The sample rate to play at. Without it, a device uses its own and a WAV file 44100. An ALSA
+    device that lacks the rate keeps its own."""
     drives: str = ""
-    """The folder in which drives with music are mounted."""
+    """The folder in which USB sticks are mounted. Their music joins the wheel."""
     shutdown_command: tuple[str, ...] = ()
-    """What `shutdown` runs after quitting. Nothing by default, since this may be a laptop."""
+    """What `shutdown` runs after quitting, such as `["sudo", "systemctl", "poweroff"]`. It is empty
+    by default, since this may be a laptop."""
     mpd_password: str = ""
-    """What MPD's clients must give. Without it, they are served only on loopback."""
+    """The password for MPD's clients. Without one, only this machine may connect."""
 
     def __post_init__(self) -> None:
         check_known(self.announce, ("speech", "tick", "off"), "value of 'announce'")

@@ -37,11 +37,11 @@ _SHORT_GENRES = {
 @dataclass(frozen=True)
 class ArtistSettings:
     web_weight: Annotated[float, Range(ge=0, le=1)] = 0.45
-    """The weight of artist knowledge beside sound, from 0 (none) to 1 (all)."""
+    """How much artist knowledge counts beside sound. `similar --raw` ignores it."""
     weighting: str = "ltc"
-    """How a profile's words are weighted: "ltc", or "pages" for Pohle's best variant."""
+    """How words are weighted: `ltc`, or `pages` if there are many pages for each artist."""
     dictionary: bool = False
-    """Whether profiles hold only the music dictionary's terms."""
+    """Whether artists are compared only by the words of the music dictionary."""
 
     def __post_init__(self) -> None:
         check_known(self.weighting, ("ltc", "pages"), "weighting")

@@ -56,10 +56,11 @@ def examine(home: Home, subjects: Iterable[str] = ()) -> Iterator[tuple[str, Fin
             yield subject, Finding("problem", str(error), "Install Tonewheel again.")
 
 
-def _check_settings(home: Home) -> Iterator[Finding]:
+def settings_sections() -> dict[str, type]:
+    """Return the class that declares each section of settings.toml."""
     from tonewheel.device.playable import WheelSettings
 
-    declared: dict[str, type] = {
+    return {
         "library": LibrarySettings,
         "wheel": WheelSettings,
         "play": PlaySettings,
@@ -69,6 +70,10 @@ def _check_settings(home: Home) -> Iterator[Finding]:
         "sync": SyncSettings,
         "listenbrainz": ListenBrainzSettings,
     }
+
+
+def _check_settings(home: Home) -> Iterator[Finding]:
+    declared = settings_sections()
     messages = set()
     for name in SECTIONS:
         try:

@@ -21,7 +21,11 @@ from tonewheel.sync.refresh.players import EVERY_PLAYER, PlayerStore
 @click.argument("target", type=click.Path(path_type=Path))
 @sync_options
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
-@click.option("--adopt", is_flag=True, help="Make a player of a folder that isn't empty.")
+@click.option(
+    "--adopt",
+    is_flag=True,
+    help="Make a player of a folder that is in other use. Nothing in it is deleted.",
+)
 @in_home
 def run_command(
     home: Home, output: Output, target: Path, dry_run: bool, adopt: bool, **options: Any
@@ -40,7 +44,9 @@ def run_command(
 
 @click.command()
 @click.argument("folder", type=ResolvablePath(path_type=Path))
-@click.option("-n", type=click.IntRange(1, 10_000), default=100, help='The most in "For you".')
+@click.option(
+    "-n", type=click.IntRange(1, 10_000), default=100, help='The most tracks in "For you".'
+)
 @click.option("--player", help="Go by this player's likes and listening, not everyone's.")
 @click.option(
     "--relative/--absolute",
@@ -70,7 +76,7 @@ def playlists_command(
 
 @click.command()
 @click.argument("what", required=False, type=ResolvablePath(readable=False))
-@click.option("--album", is_flag=True, help="The whole album.")
+@click.option("--album", is_flag=True, help="Pin the whole album of that track.")
 @click.option("--player", "name", help="Only for this player.")
 @click.option("--remove", is_flag=True, help="Take the pin away.")
 @in_home

@@ -18,15 +18,28 @@ _PORT = click.IntRange(0, 65_534)
 
 
 @click.command()
-@click.option("--port", type=_PORT, default=8765, show_default=True, help="0 is any free one.")
-@click.option("--sync-port", type=_PORT, help="For 'tonewheel pull' (default: the next port).")
+@click.option(
+    "--port",
+    type=_PORT,
+    default=8765,
+    show_default=True,
+    help="The port of the web pages. 0 picks a free one.",
+)
+@click.option(
+    "--sync-port", type=_PORT, help="The port for 'tonewheel pull' (default: the next port)."
+)
 @click.option(
     "--host",
     default="127.0.0.1",
     show_default=True,
     help="The address to listen on. 0.0.0.0 admits other machines that have the token.",
 )
-@click.option("--name", "names", multiple=True, help="Another name that this machine goes by.")
+@click.option(
+    "--name",
+    "names",
+    multiple=True,
+    help="Another name for this machine, such as a proxy's. The token is then demanded.",
+)
 @click.option("--token", is_flag=True, help="Demand the token on this machine too.")
 @in_home
 def serve_command(

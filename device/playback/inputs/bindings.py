@@ -47,17 +47,25 @@ _PINS = range(28)
 @dataclass(frozen=True)
 class KnobSettings:
     driver: str = "evdev"
+    """Who reads the encoder's pins: the kernel with `evdev`, or Python with `gpiozero`."""
     pin_a: int = 17
+    """The GPIO number of the encoder's A (CLK)."""
     pin_b: int = 27
+    """The GPIO number of the encoder's B (DT)."""
     pin_button: int = 22
+    """The GPIO number of the encoder's switch."""
     reverse: bool = False
+    """Whether to swap clockwise and anticlockwise."""
     steps_per_detent: Annotated[int, Range(ge=1)] = 1
+    """How many of the device's steps count as one. Raise it for a fine USB dial."""
     fast: Annotated[float, Range(ge=0)] = 8
-    """Detents a second from which a turn sweeps regions. 0 is never."""
+    """From this many detents a second, a turn moves by regions. With 0, it never does."""
     gestures: dict[str, str] = field(default_factory=dict)
+    """A table of player commands by the name of a gesture."""
     keys: dict[str, str] = field(default_factory=dict)
+    """A table of player commands by the name of a key, as evtest shows it."""
     buttons: dict[str, str] = field(default_factory=dict)
-    """Commands by GPIO number."""
+    """A table of player commands by GPIO number, for more switches that connect to ground."""
 
     def __post_init__(self) -> None:
         check_known(self.driver, ("evdev", "gpiozero"), "driver")
