@@ -43,7 +43,8 @@ class Event(NamedTuple):
 UNTIMED = 1 << 39
 """The first sequence number of imported listens that are known only by a count or a place.
 
-Other imported runs begin at 0, and those of our own players at 1.
+Other imported runs begin at 0, and those of our own players at 1. A verdict from here on is a copy
+that a scan made for another track, when a CUE sheet came or went.
 """
 
 LEAST_LISTEN, _FULL_LISTEN = 30.0, 240.0
@@ -235,6 +236,11 @@ class History(_Log):
         """The track of each listen from the playback log of a Rockbox player without a clock."""
         sql = "SELECT track FROM events WHERE sequence >= ? AND seconds IS NOT NULL"
         return [track for (track,) in self.rows(sql, [UNTIMED])]
+
+    def given_verdicts(self) -> Iterator[Event]:
+        """Yield the verdicts that are no copies, undone or not."""
+        wanted = f"WHERE kind IN ({_marks(VERDICTS)}) AND sequence < ?"
+        return self._select(wanted, [*VERDICTS, UNTIMED])
 
     def likes(self) -> set[int]:
         """The tracks that have a like, even if a ban hides it for now."""

@@ -403,15 +403,14 @@ class Library(Database):
     def with_audio(self, audio_hash: int) -> list[Track]:
         return list(self._select("audio_hash = ? ORDER BY id", [audio_hash]))
 
-    def with_present_twin(self, ids: Iterable[int]) -> list[tuple[int, int]]:
-        """Return the ID and audio hash of each of `ids` whose audio a present track has."""
+    def audio_still_present(self, ids: Iterable[int]) -> list[int]:
+        """Return the audio hashes that both a missing track among `ids` and a present one have."""
         rows = self.rows(
-            "SELECT id, audio_hash FROM tracks AS this "
-            "WHERE id IN (SELECT value FROM json_each(?)) AND EXISTS "
-            "(SELECT 1 FROM tracks WHERE audio_hash = this.audio_hash AND NOT missing)",
+            "SELECT DISTINCT audio_hash FROM tracks WHERE NOT missing AND audio_hash IN (SELECT "
+            "audio_hash FROM json_each(?) CROSS JOIN tracks ON tracks.id = value WHERE missing)",
             [json.dumps(list(ids))],
         )
-        return list(rows)
+        return [row[0] for row in rows]
 
     def has_twin(self, track_id: int) -> bool:
         """Whether another track, missing or not, has the same audio."""

@@ -1,10 +1,7 @@
 """Take new and changed files into the library: read, identify, analyse, store."""
 
-import hashlib
-import itertools
 import os
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
@@ -13,12 +10,12 @@ from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_for_excerpts
 from tonewheel.device.audio.excerpts import length_in_frames
 from tonewheel.device.errors import TonewheelError, UnreadableAudio, UnusableFile, diagnose
-from tonewheel.device.history.log import History
 from tonewheel.device.library import cue, walk
 from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
 from tonewheel.device.library.names import split_disc
 from tonewheel.device.library.tags import make_tags, read_tags
 from tonewheel.device.progress import Progress
+from tonewheel.device.scan.identity import TrackIds
 from tonewheel.device.scan.workers import JobFailure, Workers
 from tonewheel.device.similarity import space
 from tonewheel.device.similarity.store import Analyses
@@ -28,7 +25,6 @@ _PER_TRACK_TAGS = ("title", "number", "artist_mbid", "track_mbid", "artists", "p
 
 FIRST_BATCH = 4
 _LARGEST_BATCH = 128
-_ID_BITS = 52
 
 
 @dataclass(frozen=True)
@@ -119,8 +115,7 @@ class Intake:
         self._playable = (
             space.analysed_tracks(analyses, without_network) - self.analysed if network else set()
         )
-        self.accounted: set[int] = set()
-        """Tracks whose file has been found."""
+        self.ids = TrackIds(library, set())
         self.newly_analysed = 0
         self._failures: dict[walk.FileVersion, str] = {}
         self._reported: set[tuple[int, bytes]] = set()
@@ -165,7 +160,7 @@ class Intake:
                 self._fail(version, result)
                 # A track that only the network has yet to hear plays on, with an estimated place.
                 if entry.track.id not in self._playable:
-                    self.accounted.remove(entry.track.id)
+                    self.ids.taken.remove(entry.track.id)
             else:
                 self.analyses.put(entry.track.id, result)
                 self.analysed.add(entry.track.id)
@@ -178,7 +173,7 @@ class Intake:
             self.library.put(
                 replace(entry, stamp=self._stamps.get(version, entry.stamp))
                 for version, entry in entries
-                if entry.track.id in self.accounted
+                if entry.track.id in self.ids.taken
             )
             self.library.set_grouped(False)
             self.library.files.forget_failures(read)
@@ -207,12 +202,9 @@ class Intake:
                 self._restamp(version, failure.permanent)
             tracks = contents.tracks
             if len(tracks) == 1 and (contents.unreadable or not sheets.complete):
-                tracks = _earlier_split(
-                    self.library, tracks[0], contents.audio_hash, self.accounted
-                )
+                tracks = self.ids.earlier_split(tracks[0], contents.audio_hash)
             for track in tracks:
-                track_id = _assign_id(self.library, track, contents.audio_hash, self.accounted)
-                self.accounted.add(track_id)
+                track_id = self.ids.assign(track, contents.audio_hash)
                 entry = LibraryEntry(replace(track, id=track_id), version[2], contents.audio_hash)
                 entries.append((version, entry))
         return entries
@@ -228,81 +220,3 @@ class Intake:
         permanent = permanent and self._stamps.get(version) != walk.RETRY
         self._stamps[version] = walk.problem_version(version)[2] if permanent else walk.RETRY
         return self._stamps[version]
-
-
-def mark_gone(library: Library, gone: Collection[int]) -> None:
-    """Mark tracks as missing. Where an identical file remains, the two may exchange IDs.
-
-    So history follows a folder that was twinned and scanned before its original was deleted.
-    Events can't be merged under one ID, since other homes hold them too.
-    """
-    with library.transaction():
-        library.mark_missing(gone)
-        for lost, twin in list(_exchanges(library, gone)):
-            library.exchange_ids(lost, twin)
-
-
-def _assign_id(library: Library, track: Track, audio_hash: int, taken: set[int]) -> int:
-    """Return the ID of a known track with this audio that is not `taken`, or else a new one.
-
-    `taken` holds the tracks whose file was found, so identical files stay apart. A new ID comes
-    from the audio alone, so all homes agree on it and a lost library finds its history again.
-    """
-    if free := _unclaimed(library, track, audio_hash, taken):
-        return max(free, key=lambda known: _common_suffix_length(known, track)).id
-    ids = (_derived_id(audio_hash, track, copy) for copy in itertools.count())
-    return next(
-        new for new in ids if new not in taken and not any(library.columns("id", ids=[new]))
-    )
-
-
-def _earlier_split(library: Library, whole: Track, audio_hash: int, taken: set[int]) -> list[Track]:
-    """Return the tracks that a CUE sheet last made of this audio, at its new path, or `[whole]`."""
-    known = [track for track in library.with_audio(audio_hash) if track.id not in taken]
-    known.sort(key=lambda track: (track.missing, track.path != whole.path, track.stop is None))
-    by_start = {track.start: track for track in reversed(known)}
-    tracks: list[Track] = []
-    start: float | None = 0.0
-    while start is not None and (track := by_start.get(start)):
-        tracks.append(replace(track, path=whole.path, size=whole.size, missing=False))
-        start = track.stop
-    return tracks if start is None and len(tracks) > 1 else [whole]
-
-
-def _exchanges(library: Library, gone: Collection[int]) -> Iterator[tuple[int, int]]:
-    """Pair each lost track with a twin that has less history, or that has none and came later."""
-    if not (twinned := library.with_present_twin(gone)):
-        return
-    with History(library.home) as history:
-        tallies = defaultdict[int, tuple[int, ...]](tuple, history.tallies())
-    taken: set[int] = set()
-    for lost_id, audio_hash in sorted(twinned, key=lambda pair: tallies[pair[0]], reverse=True):
-        lost = library.track(lost_id)
-        is_original = lost_id == _derived_id(audio_hash, lost, 0)
-        if not tallies[lost_id] and not is_original:
-            continue
-        twins = [
-            known for known in _unclaimed(library, lost, audio_hash, taken) if not known.missing
-        ]
-        twin = max(twins, key=lambda known: _common_suffix_length(known, lost), default=None)
-        if twin and (not tallies[twin.id] or tallies[twin.id] < tallies[lost_id]):
-            taken.add(twin.id)
-            yield lost_id, twin.id
-
-
-def _unclaimed(library: Library, track: Track, audio_hash: int, taken: set[int]) -> list[Track]:
-    return [
-        known
-        for known in library.with_audio(audio_hash)
-        if known.id not in taken and (known.start, known.stop) == (track.start, track.stop)
-    ]
-
-
-def _common_suffix_length(one: Track, other: Track) -> int:
-    pairs = zip(reversed(str(one.path)), reversed(str(other.path)), strict=False)
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
-
-
-def _derived_id(audio_hash: int, track: Track, copy: int) -> int:
-    seed = f"{audio_hash} {track.start:.3f} {track.stop or 0:.3f} {copy}"
-    return int.from_bytes(hashlib.blake2b(seed.encode()).digest()[:8]) >> (64 - _ID_BITS)

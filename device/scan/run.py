@@ -20,7 +20,8 @@ from tonewheel.device.library.walk import (
     problem_version,
 )
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.scan.intake import FIRST_BATCH, Intake, mark_gone
+from tonewheel.device.scan.identity import TrackIds, carry_verdicts, mark_gone
+from tonewheel.device.scan.intake import FIRST_BATCH, Intake
 from tonewheel.device.scan.workers import Workers, affordable_workers
 from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.learned import NOT_EMBEDDED
@@ -144,13 +145,15 @@ def _scan(
             # Walking a large collection takes long, so don't wait for its end.
             intake.take(list(islice(Walk(library.folders.roots, home.path), FIRST_BATCH)))
             update_derived(home, provisional=True)
-        intake.accounted, unseen, pending = _find_changes(library, intake.analysed, progress, retry)
+        unchanged, unseen, pending = _find_changes(library, intake.analysed, progress, retry)
+        intake.ids = TrackIds(library, unchanged)
         published = library.count() if wheel_file(home).exists() else 0
         for _ in intake.take_in_batches(pending, progress):
             if early and library.count() > 2 * published:
                 update_derived(home, provisional=True)
                 published = library.count()
-    mark_gone(library, unseen - intake.accounted)
+    mark_gone(library, unseen - intake.ids.taken)
+    carry_verdicts(library)
     regroup(library)
     for root, folder in list(library.folders.roots.items()):
         if not folder.is_dir() and not library.folders.has_tracks(root, missing_too=True):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.refresh.helpers import assert_consistent, counts, listen, sync, tracks
 from tests.support.audio import write_song
 from tonewheel.device.delivery.copies import PathAllocator
+from tonewheel.device.history.log import History
 from tonewheel.device.scan.run import scan
 
 ODD_NAMES = [
@@ -99,3 +100,18 @@ def test_a_cue_album_is_cut_sample_for_sample(home, card):
     }
     listen(card, [copies[1].id], "ban")
     assert counts(sync(home, card)) == (0, 1, 2)
+
+
+def test_a_ban_on_a_players_whole_file_keeps_its_parts_away(home, card):
+    album = write_song(home.music / "Live.flac", seconds=6)
+    scan(home, jobs=1)
+    sync(home, card)
+    (whole,) = tracks(card)
+    listen(card, [whole], "ban")
+    album.with_suffix(".cue").write_text("TRACK 1\nINDEX 01 0:0:0\nTRACK 2\nINDEX 01 0:3:0")
+    scan(home, jobs=1)
+    sync(home, card)
+    assert len(tracks(home)) == 2
+    assert not tracks(home).keys() & tracks(card).keys()
+    with History(card) as history:
+        assert history.banned() == {whole, *tracks(home)}

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -7,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.audio import song, write_audio
+from tests.support.commands import records
 from tonewheel.device.errors import TonewheelError
+from tonewheel.device.history.log import History
+from tonewheel.device.home import Home
 from tonewheel.device.library import cue
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
@@ -176,3 +180,84 @@ def test_a_sheet_is_reported_beside_more_bad_files_than_a_batch_holds(home, albu
     for number in range(5):
         album.with_name(f"z{number}.mp3").touch()
     assert len(scan(home, album.parent).failures) == 6
+
+
+def record(home, path, **kinds):
+    """Log an event for each track of the file that is named by its title."""
+    with Library(home) as library, History(home, write=True) as history:
+        tracks = {track.tags.title.split()[0]: track.id for track in library.at(path)}
+        return [history.record(tracks[title], kind) for title, kind in kinds.items()]
+
+
+def verdicts(home, path):
+    with Library(home) as library, History(home) as history:
+        kinds = dict.fromkeys(history.liked(), "like") | dict.fromkeys(history.banned(), "ban")
+        return [kinds.get(track.id, "") for track in library.at(path)]
+
+
+def divide(home, album, sheet=SHEET):
+    """Scan the album with this sheet beside it, or with none."""
+    path = album.with_suffix(".cue")
+    path.write_text(sheet) if sheet else path.unlink(missing_ok=True)
+    scan(home, album.parent, jobs=1, derive=False)
+
+
+@pytest.mark.parametrize("verdict", ["like", "ban"])
+def test_a_verdict_on_a_file_holds_for_its_parts_and_its_plays_stay(home, album, verdict):
+    divide(home, album, None)
+    record(home, album, Whole="finished")
+    (given,) = record(home, album, Whole=verdict)
+    divide(home, album)
+    assert verdicts(home, album) == [verdict] * 3
+    logged = records("--home", home.path, "history")
+    assert [event["title"] for event in logged if event["kind"] == "finished"] == ["Whole"]
+    divide(home, album)
+    assert records("--home", home.path, "history") == logged
+    with History(home, write=True) as history:
+        history.undo(given)  # as on a player that still has the whole file
+    divide(home, album)
+    assert verdicts(home, album) == [""] * 3
+
+
+def test_a_ban_on_one_part_holds_for_the_whole_and_spreads_no_further(home, album):
+    divide(home, album)
+    record(home, album, One="ban", Two="like")
+    divide(home, album, None)
+    assert verdicts(home, album) == ["ban"]
+    divide(home, album)
+    assert verdicts(home, album) == ["ban", "like", ""]
+    record(home, album, One="unban")
+    divide(home, album, None)
+    assert verdicts(home, album) == ["like"]
+
+
+def test_a_lifted_ban_stays_lifted_when_the_sheet_is_corrected(home, album):
+    divide(home, album, None)
+    record(home, album, Whole="ban")
+    divide(home, album)
+    record(home, album, Two="unban")
+    divide(home, album, SHEET.replace("03:15", "03:00").replace("06:00", "06:20"))
+    assert verdicts(home, album) == ["ban", "", "ban"]
+    divide(home, album, None)
+    assert verdicts(home, album) == ["ban"]
+
+
+def test_a_ban_stays_with_a_divided_file_and_not_with_its_whole_twin(home, album):
+    twin = shutil.copy(album, album.with_name("twin.flac"))
+    divide(home, album, None)
+    record(home, album, Whole="ban")
+    divide(home, album)
+    assert (verdicts(home, album), verdicts(home, twin)) == (["ban"] * 3, [""])
+
+
+def test_a_ban_that_arrives_late_outweighs_a_like_of_another_part(home, album, tmp_path):
+    divide(home, album)
+    with Library(home) as library, History(Home(tmp_path / "player"), write=True) as player:
+        ban = player.record(library.at(album)[0].id, "ban")._replace(rank=1)
+    record(home, album, Two="like")
+    divide(home, album, None)
+    assert verdicts(home, album) == ["like"]
+    with History(home, write=True) as history:
+        history.merge([ban])
+    divide(home, album, None)
+    assert verdicts(home, album) == ["ban"]
