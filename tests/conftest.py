@@ -1,10 +1,43 @@
-import pytest
-from hypothesis import settings
+import compileall
+import os
+import signal
+import sys
 
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
+
+import tonewheel.device
+import tonewheel.native
+import tonewheel.sync
 from tonewheel.device.home import Home
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of whichever of our modules are loaded, so its examples
+# would depend on the tests that ran before. It has no setting for that.
+providers.is_local_module_file = lambda path: False
+
+
+def pytest_configure(config):
+    # A shell's `&` ignores SIGINT, and the programs that the tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(config, "workerinput"):
+        # The player scans at the lowest priority, where busier workers would starve it.
+        os.nice(19)
+    else:
+        for package in (tonewheel.native, tonewheel.device, tonewheel.sync):
+            compileall.compile_dir(package.__path__[0], quiet=1)
+    # So no command compiles anything, and none leaves half a .pyc file when its disk is full.
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    sys.dont_write_bytecode = False
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from tests.collections.users import scanned, starting_with
+from tests.collections.users import scanned
 from tests.playback.players import script
 from tests.support.audio import set_tags, write_song
-from tests.support.commands import records, run
+from tests.support.commands import records, run, starting_with
 from tonewheel.device.scan.run import scan
 
 

@@ -3,42 +3,48 @@
 import os
 import struct
 import subprocess
-import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 
 import numpy as np
 import psutil
 import pytest
 import soundfile
 
-from tests.collections.users import scanned, starting_with, unprivileged
-from tests.playback.players import of_kind, played, script
+from tests.collections.users import scanned, unprivileged
+from tests.playback.players import Running, of_kind, played, script
+from tests.scan import hanging
 from tests.support import needs
 from tests.support.audio import song, write_audio, write_song
-from tests.support.commands import TONEWHEEL, records, run
+from tests.support.commands import SILENTLY, TONEWHEEL, records, run, starting_with
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.library.catalogue import Library
 
 HOURS = 3 * 3600
-FAULTY_DECODER = """
-import ctypes, os, sys, time
-from tonewheel.device.scan.workers import Workers
+FAULTY_DECODER = f"""
+import ctypes, os, pathlib, psutil, runpy, signal, sys
+folder = pathlib.Path(__file__).parent
+
+def hang():
+    (folder / (str(os.getpid()) + ".pid")).touch()
+    signal.pause()
+
+def is_hanging():
+    return any(psutil.pid_exists(int(file.stem)) for file in folder.glob("*.pid"))
 
 def on(event, arguments):
     if event == "open" and "crash." in str(arguments[0]):
         os.write(2, b"decoder noise")
         ctypes.string_at(0)
     if event == "open" and "hang." in str(arguments[0]):
-        time.sleep(600)
+        hang()
     if event == "open" and "stall." in str(arguments[0]) and not os.path.exists(__file__ + "x"):
         os.mkdir(__file__ + "x")
-        time.sleep(600)
+        hang()
 
 sys.addaudithook(on)
-Workers.__init__.__defaults__ = (8,)
+runpy.run_path({hanging.__file__!r})["hurry"](setattr, is_hanging)
 """
 
 
@@ -75,7 +81,7 @@ def test_cut_off_and_wrongly_named_files_play_without_decoder_noise(home, music)
         path.write_bytes(data[: len(data) * 2 // 3])
     assert run("scan", music).stderr == ""
     lines = "".join(f"goto #{line['id']}\nwait 5\n" for line in records("wheel"))
-    assert run("play", "--output", "null", "--input", "stdin", stdin=lines).stderr == ""
+    assert run("play", *SILENTLY, stdin=lines).stderr == ""
     finished = {line["path"] for line in records("history") if line["outcome"] == "finished"}
     assert finished == set(map(str, music.glob("*/*")))
 
@@ -83,10 +89,10 @@ def test_cut_off_and_wrongly_named_files_play_without_decoder_noise(home, music)
 def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(home, music, tmp_path):
     for name in ("crash.mp3", "hang.mp3", "one stall.mp3"):
         write_song(music / name, seconds=1)
-    done = run("scan", music, "--jobs", 2, env=starting_with(FAULTY_DECODER, tmp_path))
+    done = run("scan", music, "--jobs", 1, env=starting_with(FAULTY_DECODER, tmp_path))
     assert done.stderr.splitlines() == [
         f"{music}/crash.mp3: the decoder died: Segmentation fault",
-        f"{music}/hang.mp3: the decoder gave no answer in 8 seconds",
+        f"{music}/hang.mp3: the decoder gave no answer in 60 seconds",
     ]
     assert scanned() == (5, 0, 0, 2)
 
@@ -103,14 +109,9 @@ def test_play_tells_of_the_files_that_its_scan_passed_over(home, music):
     (music / "bad.mp3").touch()
     (notice,) = of_kind(script("quit", music), "notice")
     assert notice["message"] == f"{music}/bad.mp3: the file is empty"
-    command = [*TONEWHEEL, "play", music, "--output", "null"]
-    with subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, text=True) as player:
-        watchdog = threading.Timer(120, player.kill)
-        watchdog.start()
-        told = any("Files with problems: 1." in line for line in player.stderr)
-        watchdog.cancel()
-        player.terminate()
-    assert told
+    with closing(Running(music, input="keys")) as player:
+        notices = iter(lambda: player.expect("notice")["message"], None)
+        assert any("Files with problems: 1." in notice for notice in notices)
 
 
 def test_silence_and_odd_rates_do_not_hide_what_a_track_sounds_like(home, tmp_path):

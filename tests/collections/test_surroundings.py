@@ -2,21 +2,27 @@
 
 import os
 import shutil
-import subprocess
 
 import pytest
 
-from tests.collections.users import in_shell, scanned, starting_with, unprivileged
+from tests.collections.users import in_shell, scanned, unprivileged
 from tests.scan.test_change import snapshot
-from tests.support import needs
-from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tests.support.commands import (
+    SILENTLY,
+    TONEWHEEL,
+    TONEWHEEL_SYNC,
+    records,
+    run,
+    starting_with,
+    with_own_mounts,
+)
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.storage.files import PARTIAL_PREFIX
 
-PLAY = ("play", "--output", "null", "--input", "stdin")
+PLAY = ("play", *SILENTLY)
 
 
 @pytest.fixture(scope="module")
@@ -104,11 +110,9 @@ def test_a_misspelt_setting_is_named_with_the_nearest(home):
 
 
 def test_a_home_on_a_full_disk_still_plays(home, tmp_path):
-    if not shutil.which("unshare") or subprocess.call(["unshare", "-rm", "true"]):
-        needs.lacking("needs unshare, to mount a small disk")
     (disk := tmp_path / "disk").mkdir()
-    fill = f"mount -t tmpfs -o size=1m x {disk} && cp -r {home.path}/* {disk} && cd {disk}"
-    program = ["unshare", "-rm", *in_shell(f'{fill}; cat /dev/zero >fill 2>&-; exec "$@"')]
+    fill = f"mount -t tmpfs -o size=1m x {disk}; cp -r {home.path}/* {disk}; cd {disk}"
+    program = [*with_own_mounts(f"{fill}; ! cat /dev/zero >fill 2>&-"), *TONEWHEEL]
     done = run("--home", disk, *PLAY, stdin="like\nwait 5", program=program)
     assert "Artist" in done.stdout
     assert "Playing on without saving" in done.stderr

@@ -24,10 +24,3 @@ def unprivileged():
 def in_shell(line):
     """The program, as the "$@" of a shell's `line`."""
     return ["sh", "-c", line, "sh", *TONEWHEEL]
-
-
-def starting_with(code, folder):
-    """An environment in which every Python process, scan workers too, first runs `code`."""
-    (folder / "sitecustomize.py").write_text(code)
-    paths = filter(None, (str(folder), os.environ.get("PYTHONPATH")))
-    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}

@@ -16,6 +16,7 @@ import gpiozero
 import pytest
 from gpiozero.pins.mock import MockFactory
 
+from tests.support.waiting import PATIENCE, eventually
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.playback.commands import Like, Next, Pause, Turn, Volume
 from tonewheel.device.playback.inputs.bindings import KnobSettings
@@ -111,14 +112,17 @@ class FakeDevice(evdev.eventio.EventIO):
 class Machine:
     def __init__(self, folder, stack):
         self.folder, self.stack, self.plugged, self.sent = folder, stack, {}, queue.SimpleQueue()
+        self.unplugged_at = 0
 
     def plug(self, number, abilities):
         path = self.folder / f"event{number}"
         self.plugged[str(path)] = FakeDevice(path, abilities)
-        path.touch()
+        # A file's clock ticks coarsely, and only its time tells a device from an earlier one.
+        eventually(lambda: path.touch() or path.stat().st_ctime_ns > self.unplugged_at)
         return self.plugged[str(path)]
 
     def unplug(self, device):
+        self.unplugged_at = os.stat(device.path).st_ctime_ns
         os.unlink(device.path)
         device.plugged = False
         os.close(device.kernel)
@@ -130,12 +134,14 @@ class Machine:
         self.stack.enter_context(devices.listening(report, self.sent.put))
 
     def take(self, count):
-        return [self.sent.get(timeout=20) for _ in range(count)]
+        return [self.sent.get(timeout=PATIENCE) for _ in range(count)]
 
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(input_devices, "_DISCOVERY_SECONDS", 0.02)
+    for name in ("LONG_SECONDS", "HOLD_SECONDS"):  # so that a slow test makes no press a long one
+        monkeypatch.setattr(f"{Gestures.__module__}.{name}", PATIENCE)
     with ExitStack() as stack:
         machine = Machine(tmp_path, stack)
         yield machine

@@ -2,12 +2,12 @@
 
 import json
 import subprocess
-import time
 
 import pytest
 
 from tests.support.audio import write_song
-from tests.support.commands import TONEWHEEL, records, run
+from tests.support.commands import SILENTLY, TONEWHEEL, records, run
+from tests.support.waiting import PATIENCE, eventually
 from tonewheel.device.controls.remote import events, is_playing, send_command
 from tonewheel.device.playback import events as e
 from tonewheel.device.playback.commands import BadCommand
@@ -19,11 +19,10 @@ def player(home, tmp_path):
     for seed in range(3):
         write_song(tmp_path / "music" / f"{seed}.flac", style=seed, seed=seed, seconds=8)
     scan(home, tmp_path / "music", jobs=1)
-    command = [*TONEWHEEL, "play", "--output", "null", "--input", "stdin"]
+    command = [*TONEWHEEL, "play", *SILENTLY]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
-        while not is_playing(home):
-            assert process.poll() is None
-            time.sleep(0.05)
+        eventually(lambda: is_playing(home) or process.poll() is not None)
+        assert process.poll() is None
         yield process
         process.kill()
 
@@ -41,7 +40,7 @@ def test_commands_are_followed_refused_and_seen_by_a_display(home, player, tmp_p
         send_command(home, "goto x\nshutdown")
 
     run("control", "quit")
-    assert player.wait(20) == 0
+    assert player.wait(PATIENCE) == 0
     seen = list(display)
     assert [row["volume"] for row in seen if row["event"] == "controls"][-1] == 35
     assert seen[-1] == {"event": "ended"}

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.commands import run
+from tests.support.waiting import PATIENCE
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import Goto, Next, Status, Turn
 from tonewheel.device.playback.events import Ended, Notice
@@ -21,7 +22,7 @@ class Player:
 
     def connect(self):
         client = self.stack.enter_context(socket.socket(socket.AF_UNIX))
-        client.settimeout(20)
+        client.settimeout(PATIENCE)
         client.connect(str(socket_path(self.home)))
         return client, self.stack.enter_context(client.makefile("rb"))
 
@@ -32,7 +33,7 @@ class Player:
         return client, lines
 
     def take(self, count):
-        return [self.commands.get(timeout=20) for _ in range(count)]
+        return [self.commands.get(timeout=PATIENCE) for _ in range(count)]
 
 
 @pytest.fixture

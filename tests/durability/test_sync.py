@@ -18,7 +18,7 @@ from PIL import Image
 
 from tests.durability.disk import traced
 from tests.support.audio import set_tags, write_song
-from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, records, run
+from tests.support.commands import SILENTLY, TONEWHEEL, TONEWHEEL_SYNC, records, run
 from tonewheel.device.home import Home
 from tonewheel.device.wheel.model import load_wheel
 
@@ -57,7 +57,7 @@ def sync_twice(home, card, sync):
     run("--home", home, "pin", music / "pinned.m3u", program=TONEWHEEL_SYNC)
     report, first = sync("--tracks", 4)
     assert report["added"] == 4
-    run("--home", card, "play", "--output", "null", "--input", "stdin", stdin="wait 1\n")
+    run("--home", card, "play", *SILENTLY, stdin="wait 1\n")
     write_playlist(music, 1, 2)
     set_tags(song(music, 1, 1), genre="Polka")
     report, second = sync()

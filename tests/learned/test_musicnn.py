@@ -21,7 +21,7 @@ import soxr
 from click.testing import CliRunner
 
 from tests.support.audio import song, write_audio, write_song
-from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, records, run
+from tests.support.commands import SILENTLY, TONEWHEEL, TONEWHEEL_SYNC, records, run
 from tests.support.models import musicnn_archive, plain_convolution
 from tests.support.needs import shared
 from tests.support.wheels import degrees_moved
@@ -144,9 +144,7 @@ def test_a_scan_uses_it_with_no_extra_and_playing_does_not_load_it(scanned):
     imports = run("scan", "--jobs", 1, program=program).stderr
     assert "onnx" not in imports and "tonewheel.sync" not in imports
     assert state(scanned) == ("learned", 24, 0)
-    assert (
-        "musicnn" not in run("play", "--output", "null", "--input", "stdin", program=program).stderr
-    )
+    assert "musicnn" not in run("play", *SILENTLY, program=program).stderr
 
     def style(entry):
         return entry["path"].rpartition("/")[2][0]

@@ -9,6 +9,7 @@ import threading
 from contextlib import suppress
 
 from tests.support.commands import TONEWHEEL, records
+from tests.support.waiting import PATIENCE
 from tonewheel.device.history.log import History
 
 ALBUMS, TRACKS_AN_ALBUM, LENGTH = 4, 6, 20
@@ -41,6 +42,9 @@ class Running:
     def __init__(self, *arguments, output="null", input="stdin", **options):
         command = [*TONEWHEEL, "--json", "play", *arguments, "--output", output, "--input", input]
         pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        # Linux shares the processor between sessions first, so a scan at the lowest priority
+        # then gives way only to its own player.
+        options |= {"start_new_session": True}
         self.process = subprocess.Popen(command, text=True, **pipes, **options)
         self.events = []
         self._unseen = queue.SimpleQueue()
@@ -53,14 +57,14 @@ class Running:
 
     def expect(self, kind, /, **fields):
         """The next event of this kind with these fields."""
-        while event := self._unseen.get(timeout=60):
+        while event := self._unseen.get(timeout=PATIENCE):
             if event["event"] == kind and fields.items() <= event.items():
                 return event
         raise AssertionError(f"The player ended with no {kind} {fields}: {self.events[-5:]}")
 
     def finish(self):
         self.process.stdin.close()
-        assert self.process.wait(60) == 0
+        assert self.process.wait(PATIENCE) == 0
         self._reader.join()
         return self.events
 
@@ -83,7 +87,7 @@ class MpdConnection:
     """A bare connection to a server of MPD's protocol on loopback."""
 
     def __init__(self, port):
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
         self.file = self.socket.makefile("rb")
         self.greeting = self.file.readline()
 

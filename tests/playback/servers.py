@@ -4,23 +4,16 @@ import atexit
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
-import time
-from contextlib import closing, suppress
+from contextlib import contextmanager, suppress
 
 import mpd
 import numpy as np
 
 from tests.support.needs import program
-
-
-def eventually(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result
+from tests.support.waiting import eventually
 
 
 class Server:
@@ -45,8 +38,13 @@ class Mpd(Server):
     environment = None
 
     def __init__(self, folder, music):
-        with closing(socket.create_server(("127.0.0.1", 0))) as free:
-            self.port = free.getsockname()[1]
+        # Bound but not listening: MPD may use the port, and the system gives it to nobody else.
+        self._reserved = socket.socket()
+        self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reserved.bind(("127.0.0.1", 0))
+        self.port = self._reserved.getsockname()[1]
+        if sys.platform != "linux":  # others let only one socket have it
+            self._reserved.close()
         self.address = f"mpd://127.0.0.1:{self.port}"
         settings = folder / "mpd.conf"
         settings.write_text(
@@ -56,6 +54,10 @@ class Mpd(Server):
             'audio_output {\ntype "null"\nname "clock"\nmixer_type "software"\n}\n'
         )
         self.command = [program("mpd"), "--no-daemon", settings]
+
+    def __exit__(self, *exception):
+        super().__exit__(*exception)
+        self._reserved.close()
 
     def ask(self, command, *arguments):
         """As another client."""
@@ -97,6 +99,16 @@ class PulseAudio(Server):
             f"--load=module-null-sink sink_name=clock rate={rate} norewinds=1",
             f"--load=module-native-protocol-unix socket={self.socket} auth-anonymous=1",
         ]
+
+    @contextmanager
+    def recording(self, rate):
+        """Yields a function that returns the next quarter of a second of the left channel."""
+        command = [program("parec"), "-d", "clock.monitor", f"--rate={rate}", "--latency-msec=50"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=self.environment) as parec:
+            try:
+                yield lambda: np.frombuffer(parec.stdout.read(rate), np.int16)[::2]
+            finally:
+                parec.terminate()
 
     def is_ready(self):
         with suppress(OSError), socket.socket(socket.AF_UNIX) as probe:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.playback.players import LENGTH, TRACKS, log, of_kind, played, script
 from tests.support.audio import write_song
-from tests.support.commands import records, run
+from tests.support.commands import SILENTLY, records, run
 from tonewheel.device.history.log import History
 from tonewheel.device.wheel.model import load_wheel
 
@@ -157,7 +157,7 @@ def test_the_knob_steps_through_likes_new_music_and_pinned_playlists(card):
 
 
 def test_a_mix_plays_for_its_minutes(card):
-    mix = ("shuffle", "--minutes", 1.1, "--smooth", "--output", "null", "--input", "stdin")
+    mix = ("shuffle", "--minutes", 1.1, "--smooth", *SILENTLY)
     events = records(*mix, stdin=f"wait {3 * LENGTH + 1}")
     assert [event["mode"] for event in of_kind(events, "controls")] == ["list", "wheel"]
     assert [kind for kind, _ in log(card)] == ["finished"] * 3 + ["stopped"]

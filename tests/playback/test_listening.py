@@ -5,9 +5,9 @@ import pytest
 import soundfile
 
 from tests.playback.players import LENGTH, TRACKS, TRACKS_AN_ALBUM, log, of_kind, played, script
-from tests.support.commands import records, run
+from tests.support.commands import SILENTLY, records, run
 from tests.support.needs import program
-from tonewheel.device.controls.remote import send_command
+from tonewheel.device.controls.remote import tell
 from tonewheel.device.history.log import History
 from tonewheel.device.library.catalogue import Tags, Track
 from tonewheel.device.playback.commands import parse_command
@@ -177,7 +177,7 @@ def test_play_resumes_at_the_same_second_but_never_loud(card):
 
 def test_bare_commands_and_bad_lines(card):
     lines = "\ufeffvolume\r\n\n# a remark\nseek\nzoom\nshuffle\nsleep\nlouder\ngoto nowhere\nstatus"
-    done = run("play", "--output", "null", "--input", "stdin", stdin=lines)
+    done = run("play", *SILENTLY, stdin=lines)
     assert done.stdout.splitlines()[-1] == "Playing shuffled, volume 70%, zoom 1, sleep in 30 min"
     assert done.stdout.splitlines()[-3].startswith("0:10/0:20")
     assert "Line 8: Unknown command 'louder'" in done.stderr
@@ -185,11 +185,10 @@ def test_bare_commands_and_bad_lines(card):
 
 
 def test_only_where_the_knob_comes_to_rest_is_heard(card, start):
-    card.settings_file.write_text("[play]\nsettle_ms = 1000")
+    card.settings_file.write_text("[play]\nsettle_ms = 2000")
     player = start()
     first = player.expect("playing")
-    for _ in range(3):
-        send_command(card, "turn 2")
+    tell(card, "\n".join(["turn 2"] * 3))  # in one write, so that no pause falls between them
     player.expect("playing", position=first["position"] + 6)
     player.send("wait 1")
     assert played(player.finish(), "position") == [first["position"], first["position"] + 6]

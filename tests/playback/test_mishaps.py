@@ -1,24 +1,19 @@
 """The player among other programs, bad files, signals and power cuts."""
 
-import os
 import random
 import re
 import shutil
 import signal
-import subprocess
 
 import pytest
 
 from tests.playback.crashes import durability_faults, kill_during_play
 from tests.playback.players import LENGTH, TRACKS, log, of_kind, played, script
 from tests.support.audio import write_song
-from tests.support.commands import TONEWHEEL, run
-from tests.support.needs import lacking
+from tests.support.commands import SILENTLY, TONEWHEEL, run, with_read_only
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.playback.state import load_resume
 from tonewheel.device.wheel.model import load_wheel
-
-SILENTLY = ("play", "--output", "null", "--input", "stdin")
 
 
 def path_at(home, position):
@@ -39,12 +34,12 @@ def test_unplayable_tracks_are_passed_over(card):
 
 def test_with_the_music_gone_the_player_gives_up_after_one_lap(card):
     shutil.rmtree(card.music)
-    assert "None of the tracks will play" in run(*SILENTLY, stdin="wait 5", status=1).stderr
+    assert "None of the tracks will play" in run("play", *SILENTLY, stdin="wait 5", status=1).stderr
 
 
 def test_with_nothing_to_play_it_says_what_to_do(home, tmp_path):
-    assert "tonewheel scan" in run(*SILENTLY, status=1).stderr
-    assert "not a folder" in run(*SILENTLY, tmp_path / "absent", status=1).stderr
+    assert "tonewheel scan" in run("play", *SILENTLY, status=1).stderr
+    assert "not a folder" in run("play", *SILENTLY, tmp_path / "absent", status=1).stderr
     assert "mpd://HOST:PORT" in run("play", "--output", "radio", status=2).stderr
 
 
@@ -59,7 +54,7 @@ def test_one_player_a_home_and_a_scan_beside_it_is_picked_up(card, start):
     player = start()
     player.send("turn 3; wait 2; status")
     before = player.expect("pointing")
-    assert "Another player is running" in run(*SILENTLY, status=1).stderr
+    assert "Another player is running" in run("play", *SILENTLY, status=1).stderr
     write_song(card.music / "new.flac", seed=99, title="Newcomer")
     run("scan", card.music, "--jobs", 1)
     player.send("status; goto Newcomer")
@@ -71,10 +66,10 @@ def test_one_player_a_home_and_a_scan_beside_it_is_picked_up(card, start):
 def test_a_folder_plays_while_it_is_scanned_and_ends_cleanly_on_a_signal(home, scanned, start):
     for number in (signal.SIGTERM, signal.SIGINT):
         player = start(scanned / "music", input="keys")
-        playing = player.expect("playing")
+        player.expect("playing")
         player.process.send_signal(number)
         assert player.finish()[-1] == {"event": "ended"}
-        assert load_resume(home).track == playing["track"]
+        assert load_resume(home).track == played(player.events)[-1]
     assert "skipped" not in dict(log(home))
 
 
@@ -87,10 +82,7 @@ def test_shutdown_saves_and_then_runs_the_command_that_is_set(card, tmp_path):
 
 
 def test_a_read_only_card_plays(card):
-    if not shutil.which("unshare") or subprocess.call(["unshare", "-rm", "true"]):
-        lacking("needs unshare, to mount a folder read-only")
-    mounted = 'mount --bind -o ro "$TONEWHEEL_HOME" "$TONEWHEEL_HOME" && exec "$@"'
-    program = ["unshare", "-rm", "sh", "-c", mounted, "sh", *TONEWHEEL]
+    program = [*with_read_only(card.path), *TONEWHEEL]
     events = script(f"like; wait {LENGTH + 1}", program=program)
     assert len(played(events)) == 2
     assert re.search("read-only", of_kind(events, "notice")[0]["message"])
@@ -99,7 +91,7 @@ def test_a_read_only_card_plays(card):
 
 @pytest.mark.parametrize("name", ["resume.json", "history.db"])
 def test_a_damaged_file_does_not_stop_the_music(card, name):
-    (card.kept / name).write_bytes(damage := os.urandom(5000))
+    (card.kept / name).write_bytes(damage := random.Random(0).randbytes(5000))
     assert len(played(script(f"wait {LENGTH + 1}"))) == 2
     if name == "history.db":
         assert (card.kept / "history.db.damaged").read_bytes() == damage
@@ -121,5 +113,5 @@ def test_writes_reach_the_disk_in_a_safe_order(card, tmp_path):
 
 @pytest.mark.parametrize(("name", "input"), [("wheel.arrays", "keys"), ("analysis.db", "stdin")])
 def test_damaged_derived_files_are_rebuilt_on_the_way(card, start, name, input):
-    (card.derived / name).write_bytes(os.urandom(5000))
+    (card.derived / name).write_bytes(random.Random(0).randbytes(5000))
     start(input=input).expect("playing")

@@ -3,9 +3,11 @@
 import pytest
 
 from tests.playback.players import LENGTH, log, of_kind, played, script
-from tests.playback.servers import Mpd, eventually
+from tests.playback.servers import Mpd
 from tests.support.audio import write_song
 from tests.support.commands import run
+from tests.support.derived import update_wheel
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -103,7 +105,7 @@ def test_what_is_up_next_plays_next_even_after_a_new_wheel(card, server, start):
     for before in ("queue Song dz", "shuffle all"):
         player.send(f"{before}; seek {LENGTH - 12}; wait 0.5; search")
         player.expect("found")
-        run("wheel", "--rebuild")
+        update_wheel(card, rebuild=True)
         player.expect("layout")
         promised = player.expect("upcoming")["tracks"][0]["track"]
         eventually(lambda: "nextsong" in server.ask("status"))

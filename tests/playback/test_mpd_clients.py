@@ -15,10 +15,11 @@ from mutagen.flac import FLAC, Picture
 
 from tests.covers.pictures import picture
 from tests.playback.players import LENGTH, TRACKS, MpdConnection, Running, log, mpd_port
-from tests.playback.servers import Mpd, eventually
+from tests.playback.servers import Mpd
 from tests.support.audio import write_song
-from tests.support.commands import TONEWHEEL, run
+from tests.support.commands import SILENTLY, TONEWHEEL, run, starting_with
 from tests.support.needs import program
+from tests.support.waiting import PATIENCE, eventually
 from tonewheel.device.history.log import History
 from tonewheel.device.playback.commands import Inbox
 from tonewheel.device.playback.events import Notice
@@ -41,7 +42,7 @@ class Served:
 
     def client(self):
         client = mpd.MPDClient()
-        client.timeout = client.idletimeout = 30
+        client.timeout = client.idletimeout = PATIENCE
         client.connect("127.0.0.1", self.port)
         self.stack.callback(client.disconnect)
         return client
@@ -167,8 +168,7 @@ def test_any_request_gets_an_answer_that_is_no_bug(served):
         assert last == "OK" or (last.startswith("ACK [") and "[52@" not in last), (request, last)
 
 
-def test_mpc_steers_the_player(card, serve):
-    served = serve()
+def test_mpc_steers_the_player(card, served):
     mpc = served.mpc
     assert mpc("status")[1].startswith("[playing] #1/")
     assert "volume: 40%" in mpc("volume", "40")[-1]
@@ -371,9 +371,8 @@ def test_covers_come_in_pieces_without_any_extra(card, serve, tmp_path):
     tagged.save()
     (card.music / "album 1" / "Folder.JPG").write_bytes(beside)
     (card.music / "album 0" / "cover.jpg").symlink_to(card.kept / "library.db")
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules.update(PIL=None, mpd=None)")
-    path = os.pathsep.join([str(tmp_path), *filter(None, sys.path)])
-    client = serve(env=os.environ | {"PYTHONPATH": path}).client()
+    base_install = starting_with("import sys; sys.modules.update(PIL=None, mpd=None)", tmp_path)
+    client = serve(env=base_install).client()
     client.binarylimit(100)
     assert client.readpicture(SONG)["binary"] == client.albumart(SONG)["binary"] == front.data
     assert client.albumart(ALBUM[3])["binary"] == beside
@@ -442,7 +441,7 @@ def test_a_password_guards_everything_but_the_greeting(card, serve):
 
 def test_addresses_that_cannot_be_served_are_explained(card):
     def refusal(*options, status=1):
-        return run("play", "--output", "null", "--input", "stdin", *options, status=status).stderr
+        return run("play", *SILENTLY, *options, status=status).stderr
 
     assert "mpd_password" in refusal("--mpd-port", 0, "--mpd-host", "0.0.0.0")
     assert "no IP address" in refusal("--mpd-port", 0, "--mpd-host", "kitchen")
@@ -455,7 +454,7 @@ def test_addresses_that_cannot_be_served_are_explained(card):
 def test_nothing_of_it_is_imported_without_the_option(card):
     def imports(*options):
         python = [sys.executable, "-Ximporttime", *TONEWHEEL[1:]]
-        return run("play", "--output", "null", "--input", "stdin", *options, program=python).stderr
+        return run("play", *SILENTLY, *options, program=python).stderr
 
     with_it, without = imports("--mpd-port", 0), imports()
     for module in ("inputs.mpd", "library.query", "library.artwork"):

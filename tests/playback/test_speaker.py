@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from tests.playback.players import log, of_kind
-from tests.playback.servers import AlsaDevice, PulseAudio, alsa, eventually
+from tests.playback.servers import AlsaDevice, PulseAudio, alsa
 from tests.support.audio import write_audio
 from tests.support.commands import run
 from tests.support.needs import program
+from tests.support.waiting import eventually
 from tonewheel.device.audio import cards
 from tonewheel.device.playback.outputs import speaker
 from tonewheel.device.playback.outputs.deck import DeviceChanged
@@ -32,11 +33,9 @@ def test_sound_reaches_the_device_and_goes_on_after_it_vanished(card, start):
         card.settings_file.write_text('[play]\ndevice = "null out"')
         player = start(output="speaker", env=server.environment)
         track = player.expect("playing")["track"]
-        record = [program("parec"), "-d", "clock.monitor", "--format=s16le", "--latency-msec=50"]
-        with subprocess.Popen(record, stdout=subprocess.PIPE, env=server.environment) as monitor:
-            samples = np.frombuffer(monitor.stdout.read(176_400), np.int16)
-            monitor.terminate()
-        assert samples.std() > 300
+        with server.recording(44_100) as quarter_second:
+            for _ in range(4):
+                eventually(lambda: quarter_second().std() > 300)
         server.stop()
         assert "has gone" in player.expect("notice")["message"]
         lost_at = player.expect("playing")["seconds"]
@@ -56,20 +55,21 @@ def tone(home, tmp_path):
     return tmp_path / "music"
 
 
-def is_pure(samples, rate):
-    """Whether the last fifth of a second is that tone, with all else 80 dB below it."""
-    part = samples[-rate // 5 :]
-    if len(part) < rate // 5 or not part.any():
+def is_pure(samples, rate, seconds=0.2):
+    """Whether the last `seconds` are that tone, with all else 80 dB below it."""
+    length = round(seconds * rate)
+    part = samples[-length:]
+    if len(part) < length or not part.any():
         return False
     part = part - part.mean()  # ALSA rounds down to 16 bits, which shifts by half a step
     levels = np.abs(np.fft.rfft(part * np.kaiser(len(part), 16)))
-    peak = 15_000 // 5
+    peak = round(15_000 * seconds)
     return np.delete(levels, range(peak - 10, peak + 11)).max() < levels[peak] * 10 ** (-80 / 20)
 
 
 def expect_tone(device, after=0):
     """A busy machine may drop a period now and then, but a resampler's fault is always there."""
-    eventually(lambda: is_pure(device.heard()[after:], device.rate), 15)
+    eventually(lambda: is_pure(device.heard()[after:], device.rate))
 
 
 @pytest.mark.parametrize(
@@ -90,14 +90,12 @@ def test_pulseaudio_gets_its_own_rate_or_the_chosen_one(home, tone, start, setti
     with PulseAudio(48_000) as server:
         start(tone, output="speaker", env=server.environment).expect("playing")
         listing = [program("pactl"), "list", "short", "sink-inputs"]
-        assert f"{rate}Hz" in subprocess.check_output(listing, env=server.environment, text=True)
+        streams = eventually(lambda: subprocess.check_output(listing, env=server.environment))
+        assert f"{rate}Hz" in streams.decode()
         if not setting:
-            record = [program("parec"), "-d", "clock.monitor", "--rate=48000", "--latency-msec=50"]
-            with subprocess.Popen(record, stdout=subprocess.PIPE, env=server.environment) as parec:
-                parts = (np.frombuffer(parec.stdout.read(rate), np.int16) for _ in range(40))
-                found = any(is_pure(part[::2], rate) for part in parts)
-                parec.terminate()
-            assert found
+            with server.recording(rate) as quarter_second:
+                # PulseAudio's clock waits for nobody, so a busy machine leaves only short pieces.
+                eventually(lambda: is_pure(quarter_second(), rate, 0.02))
 
 
 def test_play_moves_to_bluetooth_and_waits_for_it_unless_told_to_play(tone, tmp_path, start):

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.playback.players import TRACKS, played
-from tests.support.commands import TONEWHEEL, run
+from tests.support.commands import SILENTLY, TONEWHEEL, run
+from tests.support.waiting import PATIENCE
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.playback import commands as c
 from tonewheel.device.playback.events import Controls, Found, Helping, Layout, ListedTrack, Playing
@@ -67,7 +68,7 @@ def test_a_terminal_is_used_and_given_back(card, monkeypatch, variables):
     def expect(text):
         nonlocal screen
         while text.encode() not in screen:
-            assert select.select([ours], [], [], 60)[0], screen
+            assert select.select([ours], [], [], PATIENCE)[0], screen
             screen += os.read(ours, 9999)
 
     player = subprocess.Popen([*TONEWHEEL, "play", "--output", "null"], stdin=theirs, stdout=theirs)
@@ -86,7 +87,7 @@ def test_a_terminal_is_used_and_given_back(card, monkeypatch, variables):
         expect("Album 0")
         os.write(ours, b"q")
         expect("\x1b[?1049l")
-        assert player.wait(60) == 0
+        assert player.wait(PATIENCE) == 0
     finally:
         player.kill()
     assert termios.tcgetattr(theirs) == before
@@ -118,11 +119,11 @@ def test_a_blocked_terminal_does_not_stop_the_player(card):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": theirs, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, **pipes) as player:
         try:
-            assert select.select([ours], [], [], 60)[0]
+            assert select.select([ours], [], [], PATIENCE)[0]
             termios.tcflow(theirs, termios.TCOOFF)  # as Ctrl-S does
             assert played(send_command(card, "goto @5"), "position")[-1] == 5
             send_command(card, "quit")
-            assert player.wait(60) == 0
+            assert player.wait(PATIENCE) == 0
         finally:
             player.kill()
         assert b"Error" not in player.stderr.read()
@@ -130,6 +131,6 @@ def test_a_blocked_terminal_does_not_stop_the_player(card):
 
 def test_playing_without_a_terminal_does_not_import_rich(card):
     python = [sys.executable, "-X", "importtime", "-m", "tonewheel.device"]
-    imports = run("play", "--output", "null", "--input", "stdin", stdin="wait 1", program=python)
+    imports = run("play", *SILENTLY, stdin="wait 1", program=python)
     assert " numpy\n" in imports.stderr
     assert " rich\n" not in imports.stderr

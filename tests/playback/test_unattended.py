@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 
 from tests.playback.players import TRACKS, log, of_kind
-from tests.playback.servers import AlsaDevice, alsa, eventually
+from tests.playback.servers import AlsaDevice, alsa
 from tests.support.audio import write_song
-from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, run
+from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, run, starting_with
 from tests.support.needs import program
+from tests.support.waiting import PATIENCE, eventually
 from tonewheel.device.history.clock import stamp_sync
 from tonewheel.device.history.log import History
 from tonewheel.device.home import STAGING
@@ -75,8 +76,9 @@ def test_with_no_music_it_says_so_once_writes_nothing_and_starts_after_a_sync(
         player.expect("notice", message="There is no music.")
         before = written(home)
         assert "no music" in run("control", "next", status=1).stderr
-        time.sleep(2 * LOOK_SECONDS)
-        assert 0.5 < len(np.trim_zeros(device.heard())) / device.rate < 2
+        eventually(lambda: len(np.trim_zeros(device.heard())) > 0.5 * device.rate)
+        time.sleep(2 * LOOK_SECONDS)  # time to say it again, which it must not
+        assert len(np.trim_zeros(device.heard())) < 2 * device.rate
         assert written(home) == before
         origin = shutil.copytree(scanned, tmp_path / "origin")
         run("--home", origin, "run", home.path, "--tracks", 5, program=TONEWHEEL_SYNC)
@@ -135,7 +137,7 @@ def test_it_waits_for_a_sound_device(card, service, tmp_path):
     assert "has gone" in player.expect("notice")["message"]
     run("control", "pause", "on")
     with device:
-        time.sleep(1.5 * LOOK_SECONDS)
+        time.sleep(1.5 * LOOK_SECONDS)  # time to find it and play, which it must not
         assert not len(device.heard())
     stop(player)
 
@@ -157,10 +159,8 @@ def test_a_track_that_crashed_the_decoder_is_passed_over(card, start, tmp_path, 
     player = start(input="encoder")
     first = player.expect("playing")
     stop(player)
-    (tmp_path / "sitecustomize.py").write_text(CRASHING.format(path=first["path"], crash=crash))
-    paths = [str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])]
-    crashing = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-    assert start(input="encoder", env=crashing).process.wait(60)
+    crashing = starting_with(CRASHING.format(path=first["path"], crash=crash), tmp_path)
+    assert start(input="encoder", env=crashing).process.wait(PATIENCE)
     player = start(input="encoder", env=crashing)
     assert f"{first['path']}: it crashed" in player.expect("notice")["message"]
     assert player.expect("playing")["track"] != first["track"]

@@ -10,8 +10,9 @@ import pytest
 from tests.doctor.test_installation import without
 from tests.refresh.helpers import assert_consistent
 from tests.refresh.test_lan import new_code
-from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tests.support.commands import TONEWHEEL_SYNC, run
 from tests.support.needs import lacking, program
+from tests.support.waiting import PATIENCE
 from tonewheel.device.delivery import discovery
 from tonewheel.device.delivery.link import Link, Unreachable, pair, paired_link, save_pairing
 from tonewheel.device.delivery.pull import pull
@@ -19,11 +20,18 @@ from tonewheel.device.home import Home
 from tonewheel.sync.lan.access import Access, server_fingerprint
 from tonewheel.sync.lan.server import lan_sync
 
-HASTY_PLAYER = """
+# A search lasts until it succeeds, unless a test cuts it short with one of the two below.
+PLAYER = """
 from tonewheel.device.cli import main
 from tonewheel.device.delivery import discovery
-discovery._SEARCH_SECONDS = 2.5
+discovery._SEARCH_SECONDS = discovery._PATIENCE_SECONDS = {patience}
+{haste}
 main()
+"""
+HASTY = "discovery._SEARCH_SECONDS = 2.5"
+HASTY_ONCE_ANSWERED = f"""
+browsing = discovery._browsing
+discovery._browsing = lambda found: browsing(lambda url: (found(url), exec({HASTY!r})))
 """
 # It claims to know every code, and announces a silent port, loopback and no address at all.
 IMPOSTOR = """
@@ -86,8 +94,8 @@ class Network:
     def impostor(self, folder, tricks):
         assert self.start(*self.home, sys.executable, "-c", IMPOSTOR, folder, tricks)[1]
 
-    def pull(self, card, *options, status=0):
-        player = [*self.player, sys.executable, "-c", HASTY_PLAYER]
+    def pull(self, card, *options, status=0, haste=""):
+        player = [*self.player, sys.executable, "-c", PLAYER.format(patience=PATIENCE, haste=haste)]
         return run("--home", card.path, "pull", *options, program=player, status=status)
 
 
@@ -127,19 +135,19 @@ def test_a_running_home_is_found_when_its_address_comes_late_or_changes(network,
     network.configure(network.home, "address flush dev lan")
     network.serve(stocked)
     options = ["--code", new_code(stocked), "--tracks", 2]
-    player = [*network.player, sys.executable, "-m", "tonewheel.device"]
+    assert discovery._RECHECK_SECONDS <= discovery._SEARCH_SECONDS / 2
     for address in ("10.9.0.5", "10.9.0.6"):
         network.configure(
             network.home, "address flush dev lan", f"address add {address}/24 dev lan"
         )
-        records("--home", card.path, "pull", *options, program=player)
+        network.pull(card, *options)
         assert paired_link(card).url == f"https://{address}:8001"
         options = []
 
 
 def test_no_home_an_impostor_and_no_network(network, stocked, card, tmp_path):
-    def failure(*options):
-        (line,) = network.pull(card, *options, status=1).stderr.splitlines()
+    def failure(*options, haste=HASTY):
+        (line,) = network.pull(card, *options, status=1, haste=haste).stderr.splitlines()
         return line
 
     network.serve(stocked, "127.0.0.1")
@@ -149,7 +157,7 @@ def test_no_home_an_impostor_and_no_network(network, stocked, card, tmp_path):
     assert not card.path.exists()
 
     network.impostor(tmp_path / "impostor", "bc")
-    said = failure("--code", code)
+    said = failure("--code", code, haste=HASTY_ONCE_ANSWERED)
     assert "10.9.0.1:9000 doesn't know the code" in said and "127.0.0.1" not in said
     assert not (card.kept / "pairing.json").exists()
 

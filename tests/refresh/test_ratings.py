@@ -4,7 +4,7 @@ import mutagen
 import pytest
 
 from tests.refresh.helpers import listen, snapshot, sync, tracks
-from tests.support.commands import records
+from tests.support.commands import SILENTLY, records
 from tonewheel.device.scan.run import scan
 
 
@@ -57,7 +57,7 @@ def test_a_new_rating_reaches_the_player_without_the_file(stocked, card):
 
 def test_a_player_alone_plays_on_by_the_ratings(stocked):
     retag(stocked, lambda song: {"rating": "5" if song[0] in "14" else "1"})
-    play = ["--home", stocked.path, "play", "--output", "null", "--input", "stdin"]
+    play = ["--home", stocked.path, "play", *SILENTLY]
     events = records(*play, stdin="wait 22\n")
     played = [event["title"] for event in events if event["event"] == "playing"]
     assert {title[5] for title in played[-5:]} == {"1", "4"}

@@ -6,7 +6,7 @@ import time
 import uuid
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.fetch.network import FakeClock, Fence, Server, redirect
@@ -219,7 +219,7 @@ def test_each_goes_once_whatever_fails(stocked, service, monkeypatch):
     monkeypatch.setattr(submitting, "_BATCH", 2)
     began = []
 
-    @settings(max_examples=12, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=12)
     @given(st.lists(st.sampled_from(MISHAPS), max_size=8))
     def check(mishaps):
         began.extend(finish(stocked, 5, run=len(began) + 1))

@@ -12,8 +12,7 @@ from pathlib import Path
 import mutagen
 import pytest
 
-from tests.support import needs
-from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC
+from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, with_read_only
 
 PLAY = "tonewheel play --output null --input stdin"
 UNCOLLECTED = 4
@@ -202,9 +201,7 @@ def test_doctor_changes_no_byte(old, home):
 
 @pytest.mark.parametrize("home", ["home", "card"])
 def test_a_read_only_copy_lists_and_plays(old, home):
-    if subprocess.call([needs.program("unshare"), "-rm", "true"]):
-        needs.lacking("needs unshare, to mount a folder read-only")
-    within = ["unshare", "-rm", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', old.top]
+    within = with_read_only(old.top)
     lists = [f"{home} tonewheel {name}" for name in ("status", "wheel", "history", "similar")]
     if home == "home":
         lists += ["home tonewheel-sync players", "home tonewheel-sync pin"]

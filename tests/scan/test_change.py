@@ -10,7 +10,7 @@ import time
 import pytest
 
 from tests.support.audio import set_tags, write_song
-from tests.support.commands import TONEWHEEL, records, run
+from tests.support.commands import SILENTLY, TONEWHEEL, records, run
 from tonewheel.device.history.log import History
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
@@ -153,7 +153,7 @@ def test_an_interrupted_scan_goes_on_where_it_was(home, music, how):
 def test_damaged_derived_files_are_rebuilt_with_the_history_untouched(home, music, offset):
     scan(home, music)
     ids = ids_by_name(home)
-    run("play", "--output", "null", "--input", "stdin", stdin="like\nquit\n")
+    run("play", *SILENTLY, stdin="like\nquit\n")
     for path in home.derived.iterdir():
         path.write_bytes(path.read_bytes()[:offset] + b"\xa5" * path.stat().st_size)
     assert counts(scan(home)) == (4, 4, 0, 0)

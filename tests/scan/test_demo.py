@@ -1,8 +1,7 @@
-from tests.support.commands import records, run
+from tests.support.commands import SILENTLY, records, run
 from tonewheel.device.tools.demo import STYLES
 
 PLAY = {"stdin": "wait 1\nquit\n"}
-SILENTLY = ("--output", "null", "--input", "stdin")
 
 
 def test_the_demo_plays_and_never_mixes_with_real_music(home, music):

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from tests.support.audio import SUFFIXES, song, write_audio, write_song
-from tests.support.commands import records, run
+from tests.support.commands import SILENTLY, records, run
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
 
@@ -108,7 +108,7 @@ def test_odd_names_are_scanned_listed_and_played(home, music):
     assert len(run("wheel").stdout.splitlines()) >= len(files)
     for file in files[:5]:
         assert records("similar", file, "--raw")[0]["path"] == str(file)
-    played = run("play", "--output", "null", "--input", "stdin", stdin="turn 1\nwait 1\n" * 28)
+    played = run("play", *SILENTLY, stdin="turn 1\nwait 1\n" * 28)
     assert str(odd.parent) not in played.stderr
 
 

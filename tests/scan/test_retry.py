@@ -1,6 +1,5 @@
 """Only a file's own fault is held against it, and only until an upgrade."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.scan.test_cue import SHEET, TRACKS, album, listed, reads_files  # noqa: F401
-from tests.support.commands import records
+from tests.support.commands import records, starting_with
 from tonewheel.device import errors
 from tonewheel.device.library import walk
 from tonewheel.device.library.catalogue import Library
@@ -36,9 +35,8 @@ def broken(tmp_path):
     def in_workers(name, statement, when="True"):
         module, _, function = f"tonewheel.device.{name}".rpartition(".")
         code = SABOTAGE.format(module=module, function=function, statement=statement, when=when)
-        (tmp_path / "sitecustomize.py").write_text(code)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+            patch.setenv("PYTHONPATH", starting_with(code, tmp_path)["PYTHONPATH"])
             yield
 
     return in_workers

@@ -1,19 +1,24 @@
 import ctypes
 import time
+from itertools import islice
 
+from tests.scan.hanging import hurry
 from tonewheel.device.scan.workers import JobFailure, Workers
 
 
-def test_a_crash_or_a_hang_costs_only_its_job():
-    with Workers(2, timeout=3) as workers:
+def test_a_crash_or_a_hang_costs_only_its_job(monkeypatch):
+    with Workers(2) as workers:
         crashed = dict(workers.run(ctypes.string_at, {"null": (0,), "empty": (0, 0)}))
-        hung = dict(workers.run(time.sleep, {"long": (600,), "a": (0,), "b": (0,)}))
+        results = workers.run(time.sleep, {"long": (3600,), "a": (0,), "b": (0,)})
+        assert dict(islice(results, 2)) == {"a": None, "b": None}
+        hurry(monkeypatch.setattr, lambda: True)
+        assert dict(results) == {
+            "long": JobFailure("the decoder gave no answer in 60 seconds", True)
+        }
     assert crashed == {
         "null": JobFailure("the decoder died: Segmentation fault", True),
         "empty": b"",
     }
-    assert hung.pop("long") == JobFailure("the decoder gave no answer in 3 seconds", True)
-    assert hung == {"a": None, "b": None}
 
 
 def test_a_file_that_cannot_be_opened_is_tried_again(tmp_path):

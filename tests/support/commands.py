@@ -1,11 +1,16 @@
 """Run the real commands, as a user would."""
 
 import json
+import os
+import shlex
 import subprocess
 import sys
 
+from tests.support import needs
+
 TONEWHEEL = [sys.executable, "-m", "tonewheel.device"]
 TONEWHEEL_SYNC = [sys.executable, "-m", "tonewheel.sync"]
+SILENTLY = ("--output", "null", "--input", "stdin")
 
 
 def run(*arguments, program=TONEWHEEL, stdin="", status=0, **options):
@@ -15,7 +20,6 @@ def run(*arguments, program=TONEWHEEL, stdin="", status=0, **options):
         input=stdin,
         capture_output=True,
         text=True,
-        timeout=300,
         check=False,
         **options,
     )
@@ -27,3 +31,22 @@ def run(*arguments, program=TONEWHEEL, stdin="", status=0, **options):
 def records(*arguments, **options):
     """The lines that a command prints under --json."""
     return [json.loads(line) for line in run("--json", *arguments, **options).stdout.splitlines()]
+
+
+def starting_with(code, folder):
+    """An environment in which every Python process, scan workers too, first runs `code`."""
+    (folder / "sitecustomize.py").write_text(code)
+    paths = filter(None, (str(folder), os.environ.get("PYTHONPATH")))
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
+
+def with_own_mounts(line):
+    """The start of a command that first runs a shell's `line`, which may mount what it likes."""
+    unshare = [needs.program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.call([*unshare, "true"]):
+        needs.lacking("needs mount namespaces")
+    return [*unshare, "sh", "-ec", f'{line}; exec "$@"', "sh"]
+
+
+def with_read_only(folder):
+    return with_own_mounts(shlex.join(["mount", "--bind", "-o", "ro", str(folder), str(folder)]))

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.waiting import PATIENCE
 from tests.web import world
 from tests.web.serving import Line, chromium
 from tonewheel.device.delivery.manifest import Asked
@@ -15,7 +16,7 @@ from tonewheel.sync.web.guard import Guard
 # So that a short track doesn't end in the middle of a test.
 SLOW_AUDIO = "addEventListener('loadstart', (event) => (event.target.playbackRate = 0.0625), true)"
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=1000 * PATIENCE)
 
 
 @pytest.fixture(scope="session")
@@ -60,6 +61,7 @@ def line(home):
 def tab(browser, line):
     """A tab on the served home. A script error or a broken content policy fails the test."""
     with browser.new_context(base_url=line.url, reduced_motion="reduce") as window:
+        window.set_default_timeout(1000 * PATIENCE)
         page, faults = window.new_page(), []
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said))

@@ -14,6 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.commands import TONEWHEEL_SYNC
 from tests.support.needs import program
+from tests.support.waiting import PATIENCE
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def served(home, *options):
             yield json.loads(server.stdout.readline())
         finally:
             server.terminate()
-            errors = server.communicate(timeout=30)[1].decode()
+            errors = server.communicate(timeout=PATIENCE)[1].decode()
             assert (server.returncode, errors) == (0, ""), errors
 
 
@@ -38,7 +39,7 @@ def chromium():
 
 def until(page, condition):
     """Playwright's own waiting needs `eval`, which the pages forbid. A function will do too."""
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + PATIENCE
     while not (condition() if callable(condition) else page.evaluate(condition)):
         assert time.monotonic() < deadline, condition
         page.wait_for_timeout(40)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -17,7 +17,6 @@ from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.web.app import create_app
 from tonewheel.sync.web.guard import Guard
 
-reusing = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 FIELDS = "id name q level start count after region decade seed skip topic weight owned term layer"
 
 
@@ -136,7 +135,6 @@ def test_reading_changes_nothing_that_is_kept(client, full, card):
     assert kept() == before
 
 
-@reusing
 @given(st.dictionaries(st.sampled_from(FIELDS.split()), st.text() | st.integers() | st.floats()))
 def test_no_question_makes_the_server_fail(client, query):
     for path in readable(client):

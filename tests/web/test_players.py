@@ -1,5 +1,6 @@
 """The players' pages tell what is on the card, and a newcomer needs no terminal."""
 
+import re
 import shutil
 import time
 
@@ -7,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.audio import write_song
+from tests.web.serving import until
 from tests.web.world import track_named
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.history.log import Event, History
@@ -70,7 +72,7 @@ def test_the_forecast_is_the_dry_run_and_says_when_the_card_is_away(full, card, 
     (tmp_path / "pocket").rename(card.path)
     tab.locator("#sync").click()
     expect(tab.locator("output")).to_contain_text(f"{coming} came, {coming} went")
-    expect(tab.locator("output")).to_contain_text(time.strftime("%Y"))
+    expect(tab.locator("output")).to_contain_text(re.compile(r"\d \w{3} 2\d{3}, \d\d:\d\d"))
     expect(titles_under(tab, "Went in the last sync")).to_have_text(going)
     assert sorted(going) == sorted(before[i].tags.title for i in before.keys() - tracks_on(card))
     style = "(button) => ['color', 'backgroundColor'].map((n) => getComputedStyle(button)[n])"
@@ -90,6 +92,9 @@ def test_the_page_is_true_with_the_card_pulled_at_every_stage(full, card, tab, m
             pulled.append(key)
             card.path.rename(pocket)
 
+    def latest():
+        return tab.request.get("/api/player/sync?id=Kitchen").json()
+
     monkeypatch.setattr(Jobs, "_progress", pull_at_a_new_stage)
     with PlayerStore(full, write=True) as players:
         player = players.named("Kitchen")
@@ -98,11 +103,8 @@ def test_the_page_is_true_with_the_card_pulled_at_every_stage(full, card, tab, m
     output, ended = tab.locator("output.done, output.failed"), None
     while True:
         tab.locator("#sync").click()
-        while (sync := tab.request.get("/api/player/sync?id=Kitchen").json()).get("ended") in (
-            None,
-            ended,
-        ):
-            tab.wait_for_timeout(40)
+        until(tab, lambda ended=ended: latest().get("ended") not in (None, ended))
+        sync = latest()
         if sync["state"] == "done" and card.path.exists():
             break
         ended = sync["ended"]

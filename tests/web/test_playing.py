@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.playback.players import Running
 from tests.support.audio import write_song
+from tests.support.waiting import PATIENCE
 from tests.web.serving import until
 from tests.web.test_wheel import AUDIO, sounding
 from tests.web.world import track_named
@@ -28,7 +29,9 @@ HIDE = """() => {
 KEEP_HANDLERS = """window.handlers = {};
     const set = navigator.mediaSession.setActionHandler.bind(navigator.mediaSession);
     navigator.mediaSession.setActionHandler = (name, run) => set(name, (handlers[name] = run));"""
-FAST = "addEventListener('loadstart', (event) => (event.target.playbackRate = 8), true)"
+HURRY = """(tracks) => addEventListener("loadstart", ({ target }) => {
+    if (tracks.includes(Number(target.src.match(/audio.([0-9]+)/)[1]))) target.playbackRate = 8;
+}, true)"""
 
 
 @pytest.fixture
@@ -197,9 +200,10 @@ def test_a_player_starts_beside_the_browser_which_still_pauses(full, tab, line):
 
 
 def test_a_hidden_tab_plays_on_logs_and_follows_the_lock_screen(full, tab):
-    tab.add_init_script(KEEP_HANDLERS + FAST)
+    tab.add_init_script(KEEP_HANDLERS)
     tab.goto("/search?q=jazz song")
     ids = [int(each.get_attribute("data-play")) for each in tab.locator("[data-play]").all()]
+    tab.evaluate(HURRY, [*ids[:3], ids[4]])  # the fourth lasts until it is paused
     tab.locator("[data-play]").first.click()
     tab.evaluate(HIDE)
     until(tab, lambda: logged(full, "finished")[:3] == ids[:3])
@@ -211,9 +215,9 @@ def test_a_hidden_tab_plays_on_logs_and_follows_the_lock_screen(full, tab):
     )
     title, artist, cover, playback = tab.evaluate(f"{session}(navigator.mediaSession)")
     assert (title, artist, playback) == (track["title"], track["artist"], "paused")
-    assert cover.endswith(f"/covers/{track['id']}")
+    assert cover.endswith(f"/covers/{ids[3]}")
     tab.evaluate("handlers.nexttrack()")
-    until(tab, lambda: ids[ids.index(track["id"]) + 1] in logged(full, "finished"))
+    until(tab, lambda: ids[4] in logged(full, "finished"))
 
 
 def test_a_failed_load_is_explained_and_play_recovers(home, tab, line, tmp_path):
@@ -257,6 +261,7 @@ def test_a_repeated_request_counts_once_and_a_silent_tab_as_paused(full, client,
         reply = client.post("/api/state", json={"tab": "a", "number": number, **body})
         return reply.json["browser"]
 
+    monkeypatch.setattr(browser_deck, "_SILENT_SECONDS", PATIENCE)
     with closing(client.application.extensions["live"]):
         send(1, command="goto @5")
         for number in (3, 3, 2):
@@ -273,8 +278,9 @@ def test_a_repeated_request_counts_once_and_a_silent_tab_as_paused(full, client,
 
 
 @pytest.fixture
-def tabs(full, client):
+def tabs(full, client, monkeypatch):
     """Sends a tab's request and returns the browser's player. Tab "a" is playing."""
+    monkeypatch.setattr(browser_deck, "_SILENT_SECONDS", PATIENCE)
     numbers = count()
 
     def send(tab, command="status", *reports):

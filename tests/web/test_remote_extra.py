@@ -10,6 +10,7 @@ import urllib3
 
 from tests.artists.world import page
 from tests.doctor.test_installation import without
+from tests.support.waiting import PATIENCE
 from tests.web.test_api import readable
 from tonewheel.device.errors import EXTRAS
 from tonewheel.device.wheel.model import load_wheel
@@ -37,7 +38,7 @@ def remote(home, *left_out):
             )
         finally:
             server.terminate()
-            errors = server.communicate(timeout=30)[1].decode()
+            errors = server.communicate(timeout=PATIENCE)[1].decode()
     assert errors.splitlines() == [
         f"{job} needs the [home] extra, so it is left out."
         for job in (*left_out, "Syncing other players from here")

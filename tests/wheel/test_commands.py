@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.audio import write_song
-from tests.support.commands import records, run
+from tests.support.commands import SILENTLY, records, run
 from tests.wheel.homes import song, stock
 from tonewheel.device.library.listing import load_listing
 from tonewheel.device.library.playlist import read_m3u
@@ -48,7 +48,7 @@ def test_a_listed_shuffle_has_each_recording_once(scanned):
 
 
 def test_a_shuffle_plays_only_what_fits(scanned):
-    options = ["--decade", "1960s", "--decade", "40s", "--output", "null", "--input", "stdin"]
+    options = ["--decade", "1960s", "--decade", "40s", *SILENTLY]
     lines = records("--home", scanned / "home", "shuffle", *options, stdin="next\nquit\n")
     assert set(names(line for line in lines if line.get("path"))) == {"4.flac", "6.flac"}
 
