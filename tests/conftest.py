@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ from hypothesis.internal.conjecture import providers
 import tonewheel.device
 import tonewheel.native
 import tonewheel.sync
+from tests.support import warm
 from tonewheel.device.home import Home
 
 settings.register_profile(
@@ -38,6 +40,22 @@ def pytest_configure(config):
     # So no command compiles anything, and none leaves half a .pyc file when its disk is full.
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     sys.dont_write_bytecode = False
+    warm.server.enable()
+
+
+def pytest_xdist_auto_num_workers():
+    """More than there are cores, since many tests wait for sound, a server or the disk."""
+    return os.cpu_count() + 2
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection of garbage would go through all modules and tests again
+
+
+@pytest.fixture(autouse=True)
+def _cold(request, monkeypatch):
+    if request.node.get_closest_marker("cold"):
+        monkeypatch.setattr(warm.server, "is_enabled", False)
 
 
 @pytest.fixture

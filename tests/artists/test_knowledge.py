@@ -290,6 +290,7 @@ def test_any_text_gives_finite_knowledge(tmp_path_factory, odd):
     assert all(knowledge.named(name) for name in knowledge.share.names)
 
 
+@pytest.mark.cold
 def test_import_command(home, tmp_path):
     assert "artists import FILE" in run("artist", "x", program=TONEWHEEL_SYNC, status=1).stderr
     path = write_pages(tmp_path / "p", [*pages(), {}, page("Molten Saints", "metal")])

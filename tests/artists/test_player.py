@@ -95,6 +95,7 @@ def test_similar_tracks_follow_the_web_unless_raw(home, library):
     assert lists(False) == before
 
 
+@pytest.mark.cold
 def test_related_artists(home, library):
     def related(*options):
         (line,) = records("related", "lion", "orchad", "-n", 99, *options)

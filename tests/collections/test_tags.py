@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 import soundfile
 
 from tests.collections.users import scanned
@@ -48,6 +49,7 @@ def test_artists_and_dates_in_all_their_spellings(home, tmp_path):
         assert {Path(line["path"]).stem for line in records("shuffle", *option)} == names
 
 
+@pytest.mark.cold
 def test_three_identical_files_on_an_album_stay_three_tracks(home, tmp_path):
     first = write_song(tmp_path / "music/1.flac", seconds=2, artist="A", album="B", title="C")
     paths = [str(first), *(str(shutil.copy(first, first.with_stem(stem))) for stem in "23")]

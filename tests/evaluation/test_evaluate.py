@@ -26,6 +26,7 @@ def labels(folder, rows=ROWS, header="path,genre,artist"):
     return file
 
 
+@pytest.mark.cold
 def test_a_new_user_compares_measures_and_no_home_is_made(folder, home):
     options = "--measure", "compact", "--measure", "G1Cmod2", "-k", 2
     compact, g1cmod2, test = records("evaluate", labels(folder), *options)

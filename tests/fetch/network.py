@@ -11,6 +11,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from tests.support import warm
+
 LOOPBACK = "127.0.0.1"
 
 
@@ -56,7 +58,8 @@ class Fence:
 
     def _fenced(self, connect):
         def fenced(link, address):
-            if address[0] != LOOPBACK or address[1] not in self.ports:
+            is_ours = address[0] == LOOPBACK and address[1] in self.ports
+            if not is_ours and address != warm.server.address:
                 pytest.fail(f"a test tried to connect to {address}")
             return connect(link, address)
 

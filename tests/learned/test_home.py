@@ -66,6 +66,7 @@ def test_an_interrupted_run_goes_on_and_switches_only_at_the_end(scanned, tiny):
     assert embed_new(scanned).embedded == 0
 
 
+@pytest.mark.cold
 def test_a_bad_file_costs_one_line_and_keeps_an_estimated_place(scanned, tiny):
     install_model(scanned, tiny)
     (scanned.music / "1-1.wav").write_bytes(b"not music")

@@ -81,6 +81,7 @@ def test_a_damaged_model_file_names_its_cure(home, tiny):
         load_model(home)
 
 
+@pytest.mark.cold
 def test_onnxruntime_keeps_no_telemetry(home, tiny, tmp_path):
     """With telemetry on, it writes a device ID and a queue of events under the user's folder."""
     (user := tmp_path / "user").mkdir()

@@ -24,6 +24,7 @@ def listed(*options):
     return records("shuffle", "--seed", 1, *options)
 
 
+@pytest.mark.cold
 def test_a_mix_has_its_length_and_leaves_words_out(home):
     stock(home, SONGS)
     mix = listed("--minutes", 60, "--without", "rock")

@@ -44,6 +44,7 @@ def new_code(home):
         return access.new_code(server_fingerprint(home))
 
 
+@pytest.mark.cold
 def test_pair_pull_and_revoke_through_the_commands(stocked, card, url):
     assert "not paired" in run("--home", card.path, "pull", url, status=1).stderr
     (made,) = records("pair", program=TONEWHEEL_SYNC)

@@ -29,6 +29,7 @@ def listed(home, path):
     return [ids[entry] for entry in read_m3u(path)]
 
 
+@pytest.mark.cold
 def test_regions_liked_and_for_you(stocked, folder):
     loved, hated = by(stocked, 0), by(stocked, 3)
     listen(stocked, loved[:2], "finished", "like")

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.commands import records, run
 
 
+@pytest.mark.cold
 def test_speed_covers_each_format_in_the_library(home, music):
     assert "tonewheel scan" in run("speed", status=1).stderr
     run("scan", music)

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 
-from tests.support import needs
+from tests.support import needs, warm
 
 TONEWHEEL = [sys.executable, "-m", "tonewheel.device"]
 TONEWHEEL_SYNC = [sys.executable, "-m", "tonewheel.sync"]
@@ -15,14 +15,13 @@ SILENTLY = ("--output", "null", "--input", "stdin")
 
 def run(*arguments, program=TONEWHEEL, stdin="", status=0, **options):
     """Every run is also a check of the exit status, and that no traceback shows."""
-    done = subprocess.run(
-        [*program, *map(str, arguments)],
-        input=stdin,
-        capture_output=True,
-        text=True,
-        check=False,
-        **options,
-    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with warm.Popen([*program, *map(str, arguments)], text=True, **pipes, **options) as process:
+        try:
+            output = process.communicate(stdin)
+        finally:
+            process.kill()
+    done = subprocess.CompletedProcess(process.args, process.returncode, *output)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done

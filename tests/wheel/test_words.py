@@ -69,6 +69,7 @@ def test_a_guess_gives_way_to_the_files_own_tags(home):
     }
 
 
+@pytest.mark.cold
 def test_everyday_words_follow_the_mood_tag_and_else_the_sound(home):
     calm, driving = {"h2a": 0.8, "tempo": 0}, {"h2a": 0.2, "tempo": 150}
     moods = [song(mood="Aggressive; Not relaxed", **calm), song(mood="Peaceful, Joyful", **driving)]

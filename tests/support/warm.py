@@ -1,0 +1,185 @@
+"""Fork commands and scan workers from a server that has imported everything already.
+
+Imports take longer than most of the tests' commands. A forked command is still a process of its
+own, with its own arguments, environment, folder, streams and exit status. Whatever a fork can't
+give, such as another PYTHONPATH or locale, starts a new Python. So do tests marked `cold`.
+"""
+
+import gc
+import multiprocessing
+import os
+import pkgutil
+import re
+import runpy
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection, wait
+from types import SimpleNamespace
+
+_PROGRAMS = re.compile(r"-m tonewheel\.(device|sync)( |$)|-P -c from tonewheel\S+ import serve")
+_READ_AT_START = re.compile(r"PYTHON(?!DONTWRITE)|LC_|LANG|LD_")
+_NOT_PRELOADED = re.compile(r"__main__|inputs\.(pins|input_devices)|sync\.(learned|web)")
+_LAZY_LIBRARIES = ("charset_normalizer", "platformdirs", "psutil", "sqlite_utils", "tomllib")
+_FIRST_ENVIRONMENT = dict(os.environ)
+
+
+class Server:
+    """It starts when it is first needed, and ends with the process that started it."""
+
+    def __init__(self):
+        self.is_enabled, self.address = False, None
+        self._starting = threading.Lock()
+
+    def enable(self):
+        """From now on, `Popen` forks where it can, and scans use it. Only Linux forks safely."""
+        self.is_enabled = sys.platform == "linux"
+        workers = import_module("tonewheel.device.scan.workers")
+        workers.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": Popen})
+
+    def connect(self, streams):
+        with self._starting:
+            self.address = self.address or self._start()
+        with socket.socket(socket.AF_UNIX) as link:
+            link.connect(self.address)
+            socket.send_fds(link, [b"."], streams)
+            return Connection(link.detach())
+
+    def _start(self):
+        self._folder = tempfile.TemporaryDirectory()  # a socket's path must be short
+        address = f"{self._folder.name}/socket"
+        with socket.create_server(address, family=socket.AF_UNIX) as listener:
+            self._process = subprocess.Popen(
+                [sys.executable, "-BP", __file__, str(listener.fileno())],
+                env=_FIRST_ENVIRONMENT | {"OPENBLAS_NUM_THREADS": "1"},
+                pass_fds=[listener.fileno()],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+            )
+        return address
+
+
+server = Server()
+
+
+class Popen(subprocess.Popen):
+    """The server is the parent of what it forks, so it tells the exit status."""
+
+    def __init__(self, command, **options):
+        self._server = None
+        self._is_forked = _can_fork(list(map(os.fsdecode, command)), options)
+        super().__init__(command, **options)
+
+    def _execute_child(self, *arguments):
+        if not self._is_forked:
+            super()._execute_child(*arguments)
+            return
+        command, folder, environment, pipes = arguments[0], *arguments[5:7], arguments[10:16]
+        streams = [own if end < 0 else end for own, end in enumerate(pipes[n] for n in (0, 3, 5))]
+        environment = dict(os.environ if environment is None else environment)
+        self._server = server.connect(streams)
+        self._server.send((command[1:], os.path.abspath(folder or "."), environment))
+        self.pid = self._server.recv()
+        self._close_pipe_fds(*pipes)
+
+    def poll(self):
+        if not self._is_forked:
+            return super().poll()
+        return self.wait() if self._server.closed or self._server.poll() else None
+
+    def wait(self, timeout=None):
+        if not self._is_forked:
+            return super().wait(timeout)
+        if self.returncode is None:
+            if not self._server.poll(timeout):
+                raise subprocess.TimeoutExpired(self.args, timeout)
+            with self._server:
+                self.returncode = self._server.recv()
+        return self.returncode
+
+
+def _can_fork(command, options):
+    def at_start(environment):
+        return {name: value for name, value in environment.items() if _READ_AT_START.match(name)}
+
+    return bool(
+        server.is_enabled
+        and command[0] == sys.executable
+        and _PROGRAMS.match(" ".join(command[1:]))
+        and options.keys() <= {"stdin", "stdout", "stderr", "text", "cwd", "env"}
+        and at_start(options.get("env") or os.environ) == at_start(_FIRST_ENVIRONMENT)
+    )
+
+
+def _preload(name):
+    module = import_module(name)
+    for found in pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}."):
+        if not _NOT_PRELOADED.search(found.name):
+            _preload(found.name)
+
+
+def _serve(listener):
+    for name in ("tonewheel.device", "tonewheel.sync"):
+        _preload(name)
+    for name in _LAZY_LIBRARIES:
+        import_module(name)
+    server.enable()
+    server.address = listener.getsockname()
+    gc.freeze()
+    running = {}
+    while 0 not in (ready := wait([0, listener, *running])):
+        for each in ready:
+            if each is listener:
+                process, client = _fork(listener.accept()[0])
+                running[process.sentinel] = process, client
+            else:
+                process, client = running.pop(each)
+                process.join()
+                with client, suppress(OSError):
+                    client.send(process.exitcode)
+    for process, _ in running.values():
+        process.kill()
+
+
+def _fork(link):
+    streams = socket.recv_fds(link, 1, 3)[1]
+    client = Connection(link.detach())
+    process = multiprocessing.get_context("fork").Process(
+        target=_run, args=[streams, *client.recv()]
+    )
+    process.start()
+    for stream in streams:
+        os.close(stream)
+    client.send(process.pid)
+    return process, client
+
+
+def _run(streams, arguments, folder, environment):
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        os.dup2(streams[number], number)
+        os.close(streams[number])
+        like = getattr(sys, f"__{name}__")
+        buffering = 1 if name == "stderr" else -1
+        stream = open(number, like.mode, buffering, like.encoding, like.errors, "\n", False)  # noqa: SIM115
+        setattr(sys, name, stream)
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    time.tzset()
+    try:
+        if arguments[0] == "-m":
+            sys.argv = list(map(os.fsdecode, arguments[1:]))
+            runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        else:
+            exec(arguments[-1], {})
+    finally:
+        gc.collect()  # closes databases and files, as Python's own exit does
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=int(sys.argv[1])))
