@@ -1,6 +1,7 @@
 """Real audio files of seeded, synthetic music."""
 
 import os
+from functools import lru_cache
 
 import av
 import mutagen
@@ -14,10 +15,11 @@ from tonewheel.device.tools.demo import STYLES, synthesise
 
 SUFFIXES = (".mp3", ".flac", ".ogg", ".opus", ".wav", ".aiff", ".m4a")
 _CODECS = {".mp3": "libmp3lame", ".opus": "libopus", ".m4a": "aac"}
+_synthesised = lru_cache(64)(synthesise)
 
 
 def song(style=0, seed=0, seconds=12, rate=22_050):
-    return synthesise(STYLES[style % len(STYLES)], seed, seconds, rate)
+    return _synthesised(STYLES[style % len(STYLES)], seed, seconds, rate).copy()
 
 
 def write_song(path, style=0, seed=0, seconds=12, rate=22_050, **tags):
