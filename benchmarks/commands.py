@@ -1,8 +1,11 @@
-"""Every command on libraries that a real scan made: python -m benchmarks.commands [--full]
+"""Every command and its Python function: python -m benchmarks.commands [TRACKS]...
 
-With --full, also at 100,000 tracks. That scan runs behind a player, and takes several minutes.
+Each size has a library that a real scan made behind a player, and a lived-in home. The scan of
+100,000 tracks takes several minutes, and `--no-scan` leaves that half out.
+`--keep FOLDER` builds the lived-in homes there once, and uses them again.
 """
 
+import argparse
 import contextlib
 import subprocess
 import sys
@@ -14,11 +17,20 @@ from pathlib import Path
 import psutil
 
 from benchmarks.support.collections import collection
-from benchmarks.support.timing import command_cost, numpy_import_cost, report, run_cost
+from benchmarks.support.lived_in import BOX_SET, PROLIFIC, lived_in_home, mistyped, some_tracks
+from benchmarks.support.timing import command_cost, cpu_seconds, numpy_import_cost, report, run_cost
 from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import load_listing
+from tonewheel.device.library.lookup import search_tracks
+from tonewheel.device.status import read_status
+from tonewheel.device.tools.doctor import examine
+from tonewheel.device.wheel.filters import TrackFilter, library_words
 from tonewheel.device.wheel.model import load_wheel
+from tonewheel.device.wheel.onward import PlayRules, ShuffleOrder, lasting, smoothed
+from tonewheel.sync.artists.discovery import discover
+from tonewheel.sync.artists.knowledge import load_knowledge
 
 BARE_WALK = """
 import os, sys
@@ -58,6 +70,7 @@ def scan_while_playing(home, music, size):
 
 
 def measure(home, music, size, scratch):
+    scratch.mkdir()
     walk = run_cost([sys.executable, "-c", BARE_WALK, music], repeat=5)
     rescan = command_cost(home, "scan", music, repeat=5)
     report(
@@ -75,6 +88,7 @@ def measure(home, music, size, scratch):
     card = ["run", scratch / "card", "--tracks", size // 20]
     commands = {
         "scan, nothing new": (["scan"], {}),
+        "scan --retry": (["scan", "--retry"], {}),
         "status": (["status"], {}),
         "similar": (["similar", track.path], {}),
         "wheel --json": (["wheel", "--json"], {}),
@@ -89,20 +103,78 @@ def measure(home, music, size, scratch):
         "sync a twentieth": (card, sync),
         "sync again": (card, sync),
     }
+    report_costs(home, commands)
+
+
+def report_costs(home, commands):
     for name, (arguments, options) in commands.items():
         cost = command_cost(home, *arguments, **options)
-        print(f"{name:<24}{cost.cpu:8.2f} s CPU{cost.wall:8.2f} s{cost.megabytes:6.0f} MB")
+        print(f"{name:<40}{cost.cpu:8.2f} s CPU{cost.wall:8.2f} s{cost.megabytes:6.0f} MB")
 
 
-def main():
-    for size in (100, 10_000, 100_000) if "--full" in sys.argv else (100, 10_000):
+def measure_lived_in(home):
+    title = some_tracks(home)[0].tags.title
+    mixes = (
+        "--minutes 60",
+        "--minutes 60 --liked",
+        "--minutes 60 --without calm",
+        "--minutes 60 --word jazz --smooth",
+        "--minutes 4000 --smooth",
+        "--liked --smooth",
+        "--smooth",
+    )
+    commands = {
+        "words": (["words"], {}),
+        **{f"shuffle {mix}": (["shuffle", "--list", *mix.split()], {}) for mix in mixes},
+        "shuffle, one artist": (["shuffle", "--list", "--artist", PROLIFIC], {}),
+        "similar, a title": (["similar", title], {}),
+        "similar, mistyped": (["similar", mistyped(title)], {}),
+        "similar, the prolific artist": (["similar", PROLIFIC], {}),
+        "status": (["status"], {}),
+        "doctor": (["doctor"], {"statuses": (0, 1)}),  # the machine may have no sound device
+        "artists discover": (["artists", "discover"], {"program": TONEWHEEL_SYNC}),
+    }
+    report_costs(home, commands)
+
+    with Library(home) as library:
+
+        def mix(**wanted):
+            rules = PlayRules(home, load_wheel(home), library)
+            tracks = ShuffleOrder(rules, None, TrackFilter(**wanted)).tracks(lambda track: False)
+            return smoothed(rules, list(lasting(tracks, 3600)))
+
+        functions = {
+            "library_words": lambda: library_words(home, load_listing(home)).counts(),
+            "a smooth hour, liked": lambda: mix(liked=True),
+            "a smooth hour, without a word": lambda: mix(without=["calm"]),
+            "search_tracks, a title": lambda: search_tracks(library, title, 40),
+            "search_tracks, mistyped": lambda: search_tracks(library, mistyped(title), 40),
+            "search_tracks, the album mistyped": lambda: search_tracks(
+                library, mistyped(BOX_SET), 40
+            ),
+            "search_tracks, no such title": lambda: search_tracks(library, title[::-1], 40),
+            "read_status": lambda: read_status(home),
+            "examine": lambda: list(examine(home)),
+            "discover": lambda: discover(home, load_knowledge(home)),
+        }
+        for name, function in functions.items():
+            report(f"Python: {name}", 1000 * cpu_seconds(function, repeat=3), "ms")
+
+
+def main(options, scratch):
+    for size in options.tracks:
         print(f"\n{size:,} tracks")
-        music = collection(size)
-        with tempfile.TemporaryDirectory() as scratch:
-            home = Home(Path(scratch, "home").resolve())
+        measure_lived_in(lived_in_home((options.keep or scratch).resolve() / str(size), size))
+        if not options.no_scan:
+            home, music = Home(scratch.resolve() / f"scanned-{size}"), collection(size)
             scan_while_playing(home, music, size)
-            measure(home, music, size, Path(scratch))
+            measure(home, music, size, scratch / f"output-{size}")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tracks", nargs="*", type=int, default=[100, 10_000, 100_000])
+    parser.add_argument("--keep", type=Path, metavar="FOLDER")
+    parser.add_argument("--no-scan", action="store_true")
+    with tempfile.TemporaryDirectory() as scratch:
+        main(parser.parse_args(), Path(scratch))

@@ -1,11 +1,11 @@
-"""The web pages at 100,000 tracks. `--full` has 15,000 artists in place of 1,480.
+"""The pages and the JSON API, on lived-in homes: python -m benchmarks.web [TRACKS]...
 
-`--keep FOLDER` builds the home there once, and uses it again.
+The times are the server's CPU time. `--full` has pages about 15,000 artists in place of 1,480.
+`--keep FOLDER` builds the homes there once, and uses them again.
 """
 
 import argparse
-import gzip
-import json
+import itertools
 import statistics
 import tempfile
 import time
@@ -13,23 +13,14 @@ from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
+import psutil
 import urllib3
-from PIL import Image
 
-from benchmarks.artists import import_cost
-from benchmarks.artists_scale import write_many
-from benchmarks.support.homes import synthetic_home
+from benchmarks.support.lived_in import BOX_SET, artists_in, lived_in_home, mistyped, some_tracks
 from benchmarks.support.timing import report
-from tests.support.audio import write_song
 from tests.web.serving import chromium, served
-from tonewheel.device.delivery.manifest import Asked
-from tonewheel.device.history.log import Event, History
-from tonewheel.device.home import Home
-from tonewheel.device.library.catalogue import Library
-from tonewheel.sync.refresh.plan import commit_plan, make_plan
-from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 
-TRACKS, LISTENS, HELD = 100_000, 20_000, 2000
+TARGET_MS = 100
 SIZES = "performance.getEntries().map(entry => entry.transferSize ?? 0)"
 SCRUB = """async (notch) => {
     const times = [];
@@ -41,97 +32,109 @@ SCRUB = """async (notch) => {
 }"""
 
 
-def build(folder, artists):
-    home = synthetic_home(folder / "home", TRACKS, [write_song(folder / "song.mp3", seconds=240)])
-    random = np.random.default_rng(0)
-    grain = Image.fromarray(random.integers(256, size=(100, 100, 3), dtype=np.uint8))
-    grain.resize((1000, 1000)).save(folder / "cover.jpg")
-    for album in home.music.glob("*/*"):
-        (album / "cover.jpg").symlink_to(folder / "cover.jpg")
-    with Library(home) as library:
-        ids, names = library.present_ids(), sorted({n for (n,) in library.columns("main_artist")})
-    add_artists(home, folder / "pages.jsonl.gz", artists, names)
-    with History(home, write=True) as history, PlayerStore(home, write=True) as players:
-        kinds, now = ("finished", "finished", "skipped"), time.time()
-        heard = enumerate(random.choice(ids, LISTENS).tolist())
-        history.merge(Event(1, i, i + 1, t, kinds[i % 3], 9, now - 2000 * i) for i, t in heard)
-        players.claim_runs("pi", [1])
-    commit_plan(home, make_plan(home, KnownPlayer("pi", "pi", Asked(tracks=HELD), room=10**11)))
+class Server:
+    def __init__(self, url):
+        self._url, self._http = url, urllib3.PoolManager()
+        (process,) = psutil.Process().children()
+        self._clock = ~process.pid << 3 | 2  # what clock_getcpuclockid gives on Linux
+
+    def milliseconds(self):
+        return 1000 * time.clock_gettime(self._clock)
+
+    def cost(self, path, body=None, **options):
+        began = self.milliseconds()
+        reply = self._http.request(
+            "POST" if body else "GET", self._url + path, json=body, **options
+        )
+        assert reply.status < 300, (path, reply.data)
+        return self.milliseconds() - began
 
 
-def add_artists(home, path, count, names):
-    """A third of the pages go to the library's artists."""
-    write_many(path, count)
-    with open(path) as file:
-        pages = list(map(json.loads, file))
-    for page, name in zip(pages[::3], names, strict=False):
-        page["artist"] = name
-    with gzip.open(path, "wt", compresslevel=1) as file:
-        file.writelines(json.dumps(page) + "\n" for page in pages)
-    import_cost(home, path)
+def report_times(name, times):
+    label = f"{name} (median {statistics.median(times):.0f}), slowest"
+    report(label, max(times), "ms", at_most=TARGET_MS)
 
 
-def fetch(http, url, method="GET", **options):
-    began = time.perf_counter()
-    reply = http.request(method, url, **options)
-    assert reply.status < 300, (url, reply.data)
-    return 1000 * (time.perf_counter() - began)
-
-
-def report_pages(home, url):
-    """Seven different questions for each page. The first is the server's first of its kind."""
-    with Library(home) as library:
-        names = sorted({name for (name,) in library.columns("main_artist")})[:350:50]
-        ids = library.present_ids()[:7]
-    names, places = list(map(quote, names)), range(0, TRACKS, TRACKS // 7 + 1)
+def report_pages(server, names, tracks, size):
+    """Each address gets six questions. A page gets every other one, and its API the rest."""
+    names, places = list(map(quote, names)), range(0, size, size // 6 + 1)
+    titles = [track.tags.title for track in tracks]
     topics = "&".join(f"topic={topic / 16}" for topic in range(16))
-    asked = {
-        "api/wheel": [""] * 7,
-        "api/wheel/regions?level=0&start=": places,
-        "api/wheel/tracks?start=": places,
-        "api/state": [""] * 7,
-        "api/next?after=": ids,
-        "api/shuffle?decade=1980&seed=": range(7),
-        "search?q=": [name[:-3] + "x" for name in names],
+    pages = {
+        "search?q=": map(quote, [*titles[:4], BOX_SET, "minor"]),
+        "search?mistyped&q=": map(quote, map(mistyped, [*titles[:4], BOX_SET, "minor"])),
+        "search?artist&q=": [name[:-1] + "x" for name in names],
         "artists?name=": [f"{name}&{topics}&weight=0.5" for name in names],
-        "artists?weight=": [1] * 7,
+        "artists?weight=": [1] * 6,
+        "discover": [""] * 6,
         "artist?name=": names,
         "artist/network?name=": names,
         "artist/fans?name=": names,
         "artist/sunburst?name=": names,
-        "term?q=": ["rock", "dub", "piano", "new%20york", "texas", "grammy", "london"],
-        "genres?neighbours=": range(2, 9),
-        "players": [""] * 7,
-        "player?id=pi&skip=": range(0, 700, 100),
-        "player/forecast?id=pi&skip=": range(7),
-        "covers/at/": [f"{place}?small=1" for place in places],
+        "term?q=": ["rock", "dub", "piano", "new%20york", "texas", "grammy"],
+        "genres?neighbours=": range(3, 9),
+        "players": [""] * 6,
+        "player?id=pi&skip=": [place // 50 for place in places],
+        "player?id=pi&q=": map(quote, [*titles[:4], BOX_SET, "minor"]),
+        "player/forecast?id=pi&skip=": range(6),
+        "bans?skip=": range(6),
     }
-    http = urllib3.PoolManager()
-    for path, questions in asked.items():
-        times = [fetch(http, f"{url}{path}{question}") for question in questions]
-        label = f"/{path.rstrip('=')} (median {statistics.median(times):.0f}), slowest"
-        report(label, max(times), "ms", at_most=100)
-    http.request("POST", f"{url}api/ban", json={"track": ids[0]})
-    report(
-        "/player/forecast after a change",
-        fetch(http, f"{url}player/forecast?id=pi"),
-        "ms",
-        at_most=100,
-    )
-    seek = fetch(
-        http, f"{url}audio/{ids[0]}?decode=1", headers={"Range": "bytes=20000000-20176400"}
-    )
-    report("A second of decoded sound from the middle of an MP3", seek, "ms", at_most=100)
+    for path, questions in pages.items():
+        asked = zip(itertools.cycle(["api/", ""]), questions)
+        times = [server.cost(f"{api}{path}{question}") for api, question in asked]
+        report_times(f"/api/{path.rstrip('=')}", times[::2])
+        report_times("  as a page", times[1::2])
+    calls = {
+        "api/wheel": [""] * 6,
+        "api/wheel/regions?level=0&start=": places,
+        "api/wheel/tracks?start=": places,
+        "api/state": [""] * 6,
+        "api/next?after=": [track.id for track in tracks],
+        "api/shuffle?seed=": range(6),
+        "covers/at/": [f"{place}?small=1" for place in places],
+        "covers/": [f"{track.id}?small=1" for track in tracks],
+    }
+    for path, questions in calls.items():
+        report_times(f"/{path.rstrip('=')}", [server.cost(f"{path}{each}") for each in questions])
+    part = {"Range": "bytes=10000000-10176400"}
+    seek = server.cost(f"audio/{tracks[0].id}?decode=1", headers=part)
+    report("A second of decoded sound from the middle of an MP3", seek, "ms", at_most=TARGET_MS)
 
 
-def report_commands(url):
-    """The first command starts the browser's player."""
-    http, times = urllib3.PoolManager(), []
-    for number, command in enumerate(["point @500", *["next", "point @70000", "like"] * 3]):
-        body = {"tab": "benchmark", "number": number, "command": command}
-        times.append(fetch(http, f"{url}api/state", "POST", json=body))
-    report("Starting the browser's player", times[0], "ms")
-    report("Its later commands, slowest", max(times[1:]), "ms", at_most=100)
+def report_changes(server, tracks):
+    """Each change is made and taken back. The pages that it outdates are asked for at once."""
+    changes = {
+        "ban": ("api/ban", lambda on: {"track": tracks[0].id, "banned": on}),
+        "pin": ("api/player/pin?id=pi", lambda on: {"key": str(tracks[1].id), "pinned": on}),
+    }
+    for name, (path, body) in changes.items():
+        after = ("api/state", "player?id=pi", "player/forecast?id=pi", "discover")
+        rounds = [[server.cost(path, body(on)), *map(server.cost, after)] for on in (True, False)]
+        labels = (f"A {name}", *(f"  then /{each}" for each in after))
+        for label, times in zip(labels, zip(*rounds, strict=True), strict=True):
+            report_times(label, times)
+
+
+def report_commands(server, tracks, size):
+    """The first command starts the browser's player. Each reply is the pushed state."""
+    numbers = itertools.count()
+
+    def cost(command):
+        return server.cost("api/state", {"tab": "t", "number": next(numbers), "command": command})
+
+    report("Starting the browser's player", cost("point @50"), "ms")
+    ids = [f"#{track.id}" for track in tracks[:3]]
+    commands = {
+        "next": ["next"] * 3,
+        "point": [f"point @{size * part // 4}" for part in range(3)],
+        "like": ["like", "undo"] * 2,
+        "ban": ["ban", "undo"] * 2,
+        "radio": [*(f"radio {each}" for each in ids), "next", "radio off"],
+        "queue": [*(f"queue {each}" for each in ids), "queue clear"],
+        "shuffle": ["shuffle all", "next", "shuffle off"],
+    }
+    for name, lines in commands.items():
+        report_times(f"  {name}", list(map(cost, lines)))
 
 
 def report_browser(url):
@@ -161,21 +164,28 @@ def report_browser(url):
             report("  the page's CPU time a frame", 1000 * (busy() - before) / len(gaps), "ms")
 
 
-def main(folder, full):
-    if not (folder / "home").exists():
-        build(folder, 15_000 if full else 1480)
-    home, began = Home.at(folder / "home"), time.perf_counter()
+def measure(home, size, with_browser):
+    names, tracks = artists_in(home), some_tracks(home)
     with served(home) as addresses:
-        report("Starting", time.perf_counter() - began, "s")
-        report_pages(home, addresses["pages"])
-        report_browser(addresses["pages"])
-        report_commands(addresses["pages"])
+        server = Server(addresses["pages"])
+        report("Starting", server.milliseconds() / 1000, "s")
+        report_pages(server, [names[0], *names[:5]], tracks, size)
+        report_changes(server, tracks)
+        if with_browser:
+            report_browser(addresses["pages"])
+        report_commands(server, tracks, size)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tracks", nargs="*", type=int, default=[100, 10_000, 100_000])
     parser.add_argument("--full", action="store_true")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
+    parser.add_argument("--no-browser", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main((options.keep or Path(scratch)).resolve(), options.full)
+        for size in options.tracks:
+            print(f"\n{size:,} tracks")
+            folder = (options.keep or Path(scratch)).resolve() / str(size)
+            home = lived_in_home(folder, size, 15_000 if options.full else 1480)
+            measure(home, size, size == max(options.tracks) and not options.no_browser)

@@ -21,15 +21,18 @@ _ARTIST_TRACKS = 20
 _STYLES = 60
 
 
-def synthetic_home(path, tracks, audio=(), seed=0, dimensions=64):
-    """Its files are links to the four-minute files in `audio`, or else empty."""
+def synthetic_home(path, tracks, audio=(), seed=0, dimensions=64, entries=None):
+    """Its files are links to the four-minute files in `audio`, or else empty.
+
+    `entries` takes the place of `_entries`, which makes the files and their tags.
+    """
     home, random = Home(path.resolve()), np.random.default_rng(seed)
     ids = random.integers(2**52, size=tracks)
     artists = np.arange(tracks) // _ARTIST_TRACKS
     styles = random.integers(_STYLES, size=tracks // _ARTIST_TRACKS + 1)[artists]
     with Library(home, write=True) as library:
         library.folders.add(home.music)
-        library.put(_entries(home, ids.tolist(), styles.tolist(), audio, random))
+        library.put((entries or _entries)(home, ids.tolist(), styles.tolist(), audio, random))
     with Analyses(home, write=True) as analyses, analyses.transaction():
         for track, (tempo, h2a) in zip(ids.tolist(), random.random((tracks, 2)), strict=True):
             analyses.put(track, Analysis({}, Traits(70 + 90 * tempo, h2a, -14.0, 80.0, False)))

@@ -32,7 +32,7 @@ sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
-def run_cost(command, stdin="", repeat=1):
+def run_cost(command, stdin="", repeat=1, statuses=(0,)):
     """The median over `repeat` runs."""
     unit = 1e-6 if sys.platform == "darwin" else 1024e-6
     costs = []
@@ -45,7 +45,7 @@ def run_cost(command, stdin="", repeat=1):
                 stderr=subprocess.PIPE,
                 check=False,
             )
-            if done.returncode:
+            if done.returncode not in statuses:
                 sys.exit(f"{command} failed: {done.stderr.decode(errors='replace')}")
             wall, cpu, peak = map(float, figures.read().split())
         costs.append((wall, cpu, peak * unit))
