@@ -12,6 +12,8 @@ from tonewheel.device.playback.commands import COMMAND_WORDS, BadCommand, parse_
 from tonewheel.device.playback.events import describe_record
 from tonewheel.device.playback.inputs.socket import socket_path
 
+_TAKING_FILES = ("goto", "point", "radio", "queue", "list", "unban")
+
 
 # Unknown options pass, so that `turn -3` needs no quotes.
 @click.command(
@@ -44,7 +46,9 @@ def control_command(
 
 def _command_line(words: tuple[str, ...]) -> str:
     """Join and check the words. A path is made absolute, since the player runs elsewhere."""
-    if len(words) == 2 and words[0] in ("goto", "unban") and os.path.isfile(words[1]):
+    # A file without a suffix is no music, and must not hide a word such as "off".
+    names_file = len(words) == 2 and "." in words[1] and os.path.isfile(words[1])
+    if names_file and words[0].lower() in _TAKING_FILES:
         words = (words[0], os.path.abspath(words[1]))
     line = " ".join(words)
     try:

@@ -8,6 +8,7 @@ import pytest
 from tests.support.audio import write_song
 from tests.support.commands import SILENTLY, TONEWHEEL, records, run
 from tests.support.waiting import PATIENCE, eventually
+from tonewheel.device.cli.control import _command_line
 from tonewheel.device.controls.remote import events, is_playing, send_command
 from tonewheel.device.playback import events as e
 from tonewheel.device.playback.commands import BadCommand
@@ -63,3 +64,12 @@ TRACK = (1, "/caf\udce9.mp3", "Artist", "Song", "", 200, 7, ("calm", "folk"))
 )
 def test_an_event_is_described_from_its_json(event, lines):
     assert e.describe_record(json.loads(json.dumps(event.record()))) == lines
+
+
+@pytest.mark.parametrize("word", ["goto", "point", "radio", "queue", "list", "unban", "Queue"])
+def test_a_file_is_named_to_the_player_by_its_whole_path(word, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("mix.m3u", "off"):
+        (tmp_path / name).touch()
+    assert _command_line((word, "mix.m3u")) == f"{word} {tmp_path / 'mix.m3u'}"
+    assert _command_line((word, "off")) == f"{word} off"
