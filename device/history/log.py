@@ -134,7 +134,8 @@ class _Log(Database):
 
     def is_behind(self, other: "_Log") -> bool:
         """Whether the other log has events or undone verdicts that this one lacks."""
-        return any(map(lt, self._extent(), other._extent()))
+        theirs = other._extent()  # first, or an event that reaches both meanwhile would seem lost
+        return any(map(lt, self._extent(), theirs))
 
     def set_ranks(self, events: Iterable[Event]) -> None:
         """Give known events these ranks, which a merge could only lower."""

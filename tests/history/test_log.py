@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tonewheel.device.history import clock
 from tonewheel.device.history.clock import current_month, stamp_sync
-from tonewheel.device.history.log import Event, History
+from tonewheel.device.history.log import Event, History, _Backup
 from tonewheel.device.home import Home
 
 DAY = 86_400
@@ -217,3 +217,21 @@ def test_a_ban_that_0_1_0_ranked_without_a_clock_outranks_likes_before_its_sync(
     exchange(log, player)
     player.path.unlink()
     assert log.banned() == History(player.home).banned() == {7}
+
+
+def test_a_reader_does_not_take_an_event_that_arrives_meanwhile_for_a_loss(home, monkeypatch):
+    with History(home, write=True) as writer:
+        writer.record(1, "like")
+        extent, restored = History._extent, []
+
+        def overtaken(history):
+            found = extent(history)
+            if history is not writer:
+                writer.record(2, "like")
+            return found
+
+        monkeypatch.setattr(History, "_extent", overtaken)
+        monkeypatch.setattr(_Backup, "everything", lambda _: restored.append(True) or [])
+        with History(home) as reader:
+            assert reader.likes() == {1, 2}
+            assert not restored
