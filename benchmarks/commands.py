@@ -141,7 +141,7 @@ def measure_lived_in(home):
         def mix(**wanted):
             rules = PlayRules(home, load_wheel(home), library)
             tracks = ShuffleOrder(rules, None, TrackFilter(**wanted)).tracks(lambda track: False)
-            return smoothed(rules, list(lasting(tracks, 3600)))
+            return smoothed(rules, [track.id for track in lasting(tracks, 3600)])
 
         functions = {
             "library_words": lambda: library_words(home, load_listing(home)).counts(),

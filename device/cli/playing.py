@@ -169,13 +169,17 @@ def shuffle_command(
         shuffle = ShuffleOrder(rules, branch, track_filter, seed)
         if not shuffle.size:
             raise TonewheelError("There is nothing to shuffle that fits.")
-        tracks: Iterable[Track] = shuffle.tracks(history.banned().__contains__)
+        is_banned = history.banned().__contains__
+        tracks: Iterable[Track] = shuffle.tracks(is_banned)
         tracks = islice(lasting(tracks, 60 * minutes) if minutes else tracks, limit)
         if minutes or smooth:
-            if not (tracks := list(tracks)) and limit != 0:
+            is_whole = not minutes and limit is None
+            ids = shuffle.all_ids(is_banned) if is_whole else [track.id for track in tracks]
+            if not ids and limit != 0:
                 raise TonewheelError("No track fits into the mix.")
-            tracks = smoothed(rules, tracks) if smooth else tracks
-            start = List("Mix", ids=tuple(track.id for track in tracks))
+            ids = smoothed(rules, ids) if smooth else ids
+            start = List("Mix", ids=tuple(ids))
+            tracks = (track for track in library.tracks(ids) if not track.missing)
         if listing or (output.json and not playing):
             from tonewheel.device.cli.lists import list_tracks, save_playlist
 

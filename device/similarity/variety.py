@@ -28,7 +28,10 @@ class _Recent:
         self._tracks.append(keys)
         self._counts.update(keys)
         if len(self._tracks) > self._length:
-            self._counts -= Counter(self._tracks.popleft())
+            for key in self._tracks.popleft():
+                self._counts[key] -= 1
+                if not self._counts[key]:
+                    del self._counts[key]
 
     def most(self, keys: list[Hashable]) -> int:
         return max((self._counts[key] for key in keys), default=0)
@@ -59,15 +62,13 @@ class Variety:
 
     def choose(self, candidates: Iterable[Track]) -> Track | None:
         """Return the first track that breaks no rule, else the least offending. It isn't added."""
-        passed_over = []
+        passed_over: list[tuple[bool, int, int, Track]] = []
         for track in candidates:
-            if not self.repeats(track) and not self.crowds(track):
+            repeats, crowding = self.repeats(track), self._sources.most(_source_keys(track))
+            if not repeats and crowding < _PLACES:
                 return track
-            passed_over.append(track)
-        return min(passed_over, key=self._offence, default=None)
-
-    def _offence(self, track: Track) -> tuple[bool, int]:
-        return self.repeats(track), self._sources.most(_source_keys(track))
+            passed_over.append((repeats, crowding, len(passed_over), track))
+        return min(passed_over)[-1] if passed_over else None
 
 
 def varied(

@@ -135,6 +135,11 @@ class ShuffleOrder:
             variety.add(track)
             yield track
 
+    def all_ids(self, pass_over: PassOver) -> list[int]:
+        """One track of each recording, for a caller that orders them anew. Nothing is read."""
+        wanted = filterfalse(pass_over, self._deck)
+        return list({self._rules.recording(track): track for track in wanted}.values())
+
     def next(self, position: int, recent: Sequence[int], pass_over: PassOver) -> Track | None:
         """Choose a track, or None once all were drawn. One counts as drawn when in `recent`."""
         self._drawn.update(map(self._rules.recording, self._offered.intersection(recent[-1:])))
@@ -166,16 +171,16 @@ def lasting(tracks: Iterable[Track], seconds: float) -> Iterator[Track]:
             return
 
 
-def smoothed(rules: PlayRules, tracks: Sequence[Track]) -> list[Track]:
+def smoothed(rules: PlayRules, ids: Sequence[int]) -> list[int]:
     """Order tracks by sound: along the wheel, and then by a shorter path if there are few."""
     from tonewheel.device.similarity.space import require_space
     from tonewheel.native.tour import shorten
 
     space = require_space(rules.home, rules.library.measure)
-    tracks = sorted(tracks, key=lambda track: rules.wheel.position(track.id))
-    if not 2 < len(tracks) <= _MOST_TOURED or not all(track.id in space for track in tracks):
+    tracks: list[int] = rules.wheel.ids[np.sort(rules.wheel.positions(ids))].tolist()
+    if not 2 < len(tracks) <= _MOST_TOURED or not all(track in space for track in tracks):
         return tracks
-    vectors = space.vectors([space.row(track.id) for track in tracks])
+    vectors = space.vectors(list(map(space.row, tracks)))
     # Squares make one long step dearer than two short ones. A node at no distance at each end
     # leaves the path free to start and end anywhere.
     distances = np.pad(np.square(1 - vectors @ vectors.T), 1)

@@ -38,6 +38,9 @@ def test_a_smooth_mix_has_the_same_tracks_style_by_style(home):
     plain, smooth = ([row["id"] for row in listed("-n", 40, *more)] for more in ([], ["--smooth"]))
     assert sorted(plain) == sorted(smooth)
     assert len(list(itertools.groupby(smooth, lambda track: track % 4))) == 4
+    whole, smooth = ([row["id"] for row in listed(*more)] for more in ([], ["--smooth"]))
+    assert sorted(whole) == sorted(smooth)
+    assert len(list(itertools.groupby(smooth, lambda track: track % 4))) == 4
 
 
 def test_no_list_holds_what_is_banned_excluded_or_held_back(home, tmp_path):
