@@ -153,10 +153,11 @@ _PLAIN_COLUMNS = ("id", "start", "stop", "seconds", "size", "missing")
 """The fields of a track that are stored as they are."""
 _TRACK_COLUMNS = ("root", "path", *_PLAIN_COLUMNS, *_TAG_COLUMNS)
 _MOST_ARRIVALS = 200
-_BY = (
-    "id IN (SELECT id FROM tracks WHERE artist_key = ?1 UNION ALL SELECT id FROM tracks "
-    "INDEXED BY tracks_by_others WHERE other_keys != '' AND instr(other_keys, ' ' || ?1 || ' '))"
+_AS_GUEST = (
+    "SELECT id FROM tracks INDEXED BY tracks_by_others "
+    "WHERE other_keys != '' AND instr(other_keys, ' ' || ?1 || ' ')"
 )
+_BY = f"id IN (SELECT id FROM tracks WHERE artist_key = ?1 UNION ALL {_AS_GUEST})"
 _FLAGS = [_TAG_COLUMNS.index(name) for name in ("tagged", "compilation")]
 _COLUMNS = {*_TRACK_COLUMNS, "audio_hash"}
 
@@ -351,8 +352,19 @@ class Library(Database):
         return self.rows(f"SELECT {columns}, json_group_array(id) FROM tracks GROUP BY {columns}")
 
     def by_artist(self, artist_key: str) -> list[Track]:
-        order = "ORDER BY year, album_key, disc, number, path"
-        return list(self._select(f"{_BY} AND NOT missing {order}", [artist_key]))
+        return list(self.tracks(self.ids_by(artist_key)))
+
+    def ids_by(self, artist_key: str) -> list[int]:
+        """Return the IDs of an artist's present tracks, oldest album first."""
+        sql = f"SELECT id FROM tracks WHERE {_BY} AND NOT missing"
+        rows = self.rows(f"{sql} ORDER BY year, album_key, disc, number, path", [artist_key])
+        return [row[0] for row in rows]
+
+    def one_by(self, artist_key: str) -> int | None:
+        """Return the ID of one present track by an artist, who is a guest only if need be."""
+        sql = "SELECT id FROM tracks WHERE artist_key = ?1 AND NOT missing UNION ALL "
+        found: int | None = self.value(f"{sql}{_AS_GUEST} AND NOT missing LIMIT 1", [artist_key])
+        return found
 
     def ids_under(self, folder: Path, limit: int) -> list[int]:
         """Return the IDs of the first `limit` present tracks under a folder, by path."""
@@ -367,22 +379,26 @@ class Library(Database):
         return [row[0] for row in rows]
 
     def with_words(
-        self, words: Sequence[str], limit: int, *, either: Sequence[str] = (), missing: bool = False
+        self, words: Sequence[str], limit: int, *, ends: Sequence[str] = (), missing: bool = False
     ) -> Iterator[tuple[int, str]]:
-        """Return the ID and plain names of the tracks that have all `words`, and one of `either`.
+        """Return the ID and plain names of the tracks that have all `words`.
 
+        `ends` holds two parts of each word. With them, one word may have only either part there.
         A title made of all the words comes first, then one of some, and then the shortest names.
         """
-        conditions = ["instr(words, ?)"] * len(words)
-        conditions += [f"({' OR '.join(['instr(words, ?)'] * len(either))})"] if either else []
+        has = ["(instr(words, ?) > 0)"] * len(words)
+        condition = " AND ".join(has)
+        if ends:
+            parts = ["(instr(words, ?) OR instr(words, ?))"] * len(words)
+            condition = f"{' AND '.join(parts)} AND {' + '.join(has)} >= {len(words) - 1}"
         runs = ["".join(words[a:b]) for b in range(len(words) + 1) for a in range(b)]
         title = "substr(words, 1, instr(words || ' ', ' ') - 1)"
         # Scanning this narrow index is several times faster than scanning the table.
         return self.rows(
             "SELECT id, words FROM tracks INDEXED BY tracks_by_words "
-            f"WHERE {' AND '.join(conditions)} AND missing = ? ORDER BY {title} != ?, "
+            f"WHERE {condition} AND missing = ? ORDER BY {title} != ?, "
             f"{title} NOT IN ({', '.join('?' * len(runs))}), length(words), id LIMIT ?",
-            [*words, *either, missing, "".join(words), *runs, limit],
+            [*ends, *words, missing, "".join(words), *runs, limit],
         )
 
     def at(self, path: Path) -> list[Track]:

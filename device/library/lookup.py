@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -86,37 +87,50 @@ def search_tracks(library: Library, text: str, limit: int) -> list[Track]:
     words = words or [plain(printable(text))]
     if ids := [track for track, _ in library.with_words(words, limit)]:
         return list(library.tracks(ids))
-    if any(library.with_words(words, 1, missing=True)):
+    if library.count(missing=True) and any(library.with_words(words, 1, missing=True)):
         return []  # it is spelt right, and its drive is away
-    found: dict[int, Track] = {}
-    for index, word in enumerate(words):
-        if _is_forgivable(word):
-            others = words[:index] + words[index + 1 :]
-            found |= {track.id: track for track in _mistyped(library, word, others, limit)}
-    titled = named(list(found.values()), text, lambda track: [track.tags.title])
-    return list(dict.fromkeys([*titled, *found.values()]))[:limit]
+    found = list(islice(_mistyped(library, words, 10 * limit), limit))
+    return list(dict.fromkeys([*named(found, text, lambda track: [track.tags.title]), *found]))
 
 
-def _mistyped(library: Library, word: str, others: list[str], limit: int) -> Iterator[Track]:
-    """Yield tracks with the `others`, and with a whole word that is one error away from `word`."""
-    near, middle = _near(word), len(word) // 2
-    # One error leaves one of the two ends intact, which SQLite finds far faster.
-    rows = library.with_words(others, _MOST_COMPARED, either=[word[:middle], word[middle + 1 :]])
-    likely = [(track, names) for track, names in rows if near.search(names)]
-    likely.sort(key=lambda row: not near.fullmatch(row[1].partition(" ")[0]))  # titles first
-    for track in library.tracks(track for track, _ in likely[: 10 * limit]):
-        tags = track.tags
-        names = (
-            tags.title,
-            tags.artist,
-            tags.artists,
-            tags.album,
-            tags.album_artist,
-            tags.composer,
-        )
-        spelt = " ".join(names)
-        if any(near.fullmatch(plain(w)) for w in (*names, *spelt.split(), *re.split(r"\W", spelt))):
-            yield track
+def _mistyped(library: Library, words: list[str], limit: int) -> Iterator[Track]:
+    """Yield the tracks that lack one of the words, and have a whole word one error away from it."""
+    if not (forgivable := list(filter(_is_forgivable, words))):
+        return
+    near, whole = cache(_near), "".join(words)
+
+    def lacking(names: str) -> str:
+        return next((word for word in forgivable if word not in names), forgivable[0])
+
+    def rank(row: tuple[int, str, str]) -> int:
+        """The title is all that was typed, or the mistyped word, or the other words."""
+        title, word = row[1].partition(" ")[0], row[2]
+        is_as_long = abs(len(title) - len(whole)) <= 1  # which spares most searches a long pattern
+        if is_as_long and _is_forgivable(whole) and near(whole).fullmatch(title):
+            return 0
+        return 1 if near(word).fullmatch(title) else 2 if title == whole.replace(word, "") else 3
+
+    ends = [end for word in words for end in _ends(word)]
+    rows = library.with_words(words, _MOST_COMPARED, ends=ends)
+    ranked = sorted(((track, names, lacking(names)) for track, names in rows), key=rank)
+    likely = ((track, word) for track, names, word in ranked if near(word).search(names))
+    for track_id, word in islice(likely, limit):
+        for track in library.tracks([track_id]):
+            if any(near(word).fullmatch(plain(name)) for name in _names_and_words(track)):
+                yield track
+
+
+def _ends(word: str) -> tuple[str, str]:
+    """Return two parts of a word. One error leaves one intact, which SQLite finds fast."""
+    middle = len(word) // 2
+    return (word[:middle], word[middle + 1 :]) if _is_forgivable(word) else (word, word)
+
+
+def _names_and_words(track: Track) -> list[str]:
+    tags = track.tags
+    names = (tags.title, tags.artist, tags.artists, tags.album, tags.album_artist, tags.composer)
+    spelt = " ".join(names)
+    return list(dict.fromkeys([*names, *spelt.split(), *re.split(r"\W", spelt)]))
 
 
 def _is_forgivable(word: str) -> bool:

@@ -1,7 +1,6 @@
 """The site as a Flask app: its routes, which check each request, and its server."""
 
 import shlex
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib import import_module
@@ -378,14 +377,8 @@ def create_app(home: Home, guard: Guard) -> flask.Flask:
     app.extensions.update(collection=collection, live=Live(collection))
     app.url_map.converters["int"] = _Id
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    for helper in (
-        minutes_and_seconds,
-        graphs.counted,
-        graphs.day,
-        graphs.hue,
-        graphs.colour,
-        moment,
-    ):
+    wording = (minutes_and_seconds, graphs.counted, graphs.day, graphs.moment)
+    for helper in (*wording, graphs.hue, graphs.colour):
         app.add_template_filter(helper)
     app.jinja_env.globals.update(
         direction=graphs.direction, sector=graphs.sector, has_extra=has_extra, is_local=is_local
@@ -396,10 +389,6 @@ def create_app(home: Home, guard: Guard) -> flask.Flask:
         app.register_error_handler(kind, _error_response)
     app.register_blueprint(routes)
     return app
-
-
-def moment(unix_time: float) -> str:
-    return f"{graphs.day(unix_time)}, {time.strftime('%H:%M', time.localtime(unix_time))}"
 
 
 def _warm_up(app: flask.Flask) -> None:

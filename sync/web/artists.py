@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from tonewheel.device.library.catalogue import Library, Track
+from tonewheel.device.history.log import History
+from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import search_tracks
 from tonewheel.device.library.names import artist_key, title_key
 from tonewheel.device.similarity.artists import artist_settings
@@ -19,7 +21,16 @@ from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.artists.pages import search_pages
 from tonewheel.sync.artists.passages import Passages
 from tonewheel.sync.artists.store import Facts, Page, PageStore, Release
-from tonewheel.sync.web.collection import HomeCache, Missing, Record, missing_at_home
+from tonewheel.sync.web.collection import (
+    HomeCache,
+    Missing,
+    Record,
+    file_version,
+    missing_at_home,
+    no_knowledge,
+    paging,
+    store_version,
+)
 
 _SIMILAR = 20
 _LISTED = 24
@@ -40,7 +51,8 @@ _SOURCES_LISTED = 50
 _OWN_LISTED = 120
 _SUGGESTED = 4
 _SLIDERS_AWAY = (0.4, 0.95)
-"""The sliders' cosine with the artist at which its sound has no say, and its full say."""
+"""Cosines between the sliders and the artist's own topics. Below the first, the artist's sound is
+ignored. Above the second, it counts in full."""
 _ARTICLE = re.compile(r"[^#?]*?\.wikipedia\.org/wiki/([^#?]+)")
 
 
@@ -85,13 +97,14 @@ def artist_page(collection: HomeCache, name: str) -> Record:
     knowledge, related, key = collection.knowledge, collection.related, artist_key(name)
     with Library(collection.home) as library, PageStore(collection.home) as store:
         is_stranger = bool(knowledge and knowledge.is_stranger(name))
-        tracks = library.by_artist(key) if key and not is_stranger else []
+        ids = library.ids_by(key) if key and not is_stranger else []
+        tracks = list(library.tracks(ids[:_MAX_TRACKS]))
         facts = store.facts(name) if not knowledge or knowledge.named(name) else Facts()
         page = {
             "musicbrainz": facts.mbid,
-            "discography": _discography(facts.discography, tracks),
-            "tracks": collection.track_records(tracks[:_MAX_TRACKS]),
-            "track_count": len(tracks),
+            "discography": _discography(facts.discography, library, ids),
+            "tracks": collection.track_records(tracks),
+            "track_count": len(ids),
         }
         if tracks and not (knowledge and knowledge.named(name)):
             alike = related.like(name, _SIMILAR) if related and name in related else []
@@ -114,7 +127,10 @@ def artist_page(collection: HomeCache, name: str) -> Record:
 
 
 def discoveries(collection: HomeCache) -> Record:
-    found = discover(collection.home, collection.require_knowledge(), _LISTED)
+    home, knowledge = collection.home, collection.require_knowledge()
+    stores = [store_version(home, store) for store in (History, Library)]
+    state = (knowledge, collection.wheel_version, file_version(home.settings_file), stores)
+    found = collection.cached("discoveries", state, lambda: discover(home, knowledge, _LISTED))
     records = collection.artist_records(each.artist.name for each in found)
     pairs = zip(records, found, strict=True)
     return {
@@ -126,13 +142,13 @@ def discoveries(collection: HomeCache) -> Record:
 def library_artists(collection: HomeCache, skip: int) -> Record:
     """List the library's artists by name, which is all that can be done without knowledge."""
     if not (related := collection.related) or not related.keys:
-        collection.require_knowledge()
-    keys = sorted(related.keys) if related else []
-    names = [related.find(key).name for key in keys[skip : skip + _OWN_LISTED] if related]
+        raise no_knowledge()
+    keys = sorted(related.keys)
+    names = [related.find(key).name for key in keys[skip : skip + _OWN_LISTED]]
     return {
         "topics": [],
         "artists": collection.artist_records(names),
-        **_paging(len(keys), skip, _OWN_LISTED),
+        **paging(len(keys), skip, _OWN_LISTED),
         "count": len(keys),
     }
 
@@ -152,10 +168,10 @@ def browse(
     heard = related is not None and name in related and not knowledge.is_stranger(name)
     can_own = heard or bool(in_library.any())
     if related and heard and owned:
-        # The further the sliders have left the artist, the less it matters who sounds like it.
-        # An artist without topics is left by any slider.
-        kept = scores[artist.row] if artist and any(start) else not any(sliders)
-        web = weight and weight ** float(np.interp(kept, _SLIDERS_AWAY, (0, 1)))
+        # The further the sliders are from the artist's topics, the less its sound counts.
+        # For an artist without topics, any raised slider is far.
+        nearness = scores[artist.row] if artist and any(start) else not any(sliders)
+        web = weight and weight ** float(np.interp(nearness, _SLIDERS_AWAY, (0, 1)))
         alike = related.like(name, len(related.keys) if web == 1 else _LISTED, web, scores)
         names = [each.name for each in alike if each.covered or web < 1]
     else:
@@ -205,7 +221,7 @@ def sunburst(collection: HomeCache, name: str, chosen: Sequence[str], skip: int 
         "arcs": list(_arcs(passages, (), 0, 1)),
         "chosen": list(chosen),
         "matching": len(matching),
-        **_paging(len(matching), skip, _SOURCES_LISTED),
+        **paging(len(matching), skip, _SOURCES_LISTED),
         "sources": [
             _source_record(passage.page) | _excerpt_record(found, passage.number, chosen)
             for passage in matching[skip : skip + _SOURCES_LISTED]
@@ -213,19 +229,10 @@ def sunburst(collection: HomeCache, name: str, chosen: Sequence[str], skip: int 
     }
 
 
-def _paging(count: int, skip: int, size: int) -> Record:
-    return {
-        "skip": skip,
-        "previous": max(skip - size, 0) if skip else None,
-        "next": skip + size if skip + size < count else None,
-    }
-
-
 def _unknown(collection: HomeCache, name: str) -> Missing:
     error = missing_at_home(f"Nothing is known about '{name}'.", "tonewheel-sync artists fetch")
-    error.suggestions = [each for each in _names_like(collection, name) if each != name][
-        :_SUGGESTED
-    ]
+    others = [each for each in _names_like(collection, name) if each != name]
+    error.suggestions = others[:_SUGGESTED]
     return error
 
 
@@ -258,13 +265,14 @@ def _names_like(collection: HomeCache, text: str, min_score: float = 0) -> list[
     return [name for name in best if scores[name] >= min_score]
 
 
-def _discography(releases: Sequence[Release], tracks: Sequence[Track]) -> list[Record]:
+def _discography(releases: Sequence[Release], library: Library, ids: list[int]) -> list[Record]:
     """List releases by year. The library's albums have `tracks`, and are always included."""
     owned: dict[str, Record] = {}
-    for track in tracks:
-        if title := track.tags.album:
-            album = {"title": title, "year": track.tags.year, "kind": "", "mbid": "", "tracks": []}
-            owned.setdefault(title_key(title), album)["tracks"].append(track.id)
+    key_of = cache(title_key)
+    for track, title, year in library.columns("id", "album", "year", ids=ids):
+        if title:
+            album = {"title": title, "year": year, "kind": "", "mbid": "", "tracks": []}
+            owned.setdefault(key_of(title), album)["tracks"].append(track)
     listed = [
         asdict(release) | {"tracks": owned.pop(title_key(release.title), {}).get("tracks", [])}
         for release in sorted(releases, key=lambda release: release.kind != "album")

@@ -39,6 +39,11 @@ def missing_at_home(message: str, *commands: str) -> Missing:
     return Missing("This page needs Tonewheel's [home] extra. Open it on the home computer.")
 
 
+def no_knowledge() -> Missing:
+    commands = ("tonewheel-sync artists fetch", "tonewheel-sync artists import FILE")
+    return missing_at_home("Nothing is known about artists yet.", *commands)
+
+
 class HomeCache:
     """A thread-safe cache of a home's wheel and artists, with look-ups for the pages."""
 
@@ -47,9 +52,12 @@ class HomeCache:
         self._values: dict[str, tuple[object, Any]] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
+    def lock(self, name: str) -> threading.Lock:
+        return self._locks[name]
+
     def cached(self, name: str, state: object, build: Callable[[], T]) -> T:
         """Return the value cached under `name`, which is rebuilt whenever `state` changes."""
-        with self._locks[name]:
+        with self.lock(name):
             if name not in self._values or self._values[name][0] != state:
                 self._values[name] = state, build()
             value: T = self._values[name][1]
@@ -83,11 +91,7 @@ class HomeCache:
 
     def require_knowledge(self) -> Knowledge:
         if not (knowledge := self.knowledge):
-            raise missing_at_home(
-                "Nothing is known about artists yet.",
-                "tonewheel-sync artists fetch",
-                "tonewheel-sync artists import FILE",
-            )
+            raise no_knowledge()
         return knowledge
 
     def track(self, track_id: int) -> Track:
@@ -126,6 +130,15 @@ class HomeCache:
             return [_artist_record(library, knowledge, name) for name in names]
 
 
+def paging(count: int, skip: int, size: int) -> Record:
+    """Describe one page of a list, with the `skip` of the pages on each side, if there are any."""
+    return {
+        "skip": skip,
+        "previous": max(skip - size, 0) if skip else None,
+        "next": skip + size if skip + size < count else None,
+    }
+
+
 def file_version(path: Path) -> str:
     try:
         status = path.stat()
@@ -147,9 +160,8 @@ def store_version(home: Home, store: type[Database]) -> str:
 def _artist_record(library: Library, knowledge: Knowledge | None, name: str) -> Record:
     artist = knowledge.named(name) if knowledge else None
     key = "" if knowledge and knowledge.is_stranger(name) else artist_key(name)
-    ids = [track for track, _ in library.titles_by(key)] if key else []
     return {
         "name": name,
         "genre": knowledge.genre(artist) if knowledge and artist else None,
-        "track": next((track.id for track in library.tracks(ids) if not track.missing), None),
+        "track": library.one_by(key) if key else None,
     }

@@ -81,6 +81,10 @@ def day(unix_time: float) -> str:
     return time.strftime("%-d %b %Y", time.localtime(unix_time))
 
 
+def moment(unix_time: float) -> str:
+    return f"{day(unix_time)}, {time.strftime('%H:%M', time.localtime(unix_time))}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -119,7 +123,7 @@ class _Graph:
         return len(self._nodes) - 1
 
     def _take(self, wanted: complex, side: float, above: float, below: float) -> complex | None:
-        """Reserve a box that reaches so far from its node, and return where the node lies."""
+        """Reserve room for a node and its label near `wanted`, and return the place, if any."""
         x, y, wanted = self._x, self._y, wanted * self._half_size
         side, above, below = side + _MARGIN, above + _MARGIN, below + _MARGIN
         far_x, far_y = abs(x) + side, np.maximum(above - y, y + below)
@@ -232,7 +236,7 @@ def fans(collection: HomeCache, name: str) -> Record:
 def _associates(knowledge: Knowledge, artist: Artist) -> list[Scored]:
     """Rank artists by mentions, which cross genres more often than similarity does.
 
-    With a page or two each, most mentions tie. The alike and the well known then come first.
+    With a page or two each, most mentions tie, so similar and typical artists rank higher.
     """
     named = knowledge.cooccurring(artist, len(knowledge)) or knowledge.similar(artist)
     alike = knowledge.share.similarity(artist.row, np.array([o.row for o, _ in named], np.int64))

@@ -5,6 +5,7 @@ With the card plugged in, both come from the card. Without it, they come from th
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ from tonewheel.sync.web.collection import (
     Record,
     file_version,
     missing_at_home,
+    paging,
     store_version,
 )
 
@@ -98,7 +100,11 @@ def player_page(collection: HomeCache, player: KnownPlayer, skip: int, text: str
             track: placements[track].why if track in placements else "room"
             for track in contents.copies
         }
-        listed = _by_name(library, (Choice(*each) for each in reasons.items()))
+        listed = collection.cached(
+            f"held {player.id}",
+            (library.revision, reasons),
+            lambda: _by_name(library, (Choice(*each) for each in reasons.items())),
+        )
         unknown = len(reasons) - len(listed)
         found = search_tracks(library, text, _MOST_FOUND + 1) if text.strip() else None
         if found is not None:
@@ -125,20 +131,22 @@ def player_page(collection: HomeCache, player: KnownPlayer, skip: int, text: str
 def forecast(collection: HomeCache, player: KnownPlayer, skip: int, *, is_syncing: bool) -> Record:
     """Return what the next sync would change. The plan is cached, since it reads everything."""
     home = collection.home
-    with Library(home) as library, PlayerStore(home) as players:
-        contents = _contents(players, player)
+    # Requests that wait here all see the latest state, so a run of clicks needs only two plans.
+    with collection.lock("planning"), Library(home) as library, PlayerStore(home) as players:
+        contents, heard = _contents(players, player), store_version(home, History)
         pins, placements = players.pins(player.id), players.placements(player.id)
         files = [home.settings_file, *(Path(pin.key) for pin in pins if pin.kind == "playlist")]
-        revisions = (library.revision, store_version(home, History), [*map(file_version, files)])
+        revisions = (library.revision, collection.wheel_version, heard, *map(file_version, files))
         gone = (track for track in players.departures(player.id) if track not in contents.copies)
         went = _by_name(library, (Choice(t, placements[t].why) for t in gone if t in placements))
-    card = contents.card if has_extra("home") and not is_syncing else None
-    state = (player, contents, pins, revisions, card and _card_version(card))
-    changes, weeks = collection.cached(
-        f"forecast {player.id}",
-        (state, collection.wheel_version),
-        lambda: (_changes(home, player, card), skip_rates(home, player)),
-    )
+        card = contents.card if has_extra("home") and not is_syncing else None
+        state = (player, contents, pins, revisions, card and _card_version(card))
+        changes = collection.cached(
+            f"forecast {player.id}", state, lambda: _changes(home, player, card)
+        )
+        weeks = collection.cached(
+            f"weeks {player.id}", (heard, players.runs(player.id)), lambda: skip_rates(home, player)
+        )
     return {
         "id": player.id,
         "name": player.name,
@@ -210,8 +218,16 @@ def _by_name(
     """Sort by artist, album and number. Tracks that the library lacks go last, or are dropped."""
     by_id = {choice.track: choice for choice in choices}
     rows = library.columns("main_artist", "album", "disc", "number", "title", "id", ids=[*by_id])
+    key_of = cache(fold)  # artists and albums repeat
     keys = sorted(
-        (fold(artist or ""), fold(album or ""), disc or 0, number or 0, fold(title or ""), track)
+        (
+            key_of(artist or ""),
+            key_of(album or ""),
+            disc or 0,
+            number or 0,
+            fold(title or ""),
+            track,
+        )
         for artist, album, disc, number, title, track in rows
     )
     known = [by_id.pop(key[-1]) for key in keys]
@@ -252,5 +268,4 @@ def _listed(
 
 
 def _paged(tracks: list[Record], count: int, skip: int) -> Record:
-    following = skip + PAGE if skip + PAGE < count else None
-    return {"count": count, "skip": skip, "next": following, "tracks": tracks}
+    return {"count": count, **paging(count, skip, PAGE), "tracks": tracks}
