@@ -20,6 +20,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.text import printable
 
+_NOTES_SHOWN = 20
 _encode = json.JSONEncoder(default=os.fspath).encode
 
 
@@ -88,6 +89,13 @@ class Output:
     def note(self, line: str) -> None:
         print(printable(line), file=sys.stderr)
 
+    def notes(self, lines: Sequence[str], rest: str = " like these") -> None:
+        """Print the first lines and count the others. `rest` ends the sentence that counts them."""
+        for line in lines[:_NOTES_SHOWN]:
+            self.note(line)
+        if len(lines) > _NOTES_SHOWN:
+            self.note(f"And {len(lines) - _NOTES_SHOWN:,} more{rest}.")
+
     @contextmanager
     def progress(self) -> Iterator[Progress]:
         """Show a progress bar with the time left, if standard error is a terminal."""
@@ -135,6 +143,14 @@ def in_home(function: Callable[..., None]) -> Any:
         sys.stdout.flush()
 
     return shared_options(call)
+
+
+def can_ask() -> bool:
+    """Whether someone can answer a question. A job in the background would be stopped by one."""
+    try:
+        return sys.stderr.isatty() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:  # the input is not this process's terminal
+        return False
 
 
 def shared_options(command: Any) -> Any:

@@ -23,7 +23,6 @@ from tonewheel.device.storage.players import players_by_run
 from tonewheel.device.text import track_label
 
 _BATCH = 1000
-_MISSES_SHOWN = 20
 
 
 class _TrackNames(NamedTuple):
@@ -100,10 +99,9 @@ def import_command(home: Home, output: Output, files: tuple[Path, ...], user: st
             gc.enable()
         for problem in report.problems:
             output.note(problem)
-        for name in () if output.json else report.misses[:_MISSES_SHOWN]:
-            output.note(f"Not in the library: {name}")
-        if not output.json and len(report.misses) > _MISSES_SHOWN:
-            output.note(f"And {len(report.misses) - _MISSES_SHOWN:,} more, which --json lists.")
+        if not output.json:
+            misses = [f"Not in the library: {name}" for name in report.misses]
+            output.notes(misses, ", which --json lists")
         output.result(
             f"{path}: {report.added} added, {report.known} already known, "
             f"{report.unmatched} unmatched in the library, {report.unreadable} unreadable",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tonewheel.device.cli.frame import Output, in_home, shared_options
+from tonewheel.device.cli.frame import Output, can_ask, in_home, shared_options
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
@@ -21,8 +21,6 @@ from tonewheel.sync.artists.build import is_current, update_knowledge
 from tonewheel.sync.artists.knowledge import Artist, Branch, Knowledge, Scored
 from tonewheel.sync.artists.pages import search_pages
 from tonewheel.sync.artists.store import Member, PageStore
-
-_NOTES_SHOWN = 20
 
 
 @click.group()
@@ -43,7 +41,7 @@ def fetch_command(home: Home, output: Output, names: tuple[str, ...], again: boo
     """
     from tonewheel.sync.fetch.run import fetch
 
-    if not read_settings(home, "fetch", FetchSettings).contact.strip() and _can_ask():
+    if not read_settings(home, "fetch", FetchSettings).contact.strip() and can_ask():
         _ask_for_contact(home, output)
     with output.progress() as progress:
         report = fetch(home, names, again=again, progress=progress)
@@ -67,10 +65,6 @@ def fetch_command(home: Home, output: Output, names: tuple[str, ...], again: boo
     )
     if report.down:
         raise TonewheelError(" ".join([*report.down, "The next run carries on from here."]))
-
-
-def _can_ask() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def _ask_for_contact(home: Home, output: Output) -> None:
@@ -116,10 +110,10 @@ def import_command(home: Home, output: Output, file: Path) -> None:
     with output.progress() as progress:
         report = import_pages(home, file, progress)
         knowledge = update_knowledge(home, progress)
-    _note_some(output, [f"Passed over {problem}." for problem in report.passed_over])
+    output.notes([f"Passed over {problem}." for problem in report.passed_over])
     taken = ((name, knowledge and knowledge.named(name)) for name in report.names)
-    _note_some(output, [f"Took '{a}' to be '{b.name}'." for a, b in taken if b and b.name != a])
-    _note_some(output, _doubts(knowledge) if knowledge else [])
+    output.notes([f"Took '{a}' to be '{b.name}'." for a, b in taken if b and b.name != a])
+    output.notes(_doubts(knowledge) if knowledge else [])
     artists = len(knowledge or ())
     output.result(
         f"Pages read: {report.pages:,}. New or changed: {report.changed:,}. "
@@ -239,7 +233,7 @@ def _find_artist(home: Home, knowledge: Knowledge, name: str, output: Output) ->
     unknown = f"Nothing is known about '{name}'."
     # The library's own artist is meant as typed: Air is not Air Supply.
     with Library(home) as library:
-        is_owned = bool(library.by_artist(artist_key(name)))
+        is_owned = library.one_by(artist_key(name)) is not None
     if is_owned or not nearest or not is_meant(name, nearest[0].name):
         raise TonewheelError(unknown + did_you_mean([artist.name for artist in nearest]))
     output.note(f"{unknown} Showing the first of: {'; '.join(each.name for each in nearest)}")
@@ -315,13 +309,6 @@ def _doubts(knowledge: Knowledge) -> list[str]:
         for row in range(len(knowledge))
         if knowledge.share.is_doubted(row)
     ]
-
-
-def _note_some(output: Output, notes: list[str]) -> None:
-    for note in notes[:_NOTES_SHOWN]:
-        output.note(note)
-    if len(notes) > _NOTES_SHOWN:
-        output.note(f"And {len(notes) - _NOTES_SHOWN:,} more like these.")
 
 
 def _show_branch(

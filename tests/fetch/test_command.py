@@ -49,7 +49,7 @@ def test_without_a_contact_nothing_is_sent(world):
 
 
 def test_a_terminal_is_asked_for_the_contact_once(world, monkeypatch):
-    monkeypatch.setattr(artists, "_can_ask", lambda: True)
+    monkeypatch.setattr(artists, "can_ask", lambda: True)
     world.own("Nobody")
     file, url = world.home.settings_file, world.musicbrainz.url
     mine = f"# Mine\r\n[fetch]\r\nmusicbrainz_url = '{url}'\r\n[fetch.mbids]\r\nA = ''\r\n"
