@@ -151,6 +151,6 @@ def test_a_wrong_body_is_explained(client, body):
 
 
 def test_the_manual_lists_every_call(client):
-    manual = (Path(__file__).parents[2] / "docs/web.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/json.md").read_text()
     rules = {rule.rule for rule in client.application.url_map.iter_rules()}
     assert set(re.findall(r"/api/[a-z/]+", manual)) == {r for r in rules if r.startswith("/api/")}
