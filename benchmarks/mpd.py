@@ -21,7 +21,7 @@ import psutil
 from benchmarks.playback import _peak_megabytes, large_home
 from benchmarks.support.timing import report
 from tests.playback.players import MpdConnection, Running, mpd_port
-from tonewheel.device.audio.miniaudio import PERIOD_MS, PERIODS
+from tonewheel.device.audio.latency import LONG_SECONDS
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.playback.outputs.mixer import Mixer
 from tonewheel.device.playback.session import play
@@ -89,7 +89,7 @@ def gaps(home):
             clients.join()
             assert clients.exitcode == 0
             longest = max(now[0] - before[0] for before, now in pairwise(pulls.copy()))
-            buffer = PERIODS * PERIOD_MS
+            buffer = 1000 * LONG_SECONDS
             report(f"Longest wait of the device, {name}", 1000 * longest, "ms", at_most=buffer)
             report("Frames that were not ready", sum(short for _, short in pulls), at_most=0)
         send_command(home, "quit")

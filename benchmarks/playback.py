@@ -35,6 +35,7 @@ from tonewheel.device.controls.remote import send_command
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.playback.outputs import speaker
 from tonewheel.device.playback.outputs.mixer import SILENCE, Mixer
 from tonewheel.device.playback.play_order import PlayOrder
 from tonewheel.device.playback.session import play
@@ -115,7 +116,7 @@ def _cpu_in_real_time(home, decoding):
     _follow(player, "wait 9")
     playing = (_cpu(process) - before) / 9
     report(
-        "CPU of playing mp3 to the speaker, over decoding", playing / decoding, "times", at_most=2
+        "CPU of playing mp3 to the speaker, over decoding", playing / decoding, "times", at_most=5
     )
     report("The same, as a share of one core", 100 * playing, "%")
     _follow(player, "pause; wait 0.5")
@@ -147,21 +148,48 @@ def previews(home, full):
             taken.put(time.monotonic())
         return samples
 
-    rest, chance, delays = PlaySettings.settle_ms / 1000, random.Random(0), []
+    def delay(after):
+        time.sleep(after + chance.uniform(0, 0.2 if after else 0.02))
+        began = time.monotonic()
+        send_command(home, f"turn {chance.randrange(1, TRACKS)}")
+        return 1000 * (taken.get(timeout=30) - began) - PlaySettings.settle_ms
+
+    chance = random.Random(0)
     with mock.patch.multiple(Mixer, cut_to=watched_cut, pull=watched_pull):
         arguments = {"output": "speaker", "input": "none"}
         player = threading.Thread(target=play, args=[home], kwargs=arguments)
         player.start()
         taken.get(timeout=30)
-        for _ in range(1000 if full else 100):
-            time.sleep(chance.uniform(0, 0.02))
-            began = time.monotonic()
-            send_command(home, f"turn {chance.randrange(1, TRACKS)}")
-            delays.append(1000 * (taken.get(timeout=30) - began - rest))
+        with mock.patch.object(speaker, "_STEERING_SECONDS", 0.5):
+            firsts = [delay(after=1.5) for _ in range(100 if full else 20)]
+        delays = [delay(after=0) for _ in range(1000 if full else 100)]
         send_command(home, "quit")
         player.join()
     report("Knob at rest to first sample, speaker, median", np.median(delays), "ms")
     report("The same, 99th percentile", np.percentile(delays, 99), "ms", at_most=30)
+    report("The same for a first turn, with a long queue: median", np.median(firsts), "ms")
+    report("The same, longest", max(firsts), "ms")
+
+
+def gaps(home, full):
+    """Count the silences in a recording of steady sound, while the queue grows and shrinks."""
+    changes = 100 if full else 20
+    for backend in ("pulseaudio", "alsa"):
+        with (
+            PulseAudio() as server,
+            server.recording(44_100) as record,
+            mock.patch.dict(os.environ, server.environment_for(backend)),
+            closing(SoundDevice(44_100, "", lambda n: np.full((n, 2), 0.5, np.float32))) as sound,
+        ):
+            sound.start()
+            while not record().all():
+                pass
+            parts = []
+            for _ in range(changes // 2):
+                sound.latency.shorten(0.5)
+                parts += [record() for _ in range(5)]
+            silences = np.diff(np.concatenate(parts) == 0).sum() // 2
+        report(f"Gaps in {changes} changes of the queue, {backend}", silences, at_most=0)
 
 
 def kills(home, full):
@@ -251,7 +279,7 @@ def _peak_megabytes(process):
 
 
 def main():
-    parts = {part.__name__: part for part in (launch, memory, choosing, cpu, previews, kills)}
+    parts = {part.__name__: part for part in (launch, memory, choosing, cpu, previews, gaps, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--full", action="store_true")

@@ -18,16 +18,25 @@ from _miniaudio import ffi, lib
 
 from tonewheel.device.audio.cards import DEFAULT, alsa_devices
 from tonewheel.device.audio.container import Samples
+from tonewheel.device.audio.latency import (
+    LONG_SECONDS,
+    PERIOD_SECONDS,
+    AlsaLatency,
+    Latency,
+    PulseLatency,
+)
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
 
-PERIOD_MS = 15
-"""How often a device asks for sound, and so the longest that a preview waits for it."""
-PERIODS = 6
+_START_SECONDS = 1.0
+"""The queue stays short until enough has been decoded to fill a long one."""
 _STALLED_SECONDS = 3.0
 _STDERR = 2
+_FRAME_BYTES = 8
 _NO_DEVICE = "No sound device was found."
 _ALGORITHM, _CUSTOM = 4, 1
 """The place of `algorithm` in ma_resampler_config, and ma_resample_algorithm_custom."""
+_HANDLES = ffi.offsetof("ma_device", "masterVolumeFactor") + 3020
+"""The place of the backend's own handles in ma_device, on any 64-bit system."""
 _APPLICATION = ffi.new("char[]", b"Tonewheel")
 # Left to choose, miniaudio silently falls back on a backend that plays nothing.
 _BACKENDS = [lib.ma_backend_coreaudio, lib.ma_backend_pulseaudio, lib.ma_backend_alsa]
@@ -113,6 +122,8 @@ class SoundDevice:
         """
         self._pull = pull
         self._last_pull: float | None = None
+        self._mixed = memoryview(b"")
+        """What was pulled, and the device has yet to ask for."""
         self._callback = ffi.callback("void(ma_device *, void *, void *, ma_uint32)", self._fill)
         self._context, self._device = ffi.new("ma_context *"), ffi.new("ma_device *")
         self.alsa_name: str | None = None
@@ -128,10 +139,12 @@ class SoundDevice:
                 is_open = self.alsa_name is not None
             if not is_open:
                 raise NoSoundDevice(_NO_DEVICE)
+            self.rate: int = self._device.sampleRate
+            self.latency = self._backend_latency()
+            stack.callback(self.latency.close)
             stack.callback(lib.ma_device_uninit, self._device)
             stack.callback(lib.ma_device_stop, self._device)
             self._cleanup = stack.pop_all()
-        self.rate: int = self._device.sampleRate
 
     @property
     def started(self) -> bool:
@@ -147,6 +160,7 @@ class SoundDevice:
 
     def start(self) -> None:
         self._last_pull = time.monotonic()
+        self.latency.shorten(_START_SECONDS)
         lib.ma_device_start(self._device)  # a failure shows as `gone`
 
     def close(self) -> None:
@@ -157,8 +171,21 @@ class SoundDevice:
 
     def _fill(self, device: Any, buffer: Any, recorded: Any, frames: int) -> None:
         self._last_pull = time.monotonic()
-        samples = self._pull(frames)
-        ffi.memmove(buffer, samples, samples.nbytes)
+        size = frames * _FRAME_BYTES
+        if len(self._mixed) < size:
+            missing = frames - len(self._mixed) // _FRAME_BYTES
+            samples = self._pull(max(round(self.latency.wait_for_room() * self.rate), missing))
+            self._mixed = memoryview(b"".join([self._mixed, samples.data]))
+        ffi.memmove(buffer, self._mixed, min(size, len(self._mixed)))
+        self._mixed = self._mixed[size:]
+
+    def _backend_latency(self) -> Latency:
+        handles = ffi.cast("uintptr_t *", ffi.cast("char *", self._device) + _HANDLES)
+        if self._context.backend == lib.ma_backend_alsa:
+            return AlsaLatency(pcm=handles[0], rate=self.rate)
+        if self._context.backend == lib.ma_backend_pulseaudio:
+            return PulseLatency(mainloop=handles[0], stream=handles[2])
+        return Latency()
 
     def _open_context(self, backends: list[int]) -> None:
         config = lib.ma_context_config_init()
@@ -168,8 +195,10 @@ class SoundDevice:
     def _open(self, rate: int, device_id: Any) -> bool:
         config = lib.ma_device_config_init(lib.ma_device_type_playback)
         config.sampleRate = rate
-        config.periodSizeInMilliseconds = PERIOD_MS
-        config.periods = PERIODS
+        config.periodSizeInMilliseconds = round(1000 * PERIOD_SECONDS)
+        config.periods = round(LONG_SECONDS / PERIOD_SECONDS)
+        # One call for each of the server's requests, which are longer than ALSA's.
+        config.noFixedSizedCallback = self._context.backend == lib.ma_backend_pulseaudio
         config.dataCallback = self._callback
         config.playback.format = lib.ma_format_f32
         config.playback.channels = 2

@@ -131,7 +131,9 @@ class Loop:
             case Wait(seconds) if message.done:
                 self._wait_left = seconds
             case Command() as command:
-                self._player.state.asleep &= isinstance(command, Status | Reload)
+                if not isinstance(command, Status | Reload):
+                    self._player.state.asleep = False
+                    self._player.deck.expect_commands()
                 self._controller.handle(command)
             case Notice() as notice:
                 self._player.report.emit(notice)

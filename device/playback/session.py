@@ -149,7 +149,7 @@ def play_as_guest(home: Home, deck: Deck, inbox: Inbox, listener: Listener) -> N
 def _return_freed_memory() -> None:
     """Have glibc map each large array by itself, and share one heap. That saves 4 MB."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 30_000)
+        mallopt(_M_MMAP_THRESHOLD, 300_000)
         mallopt(_M_ARENA_MAX, 1)
 
 

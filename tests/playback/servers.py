@@ -116,6 +116,16 @@ class PulseAudio(Server):
             return True
         return False
 
+    def environment_for(self, backend):
+        """With "alsa", the server is hidden behind ALSA's default device, to give that a clock."""
+        if backend != "alsa":
+            return self.environment
+        settings = f"{self.folder.name}/asound.conf"
+        with open(settings, "w") as file:
+            file.write(f'pcm.default {{ type pulse; server "unix:{self.socket}" }}')
+        hidden = f"unix:{self.folder.name}/absent"
+        return self.environment | {"ALSA_CONFIG_PATH": settings, "PULSE_SERVER": hidden}
+
 
 class AlsaDevice:
     """Has one rate, as dmix does. It writes to a pipe, whose reader is its clock."""

@@ -105,6 +105,17 @@ def test_the_limiter_comes_back_after_a_peak():
     assert levels[-1] == pytest.approx(0.4)
 
 
+def test_a_pause_takes_only_the_music_that_fades_out():
+    mixer = Mixer(RATE)
+    mixer.add(np.ones((RATE, 2), np.float32))
+    before = len(mixer.pull(100))
+    mixer.paused = True
+    fade = np.concatenate([mixer.pull(RATE // 4) for _ in range(3)])
+    assert mixer.played == before + len(fade)
+    assert fade[:-1].min() > 0
+    assert fade[-1, 0] == pytest.approx(0, abs=1e-6)
+
+
 @given(st.lists(st.integers(1, 5000), min_size=1, max_size=6), st.integers(1, 3000))
 def test_the_mixer_hands_on_every_frame_whatever_the_block_sizes(sizes, period):
     music = np.random.default_rng(0).random((sum(sizes), 2), np.float32)

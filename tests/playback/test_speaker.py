@@ -14,6 +14,7 @@ from tests.support.commands import run
 from tests.support.needs import program
 from tests.support.waiting import eventually
 from tonewheel.device.audio import cards
+from tonewheel.device.audio.miniaudio import SoundDevice
 from tonewheel.device.playback.outputs import speaker
 from tonewheel.device.playback.outputs.deck import DeviceChanged
 
@@ -128,6 +129,32 @@ def test_a_device_of_another_rate_that_came_during_a_pause(tone, tmp_path, start
         with bluetooth:
             player.send("play")
             expect_tone(bluetooth)
+
+
+@pytest.mark.parametrize("backend", ["pulseaudio", "alsa"])
+def test_no_frame_is_lost_as_the_queue_grows_and_shrinks(backend, monkeypatch):
+    pulls = []
+
+    def count(frames):
+        numbers = (sum(pulls) + np.arange(frames)) % 30_000 + 1
+        pulls.append(frames)
+        return np.repeat(numbers[:, None] / 32_768, 2, axis=1).astype(np.float32)
+
+    with PulseAudio() as server, server.recording(44_100) as record:
+        record()  # it has begun
+        for name, value in server.environment_for(backend).items():
+            monkeypatch.setenv(name, value)
+        with closing(SoundDevice(44_100, "", count)) as device:
+            device.start()
+            for _ in range(2):
+                eventually(lambda: pulls and pulls[-1] > device.rate / 10)
+                device.latency.shorten(60)
+                eventually(lambda: max(pulls[-5:]) < device.rate / 30)
+                device.latency._short_until = 0  # the minute is over
+            numbers, total = [], sum(pulls)
+            while len(numbers) < total:
+                numbers += filter(None, record())  # a busy machine may leave a gap, but no loss
+    assert set(np.diff(numbers) % 30_000) == {1}
 
 
 CARDS = """\

@@ -108,6 +108,9 @@ class BrowserDeck:
             return math.inf
         return max(self._reported_at + _SILENT_SECONDS - time.monotonic(), 0)
 
+    def expect_commands(self) -> None:
+        """The tab has its own buffer."""
+
     def prepare(self, cue: Cue) -> None:
         """The tab fetches a track only when it plays it."""
 

@@ -73,6 +73,9 @@ class Deck(Protocol):
     def timeout(self) -> float:
         """The seconds that may pass before `advance` is needed. Infinite if it never is."""
 
+    def expect_commands(self) -> None:
+        """Someone is steering, so for a while each change should be heard as soon as it can be."""
+
     def prepare(self, cue: Cue) -> None:
         """Open a cue that is likely to be played next. This never fails."""
 

@@ -126,6 +126,9 @@ class LocalDeck:
             wake = min(wake, self._current.end_frame) if decoding else self._current.end_frame
         return max(wake - self._mixer.played, 0) / self._rate
 
+    def expect_commands(self) -> None:
+        self._sink.expect_commands()
+
     def prepare(self, cue: Cue) -> None:
         with suppress(UnreadableAudio):
             self._prepared = self._open(cue)

@@ -145,6 +145,8 @@ class Mixer:
         with self._lock:
             if self.paused and not self._gain:
                 return SILENCE
+            if self.paused:
+                frames = min(frames, self._fade)  # more would count as heard, and be silent
             if not len(self._announcement):
                 return self._play(frames)
             mixed = self._play(min(frames, len(self._announcement)))
@@ -195,6 +197,9 @@ class Sink:
 
     def start(self) -> None:
         self.mixer.paused = False
+
+    def expect_commands(self) -> None:
+        """Queue little sound for a while."""
 
     def stop(self) -> None:
         self.mixer.paused = True

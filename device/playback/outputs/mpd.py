@@ -64,6 +64,9 @@ class MpdDeck:
     def timeout(self) -> float:
         return _PAUSED_POLL_SECONDS if self._paused else _POLL_SECONDS
 
+    def expect_commands(self) -> None:
+        """MPD has its own buffer."""
+
     def prepare(self, cue: Cue) -> None:
         """MPD opens a song only when it plays it."""
 

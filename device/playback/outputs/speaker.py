@@ -6,11 +6,14 @@ from contextlib import suppress
 
 from tonewheel.device.audio.cards import better_than, chosen_devices
 from tonewheel.device.audio.container import Samples
-from tonewheel.device.audio.miniaudio import PERIOD_MS, PERIODS, NoSoundDevice, SoundDevice
+from tonewheel.device.audio.latency import PERIOD_SECONDS, SHORT_SECONDS
+from tonewheel.device.audio.miniaudio import NoSoundDevice, SoundDevice
 from tonewheel.device.playback.outputs.deck import DeviceChanged, DeviceLost
 from tonewheel.device.playback.outputs.mixer import Sink
 
 _LOOK_SECONDS = 2.0
+_STEERING_SECONDS = 10.0
+"""How long after a command the next one is expected."""
 
 
 class Speaker(Sink):
@@ -41,10 +44,15 @@ class Speaker(Sink):
         if self._device and not self._device.started:
             self._device.start()
 
+    def expect_commands(self) -> None:
+        if self._device:
+            self._device.latency.shorten(_STEERING_SECONDS)
+
     def stop(self) -> None:
+        self.expect_commands()
         super().stop()
         if self._device and self._device.started:
-            time.sleep((PERIODS + 1) * PERIOD_MS / 1000)  # until the fade has been heard
+            time.sleep(self._device.latency.seconds + 2 * PERIOD_SECONDS)  # until the fade is heard
         self._release()
 
     def run(self, frames: int) -> None:
@@ -59,7 +67,7 @@ class Speaker(Sink):
             raise DeviceChanged
 
     def _drain(self, frames: int) -> None:
-        time.sleep(frames / self.rate + PERIODS * PERIOD_MS / 1000)
+        time.sleep(frames / self.rate + SHORT_SECONDS)
 
     def _open_chosen(self) -> bool:
         """Playing on into an empty jack would fill the history with tracks that nobody heard."""
