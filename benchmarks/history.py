@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import command_cost, cpu_seconds, report
-from tonewheel.device.history.log import Event, History
+from tonewheel.device.history.log import VERDICTS, Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 
@@ -18,11 +18,13 @@ EVENTS = 365_000
 KINDS = {"finished": 70, "skipped": 20, "stopped": 7, "like": 2, "ban": 1}
 
 
-def ten_years(ids, chance):
+def ten_years(ids, chance, events=EVENTS):
     began = time.time() - 10 * 365 * 86_400
-    for number, kind in enumerate(chance.choices(list(KINDS), KINDS.values(), k=EVENTS)):
-        when = began + number * 864
-        yield Event(number // 50, number, round(when * 1000), chance.choice(ids), kind, 100, when)
+    for number, kind in enumerate(chance.choices(list(KINDS), KINDS.values(), k=events)):
+        when = began + number * 864 * EVENTS / events
+        run, sequence = divmod(number, 50)
+        seconds = None if kind in VERDICTS else 100
+        yield Event(run, 1 + sequence, round(when * 1000), chance.choice(ids), kind, seconds, when)
 
 
 def spotify_rows(tracks):

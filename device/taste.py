@@ -3,7 +3,7 @@
 The player chooses the next track by this model, and a sync chooses the next music by it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from tonewheel.device.history.log import Event, EventKind, is_real_listen, share
 from tonewheel.device.home import Home
 from tonewheel.device.library.listing import Listing
 from tonewheel.device.playable import too_short
+from tonewheel.device.progress import batched
 from tonewheel.device.similarity.artists import artist_settings, load_share
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.storage.arrays import Ints
@@ -21,9 +22,15 @@ from tonewheel.native.kernels import Floats, floats
 
 Reals = NDArray[np.float64]
 
+PROMISING = 0.5
+"""The least chance of being finished at which a track is chosen by taste."""
+
 _WEIGHTS = {"finished": 1.0, "skipped": 1.0, "like": 3.0, "ban": 2.0}
 _HALF_LIFE_SECONDS = 365 * 24 * 3600
 _LAPS_COMPARED = 4
+_KEPT_APART = 20_000
+"""Events from before so many listens are summed by track. Each has faded to 1% or less by then."""
+_EVENT_COLUMNS = ("rows", "is_positive", "is_listen", "weights", "ages", "counts")
 _STAR, _PLAYS_OF_A_FINISH = 0.75, 15
 """The weight of each star above or below three, and the play count that weighs as one finish."""
 _OWN_RATING = 0.2
@@ -100,12 +107,20 @@ class TrackHistory:
     weights: Reals
     ages: Ints
     """How many listens have followed each event."""
+    counts: Ints
+    """How many events each one stands for. That is 1, except far back in a long log."""
+    latest_time: float
     ratings: Reals
     """Each track's weight by its tags: above 0 if it was rated well or played, below if badly."""
 
     @classmethod
     def of(
-        cls, events: Sequence[Lesson], ids: Ints, liked: set[int], banned: set[int]
+        cls,
+        events: Sequence[Lesson],
+        ids: Ints,
+        liked: set[int],
+        banned: set[int],
+        latest_time: float = 0,
     ) -> "TrackHistory":
         """Collect the events that bear on the tracks `ids`, which must ascend."""
         verdicts = {"like": liked, "ban": banned}
@@ -115,23 +130,68 @@ class TrackHistory:
             if event.kind in ("finished", "skipped") or event.track in verdicts.get(event.kind, ())
         ]
         tracks = np.array([event.track for event in counted], np.int64)
-        kinds = np.array([event.kind for event in counted], str)
-        is_listen = np.isin(kinds, ("finished", "skipped"))
+        is_listen = np.array([event.kind not in verdicts for event in counted], bool)
+        is_positive = np.array([event.kind in ("finished", "like") for event in counted], bool)
         times = np.array([event.time or np.nan for event in counted])
         # From the latest event and not from now, so that a plan doesn't change by waiting.
-        seconds = np.nan_to_num(np.nanmax(times, initial=0) - times)
+        latest_time = float(np.nanmax(times, initial=latest_time))
+        seconds = np.nan_to_num(latest_time - times)
         weights = np.array([event.weight for event in counted])
         known = np.isin(tracks, ids)
         return cls(
             size=len(ids),
             total=int(is_listen.sum()),
             rows=ids.searchsorted(tracks[known]),
-            is_positive=np.isin(kinds, ("finished", "like"))[known],
+            is_positive=is_positive[known],
             is_listen=is_listen[known],
             weights=(weights * 0.5 ** (seconds / _HALF_LIFE_SECONDS))[known],
             ages=(is_listen.sum() - is_listen.cumsum())[known],
+            counts=np.ones(known.sum(), np.int64),
+            latest_time=latest_time,
             ratings=np.zeros(len(ids)),
         )
+
+    @classmethod
+    def of_log(
+        cls,
+        newest_first: Iterable[Event],
+        listing: Listing,
+        ids: Ints,
+        liked: set[int],
+        banned: set[int],
+    ) -> "TrackHistory":
+        """Collect a log of any length, in memory that grows only with the number of tracks."""
+        history, summed = cls.of([], ids, liked, banned), 0
+        for batch in batched(newest_first, _KEPT_APART // 4):
+            lessons = lessons_in(batch[::-1], listing)
+            history = history._after(cls.of(lessons, ids, liked, banned, history.latest_time))
+            if len(history.rows) > 2 * max(summed, _KEPT_APART):
+                history = history._summed()
+                summed = len(history.rows)
+        return history
+
+    def _after(self, older: "TrackHistory") -> "TrackHistory":
+        older = replace(older, ages=older.ages + self.total)
+        joined = {name: np.r_[getattr(older, name), getattr(self, name)] for name in _EVENT_COLUMNS}
+        return replace(older, total=older.total + self.total, **joined)
+
+    def _summed(self) -> "TrackHistory":
+        """Let the latest of a track's old events of one kind stand for the others.
+
+        Skips since its last finish or like are a kind of their own, so all counts stay exact.
+        """
+        kinds = 8 * self.rows + 4 * self._are_skips_in_a_row() + 2 * self.is_listen
+        old = np.flatnonzero(self.ages >= _KEPT_APART)[::-1]
+        _, latest, groups = np.unique(
+            (kinds + self.is_positive)[old], return_index=True, return_inverse=True
+        )
+        heads, weights, counts = old[latest], self.weights.copy(), self.counts.copy()
+        # So far back, `recent_weights` falls with the square of the age.
+        faded = weights[old] * (self.ages[heads][groups] / self.ages[old]) ** 2
+        weights[heads], counts[heads] = np.bincount(groups, faded), np.bincount(groups, counts[old])
+        kept = self.ages < _KEPT_APART
+        kept[heads] = True
+        return replace(self, weights=weights, counts=counts)._only(kept)
 
     def rated(self, listing: Listing, ids: Ints) -> "TrackHistory":
         """Add the tags' ratings of its tracks `ids`. A like, ban or skip is later, and ends one."""
@@ -158,8 +218,7 @@ class TrackHistory:
         return moved._only(np.isin(tracks, others))
 
     def _only(self, kept: NDArray[np.bool_]) -> "TrackHistory":
-        columns = ("rows", "is_positive", "is_listen", "weights", "ages")
-        return replace(self, **{name: getattr(self, name)[kept] for name in columns})
+        return replace(self, **{name: getattr(self, name)[kept] for name in _EVENT_COLUMNS})
 
     def latest_skips(self) -> int:
         """Count the skips and bans since the last finish or like."""
@@ -168,6 +227,10 @@ class TrackHistory:
     def sums(self, values: NDArray[np.generic]) -> Reals:
         """Sum the events' `values` for each track."""
         return np.bincount(self.rows, values.astype(np.float64), self.size).astype(np.float64)
+
+    def count(self, chosen: NDArray[np.bool_]) -> Reals:
+        """Count each track's `chosen` events."""
+        return self.sums(chosen * self.counts)
 
     def recent_weights(self, half_life: float) -> Reals:
         """Each event's weight. It fades with later listens, fast at first and then slowly."""
@@ -194,8 +257,11 @@ class TrackHistory:
 
     def skips_in_a_row(self) -> Reals:
         """Count each track's skips since it was last finished or liked."""
+        return self.count(self._are_skips_in_a_row())
+
+    def _are_skips_in_a_row(self) -> NDArray[np.bool_]:
         latest = self.ages < self.since(self.is_positive)[self.rows]
-        return self.sums(latest & self.is_listen & ~self.is_positive)
+        return np.asarray(latest & self.is_listen & ~self.is_positive)
 
 
 def likeness(sounds: Floats, others: Floats) -> Floats:

@@ -11,7 +11,7 @@ from tonewheel.device.delivery.copies import CopyManager, Ledger
 from tonewheel.device.delivery.manifest import Inventory, InventoryItem
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.clock import last_sync
-from tonewheel.device.history.log import Event, History
+from tonewheel.device.history.log import History
 from tonewheel.device.home import STAGING, CardGone, Home, check_card, holding
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import load_listing
@@ -104,23 +104,15 @@ def _refuse_links(player: Home) -> None:
                 )
 
 
-def read_history(player: Home) -> list[Event]:
-    with History(player) as history:
-        return list(history.everything())
-
-
-def dated_history(player: Home, now: float) -> list[Event]:
-    """Date the undated events by `now`, the home computer's time, and return all events."""
+def date_history(player: Home, now: float) -> None:
+    """Date the undated events by `now`, the home computer's time."""
     with History(player, write=True) as history:
         history.raise_old_verdicts()
         history.date_undated(now)
-        return list(history.everything())
 
 
 @contextmanager
-def rescuing_history(
-    player: Home, send_history: Callable[[Sequence[Event]], None]
-) -> Iterator[None]:
+def rescuing_history(player: Home, send_history: Callable[[], None]) -> Iterator[None]:
     """If the block fails, still hand over the player's history if it can be read."""
     try:
         yield
@@ -132,7 +124,7 @@ def rescuing_history(
         if is_full := is_enospc or shutil.disk_usage(player.path).free < _FULL_BELOW_BYTES:
             shutil.rmtree(player.music / STAGING, ignore_errors=True)  # the history needs room
         with suppress(OSError, TonewheelError):
-            send_history(read_history(player))
+            send_history()
         if is_full:
             raise TonewheelError(f"{player.path} is full. Free a few MB and sync again.") from error
         raise

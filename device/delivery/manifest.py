@@ -144,6 +144,7 @@ class Manifest:
     leaving: list[Choice]
     """The copies to remove, in the order in which they go."""
     verdicts: list[Event]
+    """The likes, bans and unbans that the player may lack."""
     covers: list[Cover]
     playlists: dict[str, list[int]]
     notes: list[str]
@@ -202,6 +203,8 @@ class Hello:
 class PlanRequest:
     inventory: Inventory
     asked: Asked
+    verdicts: dict[int, int] = field(default_factory=dict)
+    """The checksums of the player's verdicts, by group."""
 
 
 @dataclass(frozen=True)

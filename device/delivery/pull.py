@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tonewheel.device.delivery import inventory, manifest
 from tonewheel.device.delivery.copies import open_copies
+from tonewheel.device.delivery.handover import Receipt, handovers, known_verdicts
 from tonewheel.device.delivery.link import Link, find_home, paired_link, save_pairing
 from tonewheel.device.delivery.receive import SyncReport, receive
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.history.log import Event
 from tonewheel.device.home import CardGone, Home, make_folder
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.run import scan
@@ -17,8 +17,6 @@ from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage import files
 from tonewheel.device.storage.database import retry_after_damage
-
-_EVENTS_PER_MESSAGE = 20_000
 
 
 @retry_after_damage
@@ -52,22 +50,30 @@ def scan_player(player: Home, progress: Progress) -> list[str]:
 def _pull(player: Home, link: Link, asked: manifest.Asked, progress: Progress) -> SyncReport:
     hello = link.call("hello", None, manifest.Hello)
 
-    def send_history(events: Sequence[Event]) -> None:
-        for start in range(0, len(events), _EVENTS_PER_MESSAGE):
-            link.call("history", events[start : start + _EVENTS_PER_MESSAGE], bool)
+    is_same_version = hello.formats == inventory.formats()
+
+    def send_history() -> None:
+        if is_same_version:
+            for handover in handovers(player, link.call("receipts", None, list[Receipt])):
+                link.call("handover", handover, bool)
+        else:  # every version takes this message
+            for _, events in handovers(player):
+                link.call("history", events, bool)
 
     with inventory.rescuing_history(player, send_history):
-        if hello.formats != inventory.formats():
+        if not is_same_version:
             raise TonewheelError(
                 "The home computer runs another version. Upgrade both to the same."
             )
         inventory.check_formats(player)
         with player.lock("sync"):
             save_pairing(player, link)
-            send_history(inventory.dated_history(player, hello.time))
+            inventory.date_history(player, hello.time)
+            send_history()
             problems = scan_player(player, progress)
             progress("Waiting for the plan", 0, 0)
-            request = manifest.PlanRequest(inventory.take_inventory(player), asked)
+            held = inventory.take_inventory(player)
+            request = manifest.PlanRequest(held, asked, known_verdicts(player))
             plan = link.call("plan", request, manifest.Manifest)
             report = receive(player, plan, _Downloads(link, plan.measure), progress)
             link.call("notices", list(files.notices(player).values()), bool)

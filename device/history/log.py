@@ -1,8 +1,10 @@
 """The listening log. It only grows, so any two copies merge without loss."""
 
 import os
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import starmap
 from operator import lt
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -73,6 +75,7 @@ def share_heard(heard: float, length: float) -> float:
 _COLUMNS = ", ".join(Event._fields)
 _OLDEST_FIRST = "ORDER BY rank, run, sequence"
 _NEWEST_FIRST = "ORDER BY rank DESC, run DESC, sequence DESC"
+_IS_VERDICT = f"kind IN {VERDICTS}"
 _BATCH = 2000  # events a transaction: a player beside a long merge waits for one batch at most
 _BULK_CACHE_KB = 32_000
 
@@ -114,6 +117,15 @@ class _Log(Database):
         """Yield all events, oldest first. Another log needs the undone ones too, to merge."""
         return self._select(_OLDEST_FIRST)
 
+    def stretch(self, first: int, last: int) -> list[Event]:
+        """The events from the `first` to the `last` to arrive in this log, counted from 1."""
+        return list(self._select("WHERE rowid BETWEEN ? AND ? ORDER BY rowid", [first, last]))
+
+    def as_arrived(self) -> Iterator[Event]:
+        """Yield all events in the order of their arrival, without holding up a writer."""
+        for first in range(1, self.count() + 1, _BATCH):
+            yield from self.stretch(first, first + _BATCH - 1)
+
     def count(self) -> int:
         # Nothing is ever deleted, and count(*) would read a whole index.
         return int(self.value("SELECT max(rowid) FROM events") or 0)
@@ -144,8 +156,8 @@ class _Log(Database):
 
     def _extent(self) -> tuple[int, ...]:
         """Numbers that grow with the log, and that its indexes give at once."""
-        sql = f"SELECT count(*), total(undone) FROM events WHERE kind IN ({_marks(VERDICTS)})"
-        return self.count(), self._top_rank(), *next(self.rows(sql, VERDICTS))
+        sql = f"SELECT count(*), total(undone) FROM events WHERE {_IS_VERDICT}"
+        return self.count(), self._top_rank(), *next(self.rows(sql))
 
     def _merged(self, events: Sequence[Event]) -> None:
         """Called with each batch that changed the log."""
@@ -154,8 +166,9 @@ class _Log(Database):
         return int(self.value("SELECT max(rank) FROM events") or 0)
 
     def _select(self, clauses: str, parameters: Sequence[Any] = ()) -> Iterator[Event]:
-        for row in self.rows(f"SELECT {_COLUMNS} FROM events {clauses}", parameters):
-            yield Event._make((*row[:-1], bool(row[-1])))
+        rows = self.rows(f"SELECT {_COLUMNS} FROM events {clauses}", parameters)
+        for run, sequence, rank, track, kind, seconds, time, undone in rows:
+            yield Event(run, sequence, rank, track, kind, seconds, time, bool(undone))
 
 
 class _Backup(_Log):
@@ -177,7 +190,7 @@ class History(_Log):
         if not home.read_only:
             with suppress(OSError, TonewheelError), _Backup(home) as backup:
                 if self.is_behind(backup):  # as when fsck has removed SQLite's log
-                    for batch in batched(list(backup.everything()), _BATCH):
+                    for batch in batched(backup.as_arrived(), _BATCH):
                         self.execute_many(_MERGE, batch)
         if write:
             self._merged([])
@@ -206,6 +219,19 @@ class History(_Log):
         """Yield the events that were not undone, oldest first."""
         return self._select(f"WHERE NOT undone {_OLDEST_FIRST}")
 
+    def newest_first(self) -> Iterator[Event]:
+        """Yield the finishes, skips, likes and bans that were not undone.
+
+        They go by time, since a player with no clock ranks a week's events all at its last sync.
+        """
+        wanted = "NOT INDEXED WHERE kind NOT IN ('stopped', 'unban') AND NOT undone"
+        when = "iif(time, time, rank / 1000.0)"
+        return self._select(f"{wanted} ORDER BY {when} DESC, rank DESC, run DESC, sequence DESC")
+
+    def verdicts(self) -> Iterator[Event]:
+        """Yield all likes, bans and unbans, undone or not, in no order."""
+        return self._select(f"WHERE {_IS_VERDICT}")
+
     def recent(self, n: int, kinds: Sequence[EventKind] = OUTCOMES) -> list[Event]:
         """The last `n` listens, or events of other `kinds`, newest first."""
         # Listens are most of the log, so they are found soonest from its end.
@@ -216,6 +242,31 @@ class History(_Log):
     def has(self, run: int, sequence: int) -> bool:
         sql = "SELECT 1 FROM events WHERE run = ? AND sequence = ?"
         return bool(self.value(sql, [run, sequence]))
+
+    def has_verdicts(self, run: int) -> bool:
+        # The plus keeps SQLite from searching all verdicts.
+        return bool(self.value(f"SELECT 1 FROM events WHERE run = ? AND +{_IS_VERDICT}", [run]))
+
+    def digest(self, first: int, last: int) -> str:
+        """A hash of a `stretch`, which differs after any change that a merge would pass on."""
+        import hashlib  # late, since it loads OpenSSL, which playing does not need
+
+        state = "printf('%d %d %d %d %d', run, sequence, rank, time, undone)"
+        sql = f"SELECT group_concat({state}) FROM events WHERE rowid BETWEEN ? AND ?"
+        return hashlib.sha256((self.value(sql, [first, last]) or "").encode()).hexdigest()[:24]
+
+    def collected(self) -> set[str]:
+        """The digests of the stretches of other logs that this one is known to contain."""
+        if not self.value("SELECT 1 FROM sqlite_master WHERE name = 'collected'"):
+            return set()
+        return {digest for (digest,) in self.rows("SELECT digest FROM collected")}
+
+    def mark_collected(self, digest: str) -> None:
+        # The table lies beside the events, so that no restore can keep it and lose them. It only
+        # saves work, so it needs no new format, which would hide a card's log from older releases.
+        with self.transaction():
+            self.execute("CREATE TABLE IF NOT EXISTS collected (digest TEXT PRIMARY KEY)")
+            self.execute("INSERT OR IGNORE INTO collected VALUES (?)", [digest])
 
     def is_imported(self, event: Event) -> bool:
         """Whether the event came from another program's log, and not from a player of ours."""
@@ -231,6 +282,15 @@ class History(_Log):
             "FROM events NOT INDEXED WHERE rowid <= ? AND time AND sequence < ? "
             f"AND kind IN ({_marks(OUTCOMES)}) ORDER BY time",
             [count, UNTIMED, *OUTCOMES],
+        )
+
+    def listens_by_period(self, origin: int, length: int) -> Iterator[tuple[int, float, str, int]]:
+        """Count dated finishes and skips by run, the start of their period, and kind."""
+        return self.rows(
+            "SELECT run, 1.0 * ?1 + CAST((time - ?1) / ?2 AS INTEGER) * ?2, kind, count(*) "
+            "FROM events NOT INDEXED WHERE kind IN ('finished', 'skipped') AND time AND NOT undone "
+            "GROUP BY 1, 2, 3",
+            [origin, length],
         )
 
     def untimed_plays(self) -> list[int]:
@@ -267,8 +327,8 @@ class History(_Log):
 
     def tallies(self) -> dict[int, tuple[int, int]]:
         """For each track in the log, its number of verdicts and of events of any kind."""
-        sql = f"SELECT track, sum(kind IN ({_marks(VERDICTS)})), count(*) FROM events"
-        rows = self.rows(f"{sql} WHERE NOT undone GROUP BY track", VERDICTS)
+        sql = f"SELECT track, sum({_IS_VERDICT}), count(*) FROM events"
+        rows = self.rows(f"{sql} WHERE NOT undone GROUP BY track")
         return {track: (verdicts, events) for track, verdicts, events in rows}
 
     def highest_rank(self) -> int:
@@ -287,8 +347,8 @@ class History(_Log):
     def raise_old_verdicts(self) -> None:
         """Rank the undated verdicts at the last sync. 0.1.0 ranked them far below it."""
         rank = last_sync(self.home).rank
-        wanted = f"WHERE kind IN ({_marks(VERDICTS)}) AND time IS NULL AND rank < ? {_NEWEST_FIRST}"
-        old = self._select(wanted, [*VERDICTS, rank])
+        wanted = f"WHERE {_IS_VERDICT} AND time IS NULL AND rank < ? {_NEWEST_FIRST}"
+        old = self._select(wanted, [rank])
         if raised := [event._replace(rank=rank - back) for back, event in enumerate(old)]:
             with _Backup(self.home, write=True) as backup:
                 self.set_ranks(raised)
@@ -305,25 +365,31 @@ class History(_Log):
             return 0
         # A clock in the far future has also pushed up the ranks of all events since.
         far = max(round(1000 * (now + LEAP)), last.rank)
-        condition = f"WHERE time IS NULL OR rank > ? {_OLDEST_FIRST}"
-        if not (events := list(self._select(condition, [far]))):
+        due = "FROM events NOT INDEXED WHERE (time IS NULL OR rank > ?1)"
+        places = array(
+            "q", (at for (at,) in self.rows(f"SELECT rowid {due} {_OLDEST_FIRST}", [far]))
+        )
+        if not places:
             return 0
         base = self.value("SELECT max(rank) FROM events WHERE rank <= ?", [far]) or 0
         base = max(base, last.rank)
-        sql = "SELECT max(time) FROM events WHERE rank < ? AND time <= ?"
-        dated = self.value(sql, [events[0].rank, now])
-        undated = [event for event in events if not event.time or event.time > now + LEAP]
-        start = last.time or now - sum(event.seconds or 0 for event in undated)
-        span = max(0, now - max(start, dated or 0))
-        dates = {e: now - span * (1 - n / len(undated)) for n, e in enumerate(undated, start=1)}
-        self.merge(
-            event._replace(
+        sql = "SELECT max(time) FROM events NOT INDEXED WHERE rank < ? AND time <= ?"
+        dated = self.value(sql, [self.stretch(places[0], places[0])[0].rank, now])
+        sql = f"SELECT count(*), total(seconds) {due} AND (NOT ifnull(time, 0) OR time > ?2)"
+        undated, seconds = next(self.rows(sql, [far, now + LEAP]))
+        span = max(0, now - max(last.time or now - seconds, dated or 0))
+        dates = (now - span * (1 - number / undated) for number in range(1, undated + 1))
+
+        def corrected(number: int, place: int) -> Event:
+            (event,) = self.stretch(place, place)
+            is_undated = not event.time or event.time > now + LEAP
+            return event._replace(
                 rank=base + number if event.rank > far else event.rank,
-                time=dates.get(event, event.time),
+                time=next(dates, now) if is_undated else event.time,
             )
-            for number, event in enumerate(events, start=1)
-        )
-        return len(undated)
+
+        self.merge(starmap(corrected, enumerate(places, start=1)))
+        return int(undated)
 
     def _merged(self, events: Sequence[Event]) -> None:
         """Add the events to the backup. If that fails, the next write makes up for it."""
@@ -331,7 +397,7 @@ class History(_Log):
             with suppress(OSError, TonewheelError), _Backup(self.home, write=True) as backup:
                 backup.merge(events, max(_BATCH, len(events)))
                 if backup.is_behind(self):
-                    backup.merge(self.everything())
+                    backup.merge(self.as_arrived())
 
 
 def _marks(values: Sequence[object]) -> str:

@@ -18,6 +18,7 @@ from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.arrays import Ints, release
 from tonewheel.device.taste import (
+    PROMISING,
     Lesson,
     Reals,
     SimilarityKernel,
@@ -55,7 +56,7 @@ _FATIGUE, _FATIGUE_LISTENS = 0.35, 20
 _SURE = 0.85
 """Higher chances count as equal."""
 _HEARD, _HEARD_LATELY, _SKIPPED = 0.1, 0.6, 0.3
-_LEAST_LATELY, _LATELY, _PROMISING = 120, 300, 0.5
+_LEAST_LATELY, _LATELY = 120, 300
 """Lately is as many listens as there are tracks with a promising chance, within these bounds."""
 _GOOD_RUN, _RESTLESS, _SKIPS_TO_SETTLE = 8, 8, 80
 """After each run of finishes, one choice has so much more fatigue. So many skips halve that."""
@@ -203,7 +204,7 @@ class Steering:
         scores += _LIKED * np.isin(ids, list(self._likes))
         rows, ages = np.flatnonzero(np.isin(ids, candidates)), _places(ids, played[::-1])
         # Where little music is promising, hearing it again is better than skipping the rest.
-        promising = choice * int((chances[rows] >= _PROMISING).sum()) // max(len(rows), 1)
+        promising = choice * int((chances[rows] >= PROMISING).sum()) // max(len(rows), 1)
         lately = min(max(promising, _LEAST_LATELY), _LATELY)
         no_repeat = min(_NO_REPEAT, choice // 2, lately // 2)
         scores -= _HEARD * np.isfinite(ages) + _HEARD_LATELY * np.maximum(0, 1 - ages / lately)

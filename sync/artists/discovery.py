@@ -11,7 +11,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import load_listing
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.taste import Reals, SimilarityKernel, TrackHistory, fit_taste, lessons_in
+from tonewheel.device.taste import Reals, SimilarityKernel, TrackHistory, fit_taste
 from tonewheel.native.kernels import floats
 from tonewheel.sync.artists.knowledge import Artist, Knowledge
 
@@ -61,13 +61,13 @@ def discover(home: Home, knowledge: Knowledge, n: int = 20) -> list[Discovery]:
 def _taste_by_artist(library: Library, knowledge: Knowledge) -> tuple[Ints, Reals, Ints]:
     """Return the rows of the artists heard, the model's amount for each, and 1 if mostly liked."""
     home, listing = library.home, load_listing(library.home)
-    with History(home) as history:
-        lessons = lessons_in(list(history.events()), listing)
-        liked, banned = history.liked(), history.banned()
     space = load_space(home, library.measure)
-    ids = np.intersect1d([lesson.track for lesson in lessons], listing["id"]).astype(np.int64)
-    ids = space.among(ids) if space else ids[:0]
-    listening = TrackHistory.of(lessons, ids, liked, banned)
+    listed = space.among(listing["id"]) if space else listing["id"][:0]
+    with History(home) as history:
+        events, liked, banned = history.newest_first(), history.liked(), history.banned()
+        listening = TrackHistory.of_log(events, listing, listed, liked, banned)
+    ids = listed[np.unique(listening.rows)]
+    listening = listening.on(listed, ids)
     if not space or not len(listening.rows):
         return ids[:0], np.zeros(0), ids[:0]
     kernel = SimilarityKernel.of(home, space, listing, ids)

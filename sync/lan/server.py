@@ -14,6 +14,7 @@ import msgspec
 from werkzeug.exceptions import HTTPException
 
 from tonewheel.device.delivery import inventory, manifest
+from tonewheel.device.delivery.handover import Handover, Receipt
 from tonewheel.device.delivery.link import LARGEST_PAIRING
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import Event
@@ -25,7 +26,7 @@ from tonewheel.device.storage.files import take_notices, warn
 from tonewheel.device.text import printable
 from tonewheel.sync.lan.access import Access, certificate_file
 from tonewheel.sync.listener import listening
-from tonewheel.sync.refresh.history import collect_history
+from tonewheel.sync.refresh.history import collect_events, collect_history, receipts_for
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 from tonewheel.sync.refresh.run import update_collection
@@ -44,15 +45,27 @@ class _SyncSession:
         self._outbox: Outbox | None = None
         self.offered: dict[str, Path] = {}
 
-    def collect(self, events: Sequence[Event]) -> None:
-        collect_history(self._home, self._player_id, events)
+    def receipts(self, _: None) -> list[Receipt]:
+        return receipts_for(self._home, self._player_id)
+
+    def collect(self, handover: Handover) -> None:
+        collect_history(self._home, self._player_id, [handover])
+
+    def collect_from_other_version(self, events: Sequence[Event]) -> None:
+        collect_events(self._home, self._player_id, events)
 
     def plan(self, request: manifest.PlanRequest) -> manifest.Manifest:
         self.close()
         problems = update_collection(self._home)
         with PlayerStore(self._home) as players:
             player = players.changed(self._player(), request.asked)
-        plan = make_plan(self._home, player, request.inventory, asked=request.asked)
+        plan = make_plan(
+            self._home,
+            player,
+            request.inventory,
+            asked=request.asked,
+            known_verdicts=request.verdicts,
+        )
         commit_plan(self._home, plan, request.inventory)
         self._outbox = Outbox(self._home, plan, request.inventory)
         submission = submit_listens(self._home)  # now, since only the manifest can tell the player
@@ -127,7 +140,9 @@ class _SyncSession:
 
 _MESSAGES: dict[str, tuple[Any, Callable[[_SyncSession, Any], object]]] = {
     "hello": (None, lambda session, _: manifest.Hello(time.time(), inventory.formats())),
-    "history": (list[Event], _SyncSession.collect),
+    "history": (list[Event], _SyncSession.collect_from_other_version),
+    "receipts": (None, _SyncSession.receipts),
+    "handover": (Handover, _SyncSession.collect),
     "plan": (manifest.PlanRequest, _SyncSession.plan),
     "knowledge": (list[int], _SyncSession.offer_knowledge),
     "prepare": (list[int], _SyncSession.offer_tracks),

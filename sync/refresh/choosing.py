@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tonewheel.device.storage.arrays import Ints, Mask
-from tonewheel.device.taste import Reals, TrackHistory, estimate_taste
+from tonewheel.device.taste import PROMISING, Reals, TrackHistory, estimate_taste
 from tonewheel.sync.refresh.candidates import Candidates, Footprint, TrackSelection
 from tonewheel.sync.refresh.players import Placement
 
@@ -24,8 +24,6 @@ _GOOD_ENOUGH, _STANDING_OUT = 0.75, 0.6
 """A score is good enough if it is this high, and this many deviations above the mean."""
 _LENIENCE = 0.2
 """How much lower a good score may be for a listener who finishes everything."""
-_PROMISING = 0.5
-"""A track that is less likely to be finished is not chosen by taste."""
 
 _FINISHES_OF_A_FAVOURITE = 3
 _SKIPS_TO_END_A_FAVOURITE, _SKIPS_TO_END_A_LIKE = 2, 3
@@ -70,7 +68,7 @@ class Chooser:
         half_life = _HALF_LIFE_CYCLES * self._cycle * listening.steadiness(self._cycle)
         self._taste = estimate_taste(listening, candidates.kernel, half_life)
         self._recommender = Recommender(inputs, self._taste, self._cycle)
-        self.listens = listening.sums(listening.is_listen).astype(np.int64)
+        self.listens = listening.count(listening.is_listen).astype(np.int64)
         self._skips = listening.skips_in_a_row()
         self._banned = candidates.with_duplicates(candidates.mask(inputs.banned))
 
@@ -122,7 +120,7 @@ class Chooser:
         listening = self._listening
         for_favourites, for_all = selection.share(_FAVOURITES), selection.share(_FAMILIAR)
         played = self._held & (self._listens_here > 0) & (self._listens_here < _WORN_AFTER)
-        finishes = listening.sums(listening.is_listen & listening.is_positive)
+        finishes = listening.count(listening.is_listen & listening.is_positive)
         favourite = (finishes >= _FINISHES_OF_A_FAVOURITE) & (2 * finishes > self.listens)
         favourite &= played & (self._skips < _SKIPS_TO_END_A_FAVOURITE)
         standing = listening.sums(listening.recent_weights(self._cycle) * listening.is_positive)
@@ -155,7 +153,7 @@ class Chooser:
         """Order what was heard before and is likely to be enjoyed again, longest ago first."""
         candidates, listening = self._candidates, self._listening
         free = allowed & ~candidates.held_back & ~candidates.with_duplicates(self._mask(chosen))
-        promising = (self.listens > 0) & (self._taste >= _PROMISING) & (self._skips < 2)
+        promising = (self.listens > 0) & (self._taste >= PROMISING) & (self._skips < 2)
         ages = np.minimum(listening.since(listening.is_listen) / self._cycle, _CYCLES_TO_BE_MISSED)
         rows = _ordered(free & promising, self._taste + _NOVELTY * ages)
         return rows[_firsts(candidates.recordings[rows])]
@@ -201,7 +199,7 @@ class Recommender:
         if not judged:
             return ((row, "first") for row in to_explore.tolist())
         for_taste = self._by_taste(np.flatnonzero(eligible), chosen)
-        is_good = self._taste[for_taste] >= min(_PROMISING, self._taste.max() - _NOVELTY)
+        is_good = self._taste[for_taste] >= min(PROMISING, self._taste.max() - _NOVELTY)
         is_good |= not self._listening.likes_any
         is_good &= ratings[for_taste] >= 0
         good, poor = for_taste[is_good], for_taste[~is_good]
@@ -235,7 +233,7 @@ class Recommender:
 
     def _by_taste(self, rows: Ints, chosen: Ints) -> Ints:
         listening = self._listening
-        scores = self._taste[rows] - _NOVELTY * (listening.sums(listening.is_listen)[rows] > 0)
+        scores = self._taste[rows] - _NOVELTY * (listening.count(listening.is_listen)[rows] > 0)
         if not listening.likes_any:
             # Skips show only what to avoid. The track least like them is just an outlier.
             worst, others = np.split(rows[scores.argsort(kind="stable")], [len(rows) // 3])

@@ -1,14 +1,19 @@
 """The players' histories on the home computer: collect them, and read each player's part."""
 
-import math
+import heapq
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
-from tonewheel.device.history.log import OUTCOMES, VERDICTS, Event, History
+from tonewheel.device.delivery.handover import Handover, Receipt
+from tonewheel.device.history.log import OUTCOMES, Event, History
 from tonewheel.device.home import Home
+from tonewheel.device.library.listing import load_listing
+from tonewheel.device.storage.arrays import Ints
+from tonewheel.device.taste import TrackHistory
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 
 _IN_MEMORY = Home.at(os.devnull)
@@ -21,8 +26,8 @@ _A_MONDAY = 4 * 24 * 3600
 
 @dataclass(frozen=True)
 class PlayerHistory:
-    events: list[Event]
-    """The player's events and the home computer's own, oldest first."""
+    listening: TrackHistory
+    """The player's events and the home computer's own, with the ratings in the tags."""
     liked: set[int]
     banned: set[int]
     """The tracks banned on any player, since a ban holds for all."""
@@ -30,41 +35,79 @@ class PlayerHistory:
     """The events that the player needs in order to agree on `liked` and `banned`."""
 
 
-def collect_history(home: Home, player_id: str, events: Sequence[Event]) -> None:
-    """Merge a player's events into the history. Idempotent: those already stored are ignored."""
-    events = [event for event in events if event.sequence < _UNBAN_OFFSET]
+def receipts_for(home: Home, player_id: str) -> list[Receipt]:
+    """Return the receipts for the parts of the player's log that have been collected.
+
+    Collecting writes to two stores, and either may be restored alone. So both must have a receipt.
+    """
+    with PlayerStore(home) as players, History(home) as history:
+        collected = history.collected()
+        return [receipt for receipt in players.receipts(player_id) if receipt.digest in collected]
+
+
+def collect_history(home: Home, player_id: str, handovers: Iterable[Handover]) -> None:
+    """Merge stretches of a player's log into the history, and keep their receipts."""
     with PlayerStore(home, write=True) as players, History(home, write=True) as history:
-        # A player's log also holds the verdicts that the home computer sent it.
-        sent = {event.run for event in history.everything() if event.kind in VERDICTS}
-        runs = {event.run for event in events if event.kind in OUTCOMES or event.run not in sent}
-        players.claim_runs(player_id, runs)
-        history.merge(events)
+        for receipt, events in handovers:
+            _collect(players, history, player_id, events)
+            history.mark_collected(receipt.digest)
+            players.add_receipt(player_id, receipt)
+
+
+def collect_events(home: Home, player_id: str, events: Iterable[Event]) -> None:
+    """Merge events from a player of another version, which asks for no receipts."""
+    with PlayerStore(home, write=True) as players, History(home, write=True) as history:
+        _collect(players, history, player_id, events)
+
+
+def _collect(
+    players: PlayerStore, history: History, player_id: str, events: Iterable[Event]
+) -> None:
+    events = [event for event in events if event.sequence < _UNBAN_OFFSET]
+    listened = {event.run for event in events if event.kind in OUTCOMES}
+    # A player's log also holds the verdicts that the home computer sent it.
+    judged = {event.run for event in events} - listened
+    players.claim_runs(player_id, listened | {r for r in judged if not history.has_verdicts(r)})
+    history.merge(events)
 
 
 def read_player_history(
-    home: Home, other_runs: set[int], uncollected: Sequence[Event] = ()
+    home: Home, ids: Ints, other_runs: Container[int], uncollected: Home | None = None
 ) -> PlayerHistory:
-    with History(home) as history:
-        merged = {event[:2]: event for event in history.everything()}
-    uncollected = [event for event in uncollected if event.sequence < _UNBAN_OFFSET]
-    new = {event[:2]: event for event in uncollected if event.undone or event[:2] not in merged}
+    """Read a player's history on the tracks `ids`, with the events in `uncollected` added."""
+    listing = load_listing(home)
+    with History(home) as history, History(uncollected or _IN_MEMORY) as pending:
+        merged = {event[:2]: event for event in history.verdicts()}
+        for event in pending.verdicts():
+            if event.sequence < _UNBAN_OFFSET and (event.undone or event[:2] not in merged):
+                merged[event[:2]] = event
+        verdicts = list(_verdicts_for_player(merged.values(), other_runs))
+        with History(_IN_MEMORY) as scratch:
+            scratch.merge(verdicts)
+            liked, banned = scratch.liked(), scratch.banned()
+        events = _newest_first(history, pending) if pending.count() else history.newest_first()
+        own = (event for event in events if event.run not in other_runs) if other_runs else events
+        listening = TrackHistory.of_log(own, listing, ids, liked, banned)
+    return PlayerHistory(listening.rated(listing, ids), liked, banned, verdicts)
 
-    def order(event: Event) -> tuple[float, int]:
-        """Sort by time, since a player with no clock ranks its events below all others."""
-        return event.time or (math.inf if event[:2] in new else event.rank / 1000), event.rank
 
-    events = sorted((merged | new).values(), key=order)
-    verdicts = list(_verdicts_for_player(events, other_runs))
-    with History(_IN_MEMORY) as scratch:
-        scratch.merge(verdicts)
-        liked, banned = scratch.liked(), scratch.banned()
-    counted = [event for event in events if not event.undone and event.run not in other_runs]
-    return PlayerHistory(counted, liked, banned, verdicts)
+def _newest_first(history: History, pending: History) -> Iterator[Event]:
+    """Yield the events in the order that they will have once the `pending` ones are collected."""
+
+    def new(*, dated: bool) -> Iterator[Event]:
+        events = (event for event in pending.newest_first() if bool(event.time) == dated)
+        return (event for event in events if not history.has(event.run, event.sequence))
+
+    undone = {event[:2] for event in pending.everything() if event.undone}
+    known = (event for event in history.newest_first() if event[:2] not in undone)
+    merged = heapq.merge(
+        known, new(dated=True), key=lambda e: (e.time or e.rank / 1000, e.rank), reverse=True
+    )
+    return chain(new(dated=False), merged)  # a sync dates those after all others
 
 
-def _verdicts_for_player(events: Sequence[Event], other_runs: set[int]) -> Iterator[Event]:
+def _verdicts_for_player(verdicts: Iterable[Event], other_runs: Container[int]) -> Iterator[Event]:
     """Yield all verdicts but other players' likes. One that may lift a ban becomes an unban."""
-    verdicts = (event for event in events if event.kind in VERDICTS)
     once_banned = set()
     for event in sorted(verdicts, key=lambda event: (event.rank, event.run, event.sequence)):
         if event.kind == "ban":
@@ -84,13 +127,12 @@ class Week(NamedTuple):
 
 def skip_rates(home: Home, player: KnownPlayer) -> list[Week]:
     """Count the player's listens and skips in each week that has any, oldest first."""
+    counts: Counter[tuple[float, str]] = Counter()
     with PlayerStore(home) as players, History(home) as history:
         runs = players.runs(player.id)
-        counts = Counter(
-            (event.time - (event.time - _A_MONDAY) % _WEEK, event.kind)
-            for event in history.events()
-            if event.run in runs and event.time and event.kind in ("finished", "skipped")
-        )
+        for run, start, kind, count in history.listens_by_period(_A_MONDAY, _WEEK):
+            if run in runs:
+                counts[start, kind] += count
     return [
         Week(start, counts[start, "finished"] + counts[start, "skipped"], counts[start, "skipped"])
         for start in sorted({start for start, _ in counts})

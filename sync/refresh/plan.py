@@ -4,24 +4,23 @@ import math
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
+from tonewheel.device.delivery.handover import missing_verdicts
 from tonewheel.device.delivery.manifest import UNWANTED, Asked, Choice, Inventory
 from tonewheel.device.delivery.receive import spare_bytes
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.history.log import Event
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.listing import load_listing
 from tonewheel.device.library.playlist import PINNED
 from tonewheel.device.sync_settings import sync_settings
-from tonewheel.device.taste import TrackHistory, lessons_in
 from tonewheel.device.text import printable
-from tonewheel.sync.refresh.candidates import OVERHEAD, Candidates, Footprint, read_candidates
+from tonewheel.sync.refresh.candidates import OVERHEAD, Footprint, read_candidates
 from tonewheel.sync.refresh.choosing import Chooser, PlanInputs
-from tonewheel.sync.refresh.history import PlayerHistory, read_player_history
+from tonewheel.sync.refresh.history import read_player_history
 from tonewheel.sync.refresh.pins import ResolvedPin, pin_label, with_labels
 from tonewheel.sync.refresh.players import KnownPlayer, Placement, PlayerStore
 
@@ -53,12 +52,15 @@ def make_plan(
     inventory: Inventory | None = None,
     *,
     asked: Asked = Asked(),  # noqa: B008
-    uncollected: Sequence[Event] = (),
+    known_verdicts: Mapping[int, int] | None = None,
+    uncollected: Home | None = None,
     absent_roots: Container[int] = (),
 ) -> Plan:
     """Plan a sync without writing. With no inventory, the player is as the last sync left it.
 
-    A dry run passes in what it can't store: the `uncollected` events and the `absent_roots`.
+    With the checksums of the player's `known_verdicts`, the plan lists those that it lacks.
+    A dry run passes in what it can't store: a home with the `uncollected` events, and the
+    `absent_roots`.
     """
     settings, options = sync_settings(home), player.options
     with PlayerStore(home) as players, Library(home) as library:
@@ -68,9 +70,9 @@ def make_plan(
             player = replace(player, room=_room(player, inventory))
         else:
             copies, own = players.copies(player.id), players.own_tracks(player.id)
-        others = set() if settings.shared_taste else players.other_runs(player.id)
-        history = read_player_history(home, others, uncollected)
+        others = () if settings.shared_taste else players.other_runs(player.id)
         candidates = read_candidates(library, options, absent_roots)
+        history = read_player_history(home, candidates.ids, others, uncollected)
         pins = players.resolved_pins(library, player.id)
         labels = [pin_label(library, pin) for pin in pins]
         pinned = [track for pin in pins for track in pin.tracks]
@@ -95,7 +97,7 @@ def make_plan(
     elif not player.room or asked_size > player.room + spare_bytes(asked_size):
         notes.append(f"The card has room for only {player.room / 1e6:,.0f} MB of music.")
 
-    listening = track_history(home, history, candidates)
+    listening = history.listening
     # A copy with no record here, as after a restored backup, counts as just arrived.
     unrecorded = {t: Placement(t, True, "room", listening.total, 0, copies[t]) for t in copies}
     inputs = PlanInputs(
@@ -131,17 +133,10 @@ def make_plan(
         kept=[choice for choice in held if choice.track in copies],
         notes=notes,
         playlists=_playlists(held, pins),
-        verdicts=history.verdicts,
+        verdicts=missing_verdicts(history.verdicts, known_verdicts or {}),
         own=own,
         placements=[each for track, each in placements.items() if each != stored.get(track)],
     )
-
-
-def track_history(home: Home, history: PlayerHistory, candidates: Candidates) -> TrackHistory:
-    listing = load_listing(home)
-    lessons = lessons_in(history.events, listing)
-    heard = TrackHistory.of(lessons, candidates.ids, history.liked, history.banned)
-    return heard.rated(listing, candidates.ids)
 
 
 def commit_plan(home: Home, plan: Plan, inventory: Inventory | None = None) -> None:

@@ -1,12 +1,15 @@
 """The home computer's record of its players: their budgets, tracks, pins and runs."""
 
 import os
+from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tonewheel.device.delivery.handover import Receipt
 from tonewheel.device.delivery.manifest import Asked, Choice
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
@@ -50,6 +53,20 @@ class Placement(NamedTuple):
     size: int
 
 
+class Runs:
+    """A set of runs in a tenth of a set's memory. Each imported listen is a run of its own."""
+
+    def __init__(self, ascending: Iterable[tuple[int]]) -> None:
+        self._runs = array("q", (run for (run,) in ascending))
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def __contains__(self, run: Any) -> bool:
+        at = bisect_left(self._runs, run)
+        return at < len(self._runs) and self._runs[at] == run
+
+
 class PlayerStore(Database):
     FILE = "kept/players.db"
     MIGRATIONS = (
@@ -83,6 +100,12 @@ class PlayerStore(Database):
         )
         """,
         "CREATE TABLE departures (player TEXT, track INTEGER, PRIMARY KEY (player, track))",
+        """
+        CREATE TABLE receipts (
+            player TEXT, first INTEGER, last INTEGER, digest TEXT,
+            PRIMARY KEY (player, first, last, digest)
+        ) WITHOUT ROWID
+        """,
     )
 
     def _before_writing_new_format(self) -> None:
@@ -119,7 +142,8 @@ class PlayerStore(Database):
         """Delete a player. Its listening then counts for all, like the home computer's own."""
         with self.transaction():
             self.execute("DELETE FROM players WHERE id = ?", [player_id])
-            for table in ("stays", "runs", "pins", "own_tracks", "copies", "departures"):
+            tables = ("stays", "runs", "receipts", "pins", "own_tracks", "copies", "departures")
+            for table in tables:
                 self.execute(f"DELETE FROM {table} WHERE player = ?", [player_id])
             self._drop_unpinned_members()
 
@@ -173,12 +197,21 @@ class PlayerStore(Database):
         rows = ((player_id, run) for run in runs)
         self.execute_many("INSERT OR IGNORE INTO runs VALUES (?, ?)", rows)
 
-    def runs(self, player_id: str) -> set[int]:
-        return {run for (run,) in self.rows("SELECT run FROM runs WHERE player = ?", [player_id])}
+    def runs(self, player_id: str) -> Runs:
+        return Runs(self.rows("SELECT run FROM runs WHERE player = ? ORDER BY run", [player_id]))
 
-    def other_runs(self, player_id: str) -> set[int]:
+    def other_runs(self, player_id: str) -> Runs:
         """Return the runs that happened only on other players."""
-        return {run for (run,) in self.rows("SELECT run FROM runs")} - self.runs(player_id)
+        others, own = (f"SELECT run FROM runs WHERE player {test} ?1" for test in ("!=", "="))
+        return Runs(self.rows(f"{others} EXCEPT {own} ORDER BY run", [player_id]))
+
+    def receipts(self, player_id: str) -> list[Receipt]:
+        """Return the stretches of the player's log whose runs have been claimed."""
+        rows = self.rows("SELECT first, last, digest FROM receipts WHERE player = ?", [player_id])
+        return list(map(Receipt._make, rows))
+
+    def add_receipt(self, player_id: str, receipt: Receipt) -> None:
+        self.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?)", [player_id, *receipt])
 
     def pins(self, player_id: str = EVERY_PLAYER) -> list[Pin]:
         """Return the player's pins and those for every player, oldest first."""

@@ -27,7 +27,7 @@ from tonewheel.device.wheel.model import Wheel, require_wheel
 from tonewheel.sync.refresh.candidates import Footprint, read_candidates
 from tonewheel.sync.refresh.choosing import Chooser, PlanInputs
 from tonewheel.sync.refresh.history import read_player_history
-from tonewheel.sync.refresh.plan import FOR_YOU, track_history
+from tonewheel.sync.refresh.plan import FOR_YOU
 from tonewheel.sync.refresh.players import PlayerStore
 from tonewheel.sync.refresh.run import is_absent
 
@@ -98,12 +98,13 @@ def _personal_lists(
     """Choose "For you" as a sync would for a player that holds only the liked tracks."""
     home = library.home
     with PlayerStore(home) as players:
-        others = players.other_runs(players.named(player).id) if player else set()
-    history = read_player_history(home, set() if sync_settings(home).shared_taste else others)
+        others = players.other_runs(players.named(player).id) if player else ()
     candidates = read_candidates(library, Asked())
+    is_shared = sync_settings(home).shared_taste
+    history = read_player_history(home, candidates.ids, () if is_shared else others)
     inputs = PlanInputs(
         candidates=candidates,
-        listening=track_history(home, history, candidates),
+        listening=history.listening,
         placements={},
         new_listens=0,
         pinned=[],

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,13 +12,14 @@ from pathlib import Path
 
 from tonewheel.device.delivery import inventory
 from tonewheel.device.delivery.copies import Ledger
+from tonewheel.device.delivery.handover import Receipt, handovers, known_verdicts
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.pull import scan_player
 from tonewheel.device.delivery.receive import SyncReport, changes, receive
 from tonewheel.device.errors import NewerFormat, TonewheelError
 from tonewheel.device.history import rockbox
 from tonewheel.device.history.importing import import_history
-from tonewheel.device.history.log import Event, History
+from tonewheel.device.history.log import History
 from tonewheel.device.home import PUT_BACK, Home, check_card, holding, make_folder
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, no_progress
@@ -28,7 +29,7 @@ from tonewheel.device.storage.files import PARTIAL_PREFIX, take_notices
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
 from tonewheel.sync.refresh.candidates import transfer_for
-from tonewheel.sync.refresh.history import collect_history
+from tonewheel.sync.refresh.history import collect_history, receipts_for
 from tonewheel.sync.refresh.plan import commit_plan, make_plan
 from tonewheel.sync.refresh.players import KnownPlayer, PlayerStore
 from tonewheel.sync.refresh.sending import Outbox, transfers_to_send
@@ -79,7 +80,8 @@ def _sync(home: Home, card: Home, asked: Asked, progress: Progress) -> SyncRepor
             player = _identify(home, card, asked)
             _save_location(home, card, player)
             problems = _import_scrobbles(card, into=card)
-            collect_history(home, player.id, inventory.dated_history(card, time.time()))
+            inventory.date_history(card, time.time())
+            _collect_history(home, card, player.id)
             problems += update_collection(home, progress) + scan_player(card, progress)
             report = _refresh(home, card, player, asked, progress)
     report.problems[:0] = take_notices(home) + take_notices(card) + problems
@@ -125,7 +127,7 @@ def _refresh(
 ) -> SyncReport:
     progress("Choosing", 0, 0)
     held = inventory.take_inventory(card)
-    plan = make_plan(home, player, held, asked=asked)
+    plan = make_plan(home, player, held, asked=asked, known_verdicts=known_verdicts(card))
     commit_plan(home, plan, held)
     with Library(card) as library:
         own = list(library.tracks(held.own))
@@ -153,12 +155,21 @@ def _import_scrobbles(card: Home, into: Home) -> list[str]:
     return problems
 
 
-def _rescue_history(home: Home, card: Home, events: Sequence[Event]) -> None:
+def _collect_history(home: Home, card: Home, player_id: str) -> None:
+    collect_history(home, player_id, handovers(card, receipts_for(home, player_id)))
+
+
+def _rescue_history(home: Home, card: Home) -> None:
     try:
         with Ledger(replace(card, read_only=True)) as ledger:
-            collect_history(home, ledger.player, events)
+            _collect_history(home, card, ledger.player)
     except NewerFormat:  # the player's ID can't be read, so its listening counts for all
-        with History(home, write=True) as history:
+        _copy_history(card, home)
+
+
+def _copy_history(card: Home, into: Home, receipts: Iterable[Receipt] = ()) -> None:
+    with History(into, write=True) as history:
+        for _, events in handovers(card, receipts):
             history.merge(events)
 
 
@@ -166,15 +177,16 @@ def _dry_run(home: Home, card: Home, asked: Asked) -> SyncReport:
     """Report what a sync would do, going by the last scan and leaving out absent drives."""
     inventory.check_formats(card)
     player = _identify(home, card, asked)
-    with tempfile.TemporaryDirectory() as folder:
-        problems = _import_scrobbles(card, into=Home.at(folder))
-        uncollected = inventory.read_history(card) + inventory.read_history(Home.at(folder))
     held = inventory.take_inventory(card)
     with Library(home) as library, Library(card) as card_library:
         absent = {root for root, folder in library.folders.roots.items() if is_absent(folder)}
-        plan = make_plan(
-            home, player, held, asked=asked, uncollected=uncollected, absent_roots=absent
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            scratch = Home.at(folder)
+            problems = _import_scrobbles(card, into=scratch)
+            _copy_history(card, scratch, receipts_for(home, player.id))
+            plan = make_plan(
+                home, player, held, asked=asked, uncollected=scratch, absent_roots=absent
+            )
         kept = library.tracks(choice.track for choice in plan.kept)
         added = changes(library, plan.added)
         sizes = (transfer_for(library, c.track, plan.player.options, c.why).size for c in added)
