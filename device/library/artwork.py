@@ -3,7 +3,9 @@
 import base64
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +62,25 @@ def _pictures(audio: Any) -> Iterator[tuple[int, bytes]]:
         yield from ((picture.type, picture.data) for picture in blocks)
 
 
-def folder_covers(library: Library, tracks: Sequence[Track]) -> list[Path]:
+class CoverFolders:
+    """Lists each folder once, however many albums lie in it. So it must not outlive one job."""
+
+    def __init__(self) -> None:
+        self.images = cache(self._list)
+
+    def _list(self, folder: Path) -> dict[str, list[str]]:
+        """Return the paths of a folder's images by their folded names."""
+        images: dict[str, list[str]] = {}
+        for path in _images(os.fspath(folder)):
+            images.setdefault(fold(os.path.splitext(os.path.basename(path))[0]), []).append(path)
+        return images
+
+
+def folder_covers(
+    library: Library, tracks: Sequence[Track], listed: CoverFolders | None = None
+) -> list[Path]:
     """Return likely cover files, best first. Among mixed music, only the album's name counts."""
-    first = tracks[0]
+    first, listed = tracks[0], listed or CoverFolders()
     folders = [first.path.parent]
     if _DISC_FOLDER.search(first.path.parent.name):
         folders.append(first.path.parent.parent)
@@ -70,22 +88,28 @@ def folder_covers(library: Library, tracks: Sequence[Track]) -> list[Path]:
     own_names = {fold(first.path.stem), album, artist + album} - {"", artist}
     covers = []
     for folder in folders:
-        images = _images(folder)
-        covers += [image for image in images if fold(image.stem) in own_names]
+        images = listed.images(folder)
+        covers += _in_order(images.get(name, ()) for name in own_names)
         if images and _belongs_to_album(library, folder, tracks):
-            covers += _fronts(images, first.tags.album)
+            covers += _fronts(_in_order(images.values()), first.tags.album)
     return list(dict.fromkeys(covers))
 
 
-def _images(folder: Path, *, deeper: bool = True) -> list[Path]:
+def _images(folder: str, *, deeper: bool = True) -> list[str]:
     try:
-        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+        names = [name for name in os.listdir(folder) if not name.startswith(".")]
     except OSError:
         return []
-    images = [folder / name for name in names if name.lower().endswith(_SUFFIXES)]
+    images = [os.path.join(folder, name) for name in names if name.lower().endswith(_SUFFIXES)]
     for name in filter(_ART_FOLDER.fullmatch, names if deeper else ()):
-        images += _images(folder / name, deeper=False)
+        images += _images(os.path.join(folder, name), deeper=False)
     return images
+
+
+def _in_order(groups: Iterable[Iterable[str]]) -> list[Path]:
+    """Sort images by name, with those in a folder of scans last."""
+    paths = map(Path, chain.from_iterable(groups))
+    return sorted(paths, key=lambda path: (len(path.parts), path.parts))
 
 
 def _fronts(images: Sequence[Path], album: str) -> list[Path]:

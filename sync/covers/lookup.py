@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tonewheel.device.errors import code_checksum, diagnose
 from tonewheel.device.home import Home
-from tonewheel.device.library.artwork import embedded_covers, folder_covers
+from tonewheel.device.library.artwork import CoverFolders, embedded_covers, folder_covers
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.storage.database import Database
 from tonewheel.device.text import printable
@@ -51,18 +51,22 @@ class CoverStore(Database):
         self.execute("DELETE FROM covers WHERE kind = ? AND key = ?", [kind, key])
 
 
-def cover_for(home: Home, album_key: str) -> bytes | None:
+def cover_for(home: Home, album_key: str, listed: CoverFolders | None = None) -> bytes | None:
     """Return an album's embedded art, or else its folder's, or else what a fetch has found."""
-    (jpeg,) = covers_for(home, [album_key])
+    (jpeg,) = covers_for(home, [album_key], listed)
     return jpeg
 
 
-def covers_for(home: Home, album_keys: Iterable[str]) -> Generator[bytes | None, None, None]:
+def covers_for(home: Home, album_keys: Iterable[str], listed: CoverFolders | None = None) -> Generator[bytes | None, None, None]:
     """Yield each album's cover, far faster than calling `cover_for` for each."""
+    listed = listed or CoverFolders()
     with Library(home) as library, _store(home) as covers:
         for key in album_keys:
             tracks = library.album(key) if key else []
-            own = own_cover(library, covers, tracks) if tracks else covers.jpeg(CoverKind.OWN, key)
+            if tracks:
+                own = own_cover(library, covers, tracks, listed)
+            else:
+                own = covers.jpeg(CoverKind.OWN, key)
             yield own or covers.jpeg(CoverKind.FETCHED, key) or _inherited(covers, key, tracks)
 
 
@@ -80,12 +84,12 @@ def _inherited(covers: CoverStore, key: str, tracks: Sequence[Track]) -> bytes |
     return None
 
 
-def track_cover(home: Home, track: Track) -> bytes | None:
+def track_cover(home: Home, track: Track, listed: CoverFolders | None = None) -> bytes | None:
     """Return the cover of a track's album, or the track's own art if it is on no album."""
     if track.tags.album_key:
-        return cover_for(home, track.tags.album_key)
+        return cover_for(home, track.tags.album_key, listed)
     with Library(home) as library, _store(home) as covers:
-        return own_cover(library, covers, [track])
+        return own_cover(library, covers, [track], listed)
 
 
 def release_cover(home: Home, mbid: str) -> bytes | None:
@@ -94,7 +98,7 @@ def release_cover(home: Home, mbid: str) -> bytes | None:
         return covers.jpeg(CoverKind.RELEASE, mbid)
 
 
-def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> bytes | None:
+def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track], listed: CoverFolders | None = None) -> bytes | None:
     """Return an album's embedded or folder art. It is read again only when those files change.
 
     Files that had no art are also read again after an upgrade.
@@ -105,7 +109,7 @@ def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track]) -> 
     audio = list(dict.fromkeys(track.path for track in tracks))[:_FILES_SEARCHED]
     if not (audio := list(filter(os.path.isfile, audio))):
         return covers.jpeg(CoverKind.OWN, key)  # the drive is away
-    images = list(filter(os.path.isfile, folder_covers(library, tracks)))
+    images = list(filter(os.path.isfile, folder_covers(library, tracks, listed)))
     stamp = _stamp([*audio, *images])
     none_found = f"{stamp} {code_checksum('sync/covers', 'device/audio', 'device/library')}"
     stored = covers.jpeg(CoverKind.OWN, key)

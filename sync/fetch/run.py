@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Busy, Home
+from tonewheel.device.library.artwork import CoverFolders
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.progress import Progress, no_progress
@@ -148,9 +149,9 @@ class _Run:
                 self.report.unknown.append(Problem(artist.name, reason))
 
     def _covers(self, artists: list[LibraryArtist], albums: list[LibraryAlbum]) -> None:
-        covers = CoverFetch(self.client, self.covers, self.jobs)
+        covers, listed = CoverFetch(self.client, self.covers, self.jobs), CoverFolders()
         for album in self._each("Album covers", albums):
-            if not own_cover(self.library, self.covers, self.library.album(album.key)):
+            if not own_cover(self.library, self.covers, self.library.album(album.key), listed):
                 searchable = bool(self._identity(artist_key(album.artist)).get("searchable"))
                 covers.album(album, self.store.facts(album.artist), searchable=searchable)
         if self.client.settings.discography_covers:

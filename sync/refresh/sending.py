@@ -14,6 +14,7 @@ from tonewheel.device.delivery import manifest
 from tonewheel.device.delivery.receive import digest_of
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home, check_card
+from tonewheel.device.library.artwork import CoverFolders
 from tonewheel.device.library.catalogue import Library, Tags, Track
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.workers import JobFailure, Workers, affordable_workers
@@ -44,6 +45,7 @@ class Outbox:
         self.home, self.plan = home, plan
         self.folder = home.derived / "outbox" / plan.player.id.encode().hex()
         self._workers = Workers(affordable_workers(None), _ENCODE_TIMEOUT)
+        self._listed = CoverFolders()
         held = [choice.track for choice in (*plan.added, *plan.kept)]
         with History(home, write=True) as history:
             rank = history.rank_sync(now := time.time())
@@ -102,8 +104,8 @@ class Outbox:
             if file == track.path or file.exists():
                 yield transfer, ""
             else:
-                form, cover = format_of(track, options), track_cover(self.home, track)
-                jobs[transfer] = (track, file, form, bitrate(options), cover)
+                cover = track_cover(self.home, track, self._listed)
+                jobs[transfer] = (track, file, format_of(track, options), bitrate(options), cover)
         for transfer, result in self._workers.run(_encode, jobs):
             yield transfer, result.reason if isinstance(result, JobFailure) else ""
 
@@ -126,14 +128,15 @@ class Outbox:
         return self.home, self.space
 
     def cover(self, track: int) -> bytes:
-        return cover_for(self.home, self.tracks[track].tags.album_key) or b""
+        return cover_for(self.home, self.tracks[track].tags.album_key, self._listed) or b""
 
     def _covers(self, progress: Progress) -> Iterator[manifest.Cover]:
         albums = defaultdict(list)
         for track in self.tracks.values():
             albums[track.tags.album_key].append(track.id)
         albums.pop("", None)
-        with closing(covers_for(self.home, albums)) as jpegs:  # in this thread, if the card goes
+        # If the card goes, the stores must be closed in this thread.
+        with closing(covers_for(self.home, albums, self._listed)) as jpegs:
             for done, (tracks, jpeg) in enumerate(zip(albums.values(), jpegs, strict=True)):
                 progress("Finding covers", done, len(albums))
                 if jpeg:

@@ -177,3 +177,13 @@ def test_an_album_without_a_cover_is_searched_again_after_an_upgrade(home, add, 
     assert track_cover(home, track) is None
     monkeypatch.setattr("tonewheel.sync.covers.lookup.code_checksum", lambda *folders: 7)
     assert colour_of(track_cover(home, track)) == "red"
+
+
+def test_a_folder_of_many_albums_is_listed_once(home, music, add, monkeypatch):
+    colours = {"One": "red", "Two": "blue", "Three": "white"}
+    keys = [add(f"all/{album} song.flac", album).tags.album_key for album in colours]
+    put(music, {f"all/{album}.jpg": colour for album, colour in colours.items()})
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(str(path)) or listdir(path))
+    assert list(map(colour_of, lookup.covers_for(home, keys))) == list(colours.values())
+    assert listed.count(str(music / "all")) == 1
