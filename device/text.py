@@ -66,11 +66,21 @@ def open_input(path: Path) -> Iterator[BufferedReader]:
         yield file
 
 
+def size_of(file: BufferedReader) -> int:
+    """The size of an open file, or 0 for a pipe or device, which must be read to find out."""
+    return os.fstat(file.fileno()).st_size
+
+
+def check_size(path: Path, size: int, limit_mb: int) -> None:
+    if size > limit_mb * 1_000_000:
+        raise UnusableFile(path, f"is larger than the limit of {limit_mb:,} MB.")
+
+
 def read_bytes(path: Path, limit_mb: int) -> bytes:
     with open_input(path) as file:
+        check_size(path, size_of(file), limit_mb)
         data = file.read(limit_mb * 1_000_000 + 1)
-    if len(data) > limit_mb * 1_000_000:
-        raise UnusableFile(path, f"is larger than the limit of {limit_mb} MB.")
+    check_size(path, len(data), limit_mb)
     return data
 
 

@@ -90,6 +90,8 @@ class Link:
     ) -> ReplyT:
         request = self._request("POST", route, msgspec.json.encode(message))
         with request as response, self._explained():
+            if (response.length or 0) > limit:
+                raise TonewheelError(f"{self.url} sent more than the limit of {limit:,} bytes.")
             body = response.read(limit)
         try:
             return msgspec.json.decode(body, type=kind)

@@ -31,6 +31,7 @@ from tonewheel.device.delivery.manifest import (
     Manifest,
     Sender,
     TrackTransfer,
+    file_digest,
 )
 from tonewheel.device.derived import adopt_space, update_derived
 from tonewheel.device.errors import UnreadableAudio
@@ -52,6 +53,7 @@ _CARD_SHARES = 20
 """A batch is at most the card's size divided by this, which bounds what leaves ahead of it."""
 _CLUSTER = 32_768
 _LEAST_RESERVE = 1_000_000
+_DIGEST_LENGTH = 24
 
 
 @dataclass(frozen=True)
@@ -341,7 +343,7 @@ class _Extra(NamedTuple):
 
 
 def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:24]
+    return hashlib.sha256(data).hexdigest()[:_DIGEST_LENGTH]
 
 
 def place_extras(manager: CopyManager, manifest: Manifest, sender: Sender) -> list[str]:
@@ -361,7 +363,7 @@ def place_extras(manager: CopyManager, manifest: Manifest, sender: Sender) -> li
     for name, digest in recorded - wanted.keys():
         path = Path(os.path.normpath(home.path / name))
         inside = any(path.resolve().is_relative_to(top) for top in (home.path, manager.music))
-        if inside and path.is_file() and digest_of(path.read_bytes()) == digest:
+        if inside and path.is_file() and file_digest(path)[:_DIGEST_LENGTH] == digest:
             check_card(path)
             path.unlink()
             flush_to_disk(path.parent)  # or a power cut could bring it back unrecorded

@@ -31,7 +31,7 @@ from tonewheel.device.history.rows import (
     text_of,
     time_of,
 )
-from tonewheel.device.text import open_input
+from tonewheel.device.text import check_size, open_input, size_of
 
 MOST_ROWS = 5_000_000
 LONGEST_LINE = 100_000
@@ -93,7 +93,7 @@ class _Reader:
             )
             for name in _archived(names):
                 with open_input(self._path / name) as file:
-                    yield from self._member(name, file)
+                    yield from self._member(name, file, size_of(file))
             return
         with open_input(self._path) as file:
             if file.peek().startswith(b"SQLite format 3\0"):
@@ -101,7 +101,7 @@ class _Reader:
             elif file.peek().startswith(b"PK\3\4"):
                 yield from self._archive(file)
             else:
-                yield from self._text(file)
+                yield from self._text(file, size_of(file))
 
     def _archive(self, file: BufferedReader) -> Entries:
         try:
@@ -112,40 +112,39 @@ class _Reader:
                         f"{self._path} unpacks to more than the limit of {LARGEST_ARCHIVE_MB} MB."
                     )
                 for name in names:
-                    yield from self._member(name, archive.open(name))
+                    yield from self._member(
+                        name, archive.open(name), archive.getinfo(name).file_size
+                    )
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise TonewheelError(f"{self._path} can't be unpacked: {error}.") from None
 
-    def _member(self, name: str, file: Any) -> Entries:
-        return ((f"{name}, {place}", parse) for place, parse in self._text(file))
+    def _member(self, name: str, file: Any, size: int) -> Entries:
+        return ((f"{name}, {place}", parse) for place, parse in self._text(file, size))
 
-    def _text(self, raw: BufferedReader) -> Entries:
-        with TextIOWrapper(raw, _encoding(raw), "surrogateescape") as file:
+    def _text(self, raw: BufferedReader, size: int) -> Entries:
+        with TextIOWrapper(raw, _encoding(raw, size), "surrogateescape") as file:
             lines = iter(partial(file.readline, LONGEST_LINE), "")
             first = [line.lstrip("\ufeff") for line in islice(lines, _FIRST_LINES)]
             head = "".join(first)
             if _JSON_DOCUMENT.match(head):
-                yield from self._json_document(self._whole(head, file))
+                yield from self._json_document(self._whole(head, file, size))
             elif re.match(r"(?s)\s*<(?:\?xml|!DOCTYPE|plist)", head) and "<plist" in head:
-                yield from itunes_entries(str(self._path), self._whole(head, file))
+                yield from itunes_entries(str(self._path), self._whole(head, file, size))
             elif any(map(_is_log_line, first)):
                 yield from self._lines(chain(first, lines))
             elif layout := lastfm.layout_of(first):
-                text, loved = self._whole(head, file), bool(_LOVED.match(self._path.name))
+                text, loved = self._whole(head, file, size), bool(_LOVED.match(self._path.name))
                 yield from lastfm.table_entries(str(self._path), text, layout, loved=loved)
             elif any(line.strip()[:1] not in "#" for line in first):
                 raise UnknownFormat
             else:
                 yield from self._lines(chain(first, lines))
 
-    def _whole(self, head: str, file: TextIO) -> str:
-        chunks = iter(partial(file.read, 1_000_000), "")
-        text = "".join([head, *islice(chunks, LARGEST_DOCUMENT_MB)])
-        if len(text) > LARGEST_DOCUMENT_MB * 1_000_000 or file.read(1):
-            raise TonewheelError(
-                f"{self._path} is larger than the limit of {LARGEST_DOCUMENT_MB} MB."
-            )
-        return text
+    def _whole(self, head: str, file: TextIO, size: int) -> str:
+        check_size(self._path, size, LARGEST_DOCUMENT_MB)
+        chunks = [head, *islice(iter(partial(file.read, 1_000_000), ""), LARGEST_DOCUMENT_MB + 1)]
+        check_size(self._path, sum(map(len, chunks)), LARGEST_DOCUMENT_MB)  # a pipe has no size
+        return "".join(chunks)
 
     def _json_document(self, text: str) -> Entries:
         records: Any
@@ -232,14 +231,16 @@ def _archived(names: Iterator[str]) -> list[str]:
     return logs
 
 
-def _encoding(file: BufferedReader) -> str:
+def _encoding(file: BufferedReader, size: int) -> str:
     """Name a stream's encoding. In a UTF-8 log, a torn character must cost only its own row."""
     sample = file.peek()
     if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     if file.seekable() and not isinstance(file, zipfile.ZipExtFile):
         chunks = iter(partial(file.read, 1_000_000), b"")
-        sample = next((c for c in islice(chunks, LARGEST_DOCUMENT_MB) if not c.isascii()), b"")
+        # A file that may yet be refused by its size is not searched to its end.
+        most = LARGEST_DOCUMENT_MB if size <= LARGEST_DOCUMENT_MB * 1_000_000 else 1
+        sample = next((c for c in islice(chunks, most) if not c.isascii()), b"")
         file.seek(0)
     is_utf8 = sample.isascii() or not sample.decode(errors="ignore").isascii()
     return "utf-8-sig" if is_utf8 else "cp1252"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tonewheel.device.history.log import LEAST_LISTEN, EventKind
 from tonewheel.device.history.rows import Reference, Row, number
+from tonewheel.device.text import read_bytes
 
 UNTAGGED = "<UNTAGGED>"
 """Stands for the artist of a file without one. The title is then its name or path."""
@@ -70,7 +71,7 @@ def is_logging_off(home: Path) -> bool:
     if not (top := disk_top(home)):
         return False
     files = filter(Path.is_file, (top / ".rockbox/config.cfg", top / ".rockbox/rockbox-info.txt"))
-    text = b"\n".join(map(Path.read_bytes, files))
+    text = b"\n".join(read_bytes(file, limit_mb=1) for file in files)
     if setting := re.search(rb"(?im)^(?:play log|last\.fm logging):\s*(\S+)", text):
         return setting[1].lower() == b"off"
     # A setting at its default is not saved. That is off in 4.0, and on in later builds.

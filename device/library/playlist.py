@@ -18,6 +18,7 @@ from tonewheel.device.library.code_pages import CODE_PAGES
 from tonewheel.device.library.output_file import output_file
 from tonewheel.device.text import printable, read_bytes
 
+LARGEST_PLAYLIST_MB = 100
 PINNED = "Pinned "
 """A pinned playlist's name on a card starts with this."""
 
@@ -117,7 +118,7 @@ def _on_caseless_disk(library: Library, entry: Path) -> list[Track]:
 
 def _lines(path: Path) -> list[str]:
     """Return the entries' lines. Bytes that are no UTF-8 stay as they are, as in a file's name."""
-    data = read_bytes(path, limit_mb=100)
+    data = read_bytes(path, LARGEST_PLAYLIST_MB)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", errors="replace")
     else:

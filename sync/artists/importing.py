@@ -15,11 +15,12 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.text import open_input
+from tonewheel.device.text import check_size, open_input, size_of
 from tonewheel.sync.artists.store import IMPORTED, Page, PageStore
 
 MAX_LINE_CHARACTERS = 5_000_000
-MAX_CHARACTERS = 4_000_000_000
+_LARGEST_FILE_MB = 4000
+MAX_CHARACTERS = _LARGEST_FILE_MB * 1_000_000
 MAX_NAME_CHARACTERS = 300
 MAX_ARTIST_CHARACTERS = 30_000_000
 MAX_ARTISTS = 100_000
@@ -79,6 +80,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
     total = 0
     try:
         with open_input(path) as raw:
+            check_size(path, size_of(raw), _LARGEST_FILE_MB)
             unpacked = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
             text = io.TextIOWrapper(unpacked, encoding="utf-8-sig")
             for number, line in enumerate(

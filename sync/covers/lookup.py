@@ -57,7 +57,9 @@ def cover_for(home: Home, album_key: str, listed: CoverFolders | None = None) ->
     return jpeg
 
 
-def covers_for(home: Home, album_keys: Iterable[str], listed: CoverFolders | None = None) -> Generator[bytes | None, None, None]:
+def covers_for(
+    home: Home, album_keys: Iterable[str], listed: CoverFolders | None = None
+) -> Generator[bytes | None, None, None]:
     """Yield each album's cover, far faster than calling `cover_for` for each."""
     listed = listed or CoverFolders()
     with Library(home) as library, _store(home) as covers:
@@ -98,7 +100,12 @@ def release_cover(home: Home, mbid: str) -> bytes | None:
         return covers.jpeg(CoverKind.RELEASE, mbid)
 
 
-def own_cover(library: Library, covers: CoverStore, tracks: Sequence[Track], listed: CoverFolders | None = None) -> bytes | None:
+def own_cover(
+    library: Library,
+    covers: CoverStore,
+    tracks: Sequence[Track],
+    listed: CoverFolders | None = None,
+) -> bytes | None:
     """Return an album's embedded or folder art. It is read again only when those files change.
 
     Files that had no art are also read again after an upgrade.

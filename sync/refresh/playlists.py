@@ -18,11 +18,12 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.output_file import output_file
-from tonewheel.device.library.playlist import m3u_content
+from tonewheel.device.library.playlist import LARGEST_PLAYLIST_MB, m3u_content
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.storage.files import remove_abandoned
 from tonewheel.device.storage.players import pinned_playlists
 from tonewheel.device.sync_settings import sync_settings
+from tonewheel.device.text import read_bytes
 from tonewheel.device.wheel.model import Wheel, require_wheel
 from tonewheel.sync.refresh.candidates import Footprint, read_candidates
 from tonewheel.sync.refresh.choosing import Chooser, PlanInputs
@@ -161,8 +162,8 @@ def _mark(name: str, content: bytes) -> bytes:
 
 def _ours(path: Path) -> bytes | None:
     """Return the file's content if it is as we wrote it."""
-    with suppress(OSError):
+    with suppress(OSError, TonewheelError):
         if path.is_file() and not path.is_symlink():
-            content, *_ = (data := path.read_bytes()).rpartition(_MARK)
+            content, *_ = (data := read_bytes(path, LARGEST_PLAYLIST_MB)).rpartition(_MARK)
             return data if data == content + _mark(path.name, content) else None
     return None

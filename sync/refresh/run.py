@@ -16,7 +16,7 @@ from tonewheel.device.delivery.handover import Receipt, handovers, known_verdict
 from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.delivery.pull import scan_player
 from tonewheel.device.delivery.receive import SyncReport, changes, receive
-from tonewheel.device.errors import NewerFormat, TonewheelError
+from tonewheel.device.errors import NewerFormat, TonewheelError, UnusableFile
 from tonewheel.device.history import rockbox
 from tonewheel.device.history.importing import import_history
 from tonewheel.device.history.log import History
@@ -141,11 +141,14 @@ def _refresh(
 def _import_scrobbles(card: Home, into: Home) -> list[str]:
     """Import Rockbox's logs from the top of the player's disk. Returns their problems."""
     problems = []
-    if rockbox.is_logging_off(card.path):
-        problems.append(
-            "Rockbox is not logging what it plays, so a sync learns nothing from it. "
-            "Switch on Settings > Playback Settings > Logging."
-        )
+    try:
+        if rockbox.is_logging_off(card.path):
+            problems.append(
+                "Rockbox is not logging what it plays, so a sync learns nothing from it. "
+                "Switch on Settings > Playback Settings > Logging."
+            )
+    except UnusableFile as error:
+        problems.append(str(error))
     for log in rockbox.logs(card.path):
         with Library(card) as library:
             try:

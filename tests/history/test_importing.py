@@ -1,5 +1,6 @@
 import json
 import shutil
+import tracemalloc
 import zipfile
 
 import pytest
@@ -214,3 +215,25 @@ def test_imported_events_are_told_from_the_players_own(take, home):
         own = [history.record(1, "finished", 8) for _ in range(2)]
         assert history.count() == 6
         assert [event for event in history.events() if not history.is_imported(event)] == own
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("spotify.json", '[\n{"ts": 1},\n'),
+        ("scrobbles.csv", "artist,title,date\n"),
+        ("Library.xml", "<plist>\n"),
+        ("likes.m3u", "#EXTM3U\n"),
+    ],
+)
+def test_a_file_over_the_limit_is_refused_by_its_size(home, tmp_path, name, start):
+    with open(path := tmp_path / name, "w") as file:
+        file.write(start + "\n" * 200)
+        file.truncate(501_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(TonewheelError, match="larger than the limit"):
+            import_history(home, path)
+        assert tracemalloc.get_traced_memory()[1] < 20_000_000
+    finally:
+        tracemalloc.stop()
