@@ -54,7 +54,7 @@ def _install(home: Home, output: Output, path: Path | None) -> None:
 
 
 def _install_or_go_on(home: Home, output: Output, path: Path | None, *, is_wanted: bool) -> None:
-    # First, or a home that can't be written would download the network at every start.
+    # This comes first, or a read-only home would download the network at every start.
     with Library(home, write=True) as library:
         library.settle_network()
     try:

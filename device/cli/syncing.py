@@ -62,13 +62,15 @@ def sync_options(command: Any) -> Any:
         click.option(
             "--prune", is_flag=True, help="Remove unpinned copies that have no original here."
         ),
-    ]
-    verbose = "List each track that comes or goes."
-    options.append(
         click.option(
-            "-v", "--verbose", is_flag=True, expose_value=False, callback=_set_verbose, help=verbose
-        )
-    )
+            "-v",
+            "--verbose",
+            is_flag=True,
+            expose_value=False,
+            callback=_set_verbose,
+            help="List each track that comes or goes.",
+        ),
+    ]
     for option in reversed(options):
         command = option(command)
     return command

@@ -49,7 +49,7 @@ def _revision(store: PageStore, settings: artists.ArtistSettings) -> int:
 
 
 def _rebuild(home: Home, store: PageStore, progress: Progress) -> None:
-    import_module("sklearn")  # a mere remote fails here, before it spends memory on scipy
+    import_module("sklearn")  # without [home] this fails, before memory is spent on scipy
     settings = artists.artist_settings(home)
     # Read first, so that a page that arrives meanwhile leaves the result stale.
     revision = _revision(store, settings)

@@ -35,7 +35,7 @@ class Discovery(NamedTuple):
 
 
 def discover(home: Home, knowledge: Knowledge, n: int = 20) -> list[Discovery]:
-    """Rank artists by the taste model. Having no sound, they meet only its term for web data."""
+    """Rank artists by the taste model. Their sound is unknown, so only their web data counts."""
     share = knowledge.share
     with Library(home) as library:
         heard, pull, is_liked = _taste_by_artist(library, knowledge)

@@ -76,7 +76,7 @@ class Knowledge:
     def named(self, name: str) -> Artist | None:
         """Find an artist by spelling or key. The exact spelling decides among namesakes.
 
-        It is also needed where the library's artist of that key may be someone else.
+        If the library's artist with that key may be someone else, only the exact spelling matches.
         """
         namesakes = map(self.artist, self.share.namesakes(artist_key(name)))
         spelled = fold(main_artist(name))
@@ -87,7 +87,7 @@ class Knowledge:
         )
 
     def is_stranger(self, name: str) -> bool:
-        """Whether the name is a known artist's, whom the library's namesake may not be."""
+        """Whether this artist has pages, but may not be the library's artist of the same key."""
         return bool((artist := self.named(name)) and self.share.is_doubted(artist.row))
 
     def search(self, text: str, n: int = 10) -> list[Scored]:

@@ -14,11 +14,7 @@ from tonewheel.sync.artists.dictionary import EVERYDAY, TERMS
 from tonewheel.sync.artists.matches import MentionFinder, TermFinder
 from tonewheel.sync.artists.members import find_members, merge_members
 from tonewheel.sync.artists.store import Member, PageStore, Subject
-from tonewheel.sync.artists.tokens import (
-    POSSESSIVE,
-    Tokens,
-    Vocabulary,
-)
+from tonewheel.sync.artists.tokens import POSSESSIVE, Tokens, Vocabulary
 
 Matrix = sparse.csr_array
 

@@ -29,11 +29,11 @@ class ArtistFetch:
     def run(self) -> str:
         """Run every step, and return why the artist is unidentified, or ""."""
         artist, settings = self.artist, self.client.settings
-        # Not the songs' titles, or every new song would be a reason to ask again.
+        # Only the number of songs counts, or every new song would be a reason to ask again.
         songs = min(len(artist.songs), FEW_SONGS + 1)
         albums = sorted(artist.albums)
         evidence = [artist.chosen, artist.tagged, sorted(artist.mbids), albums, songs]
-        if len(artist.distinctive_songs) <= FEW_SONGS:  # so few that each clue may decide
+        if len(artist.distinctive_songs) <= FEW_SONGS:  # with so few, any clue may decide
             evidence += [sorted(artist.distinctive_songs), sorted(artist.genres)]
         found = self.jobs.run(
             artist.key,
@@ -92,7 +92,7 @@ class ArtistFetch:
         settings, mbid = self.client.settings, found["mbid"]
         answers = []
         if settings.listenbrainz:
-            # Not the question of 0.1.0, whose answers may hold an artist called "None".
+            # 0.1.0 logged answers with an artist called "None". The list makes this a new question.
             answers.append(self._step("ListenBrainz", [mbid], lambda: self._listenbrainz(mbid)))
         if settings.lastfm_key:
             answers.append(self._step("Last.fm", mbid, lambda: self._lastfm(mbid)))

@@ -129,7 +129,7 @@ def _by_fame(brainz: MusicBrainz, artist: LibraryArtist, namesakes: Sequence[Pro
     if len(namesakes) != 1 or not artist.tagged or not _is_well_known(namesakes[0]):
         return ""
     (profile,) = namesakes
-    if artist.distinctive_songs:  # and none of them, or too few, were found
+    if artist.distinctive_songs:  # `_by_titles` found too few of them
         return ""
     if artist.albums:
         known = {title_key(release.title) for release in brainz.discography(profile.mbid)}

@@ -153,7 +153,7 @@ class Jobs:
             return earlier
         except FetchError as error:
             self.problems.append(Problem(label, f"{job}: {error}"))
-            # Jobs that always fail must not come first in every run, and get a service given up.
+            # Back off, or jobs that always fail would make every run give up the service.
             before = failure.answer or 0
             days = min(2**before - 1, _RETRY_DAYS)
             self._record(subject, f"{job} failed", attempt, min(before + 1, 9), days)

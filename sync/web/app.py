@@ -38,7 +38,7 @@ routes = flask.Blueprint("site", __name__)
 def page(path: str, template: str) -> Callable[[PageView], PageView]:
     def register(view: PageView) -> PageView:
         def render() -> str:
-            flask.g.marks = _live().look()  # first, so that no later change goes unnoticed
+            flask.g.marks = _live().look()  # before the view, so that no change is missed
             return flask.render_template(template, **view())
 
         routes.add_url_rule(path, view.__name__, render)
@@ -366,7 +366,7 @@ def web_pages(
     guard = guard or Guard.for_host(home, host)
     app = create_app(home, guard)
     _warm_up(app)
-    # Closed first, since the server waits for the requests that wait for news.
+    # `live` closes first, since the server can't stop while a request is waiting for news.
     with listening(app, host, port) as url, closing(app.extensions["live"]):
         yield f"{url}/?token={guard.token}" if guard.token else f"{url}/"
 

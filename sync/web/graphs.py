@@ -269,7 +269,7 @@ def _around(knowledge: Knowledge, artists: list[Artist]) -> list[Artist]:
 
 def _scaled(lengths: NDArray[np.floating]) -> NDArray[np.complex128]:
     """Sammon's mapping of the distances along the edges, stretched to fill the picture."""
-    from scipy.sparse.csgraph import shortest_path  # a player's remote is spared its memory
+    from scipy.sparse.csgraph import shortest_path  # late, to save memory on a player
 
     count = len(lengths)
     wanted = shortest_path(lengths, directed=False).clip(1e-3, _FARTHEST)

@@ -144,7 +144,7 @@ def _scan(home: Home, folder: Path, progress: Progress) -> Record:
 
 
 def _sync(home: Home, target: Path, asked: Asked, adopt: bool, progress: Progress) -> Record:
-    from tonewheel.sync.refresh.run import sync_card  # the remote alone can't import it
+    from tonewheel.sync.refresh.run import sync_card  # it needs the [home] extra
 
     report = sync_card(home, target, asked, adopt=adopt, progress=progress)
     return {

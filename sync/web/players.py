@@ -145,7 +145,7 @@ def forecast(collection: HomeCache, player: KnownPlayer, skip: int, *, is_syncin
             f"forecast {player.id}", state, lambda: _changes(home, player, card)
         )
         weeks = collection.cached(
-            f"weeks {player.id}", (heard, players.runs(player.id)), lambda: skip_rates(home, player)
+            f"weeks {player.id}", (player, heard), lambda: skip_rates(home, player)
         )
     return {
         "id": player.id,
@@ -196,7 +196,7 @@ def _card_version(card: Home) -> list[str]:
 
 def _changes(home: Home, player: KnownPlayer, card: Home | None) -> _Changes:
     if card:
-        from tonewheel.sync.refresh.run import sync_card  # the remote alone can't import it
+        from tonewheel.sync.refresh.run import sync_card  # it needs the [home] extra
 
         report = sync_card(home, card.path, dry_run=True)
         added, removed = (

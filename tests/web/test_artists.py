@@ -140,3 +140,9 @@ def test_discoveries_come_with_their_reason(full, client):
     first = client.get("/api/discover").json["artists"][0]
     assert (first["name"], first["because"]) == ("Mango Prophets", ["Zion Harbour"])
     assert b"because you like Zion Harbour" in client.get("/discover").data
+
+
+def test_a_long_list_links_to_the_pages_on_each_side(client, monkeypatch):
+    monkeypatch.setattr("tonewheel.sync.web.artists._SOURCES_LISTED", 1)
+    html = client.get("/artist/sunburst?name=Zion Harbour&skip=1&layer=audio").text
+    assert 'skip=0&amp;name=Zion+Harbour&amp;layer=audio">Previous' in html

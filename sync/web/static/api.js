@@ -14,7 +14,7 @@ export function address(path, query = {}) {
 
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 
-// The server could not be reached, as against having refused.
+// The request never got an answer. A refusal by the server is an ordinary Error.
 export class Unreachable extends Error {
   message = "That didn't reach Tonewheel. Try again.";
 }
