@@ -137,11 +137,12 @@ class TrackHistory:
         latest_time = float(np.nanmax(times, initial=latest_time))
         seconds = np.nan_to_num(latest_time - times)
         weights = np.array([event.weight for event in counted])
-        known = np.isin(tracks, ids)
+        rows = ids.searchsorted(tracks)  # np.isin would sort all IDs again for each batch
+        known = ids.take(rows, mode="clip") == tracks if len(ids) else rows < 0
         return cls(
             size=len(ids),
             total=int(is_listen.sum()),
-            rows=ids.searchsorted(tracks[known]),
+            rows=rows[known],
             is_positive=is_positive[known],
             is_listen=is_listen[known],
             weights=(weights * 0.5 ** (seconds / _HALF_LIFE_SECONDS))[known],
