@@ -20,6 +20,8 @@ NO_DISCOVERIES = (
     "and pages about similar artists that the library lacks."
 )
 _HALF_LIFE = 2000
+_EVENTS = 10 * _HALF_LIFE
+"""Only so many are read. An older one would have faded to a hundredth."""
 _EXAMPLES = 1000
 _SHORTLIST = 500
 _REASONS = 3
@@ -44,7 +46,8 @@ def discover(home: Home, knowledge: Knowledge, n: int = 20) -> list[Discovery]:
         return []
     tastes = share.vectors(heard)
     scores = share.vectors(np.arange(len(share))) @ floats(pull @ tastes)
-    scores[[row for key in owned for row in share.namesakes(key) if not share.is_doubted(row)]] = 0
+    namesakes = (row for row, key in enumerate(share.keys) if key in owned)
+    scores[[row for row in namesakes if not share.is_doubted(row)]] = 0
     repeats: Counter[int] = Counter()
     found = []
     for artist, _ in knowledge.best(scores, max(n, _SHORTLIST)):
@@ -64,7 +67,8 @@ def _taste_by_artist(library: Library, knowledge: Knowledge) -> tuple[Ints, Real
     space = load_space(home, library.measure)
     listed = space.among(listing["id"]) if space else listing["id"][:0]
     with History(home) as history:
-        events, liked, banned = history.newest_first(), history.liked(), history.banned()
+        events = history.recent(_EVENTS, ("finished", "skipped", "like", "ban"))
+        liked, banned = history.liked(), history.banned()
         listening = TrackHistory.of_log(events, listing, listed, liked, banned)
     ids = listed[np.unique(listening.rows)]
     listening = listening.on(listed, ids)
