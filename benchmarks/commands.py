@@ -88,7 +88,6 @@ def measure(home, music, size, scratch):
     card = ["run", scratch / "card", "--tracks", size // 20]
     commands = {
         "scan, nothing new": (["scan"], {}),
-        "scan --retry": (["scan", "--retry"], {}),
         "status": (["status"], {}),
         "similar": (["similar", track.path], {}),
         "wheel --json": (["wheel", "--json"], {}),
@@ -104,6 +103,12 @@ def measure(home, music, size, scratch):
         "sync again": (card, sync),
     }
     report_costs(home, commands)
+
+    (broken := scratch / "broken").mkdir()
+    for number in range(size // 100):
+        (broken / f"{number}.mp3").write_bytes(number.to_bytes(4) * 1000)
+    command_cost(home, "scan", broken)
+    report_costs(home, {"scan --retry, 1% problem files": (["scan", "--retry"], {})})
 
 
 def report_costs(home, commands):
