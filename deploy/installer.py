@@ -29,6 +29,7 @@ PACKAGES = [
     "python3-lgpio",
     "espeak-ng",
     "exfatprogs",
+    "ntfs-3g",
     "bluez",
     "bluez-alsa-utils",
     "overlayroot",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from emulation.bench import Bench
 from emulation.image import PYTHONS
-from emulation.machine import Failure, Machine
+from emulation.machine import Failure
 from emulation.steps import STEPS
 
 _DATA = ["shared", "vfat", "exfat"]
@@ -35,11 +35,10 @@ def main() -> None:
     )
     add("--seed", type=int, default=1, help="chooses the moments of the cuts (1)")
     add("--tracks", type=int, default=1000, help="tracks to scan (1000)")
-    add("--seconds", type=int, default=3, help="the length of each (3)")
+    add("--seconds", type=int, default=30, help="the length of each (30)")
     add("--minutes", type=float, default=60, help="of play, for counting writes (60)")
     add("--boots", type=int, default=3, help="pairs to time (3)")
     add("--releases", nargs="+", choices=PYTHONS, default=list(PYTHONS), help="for 'fresh'")
-    add("--cores", type=int, default=1, help="of the guest (1)")
     add("--folder", type=Path, help="keep the installed cards here, and use those that are there")
     options = parser.parse_args()
     if unknown := set(options.steps) - set(STEPS):
@@ -47,7 +46,6 @@ def main() -> None:
     if os.geteuid():
         parser.error("Building the card needs root.")
 
-    Machine.cores = options.cores
     failed = []
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
         bench = Bench((options.folder or Path(scratch)).resolve())

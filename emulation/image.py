@@ -124,7 +124,7 @@ def format_part(disk: Path, part: tuple[int, int], kind: str, label: str, files=
         return
     with tempfile.NamedTemporaryFile(dir=disk.parent) as volume:
         volume.truncate(size)
-        options = {"vfat": ["-F32", "-n"], "exfat": ["-L"]}[kind]
+        options = {"vfat": ["-F32", "-n"], "exfat": ["-L"], "ntfs": ["-QFL"]}[kind]
         call(f"mkfs.{kind}", *options, label, volume.name)
         if files:
             utf8 = os.environ | {"LC_ALL": "C.UTF-8"}

@@ -39,9 +39,7 @@ def require(condition, complaint):
 class Machine:
     """Switches on at once. Leaving the `with` block cuts the power."""
 
-    cores = 1
-
-    def __init__(self, card: Path, *, clock=False, sound=True, port=None, words=""):
+    def __init__(self, card: Path, *, clock=False, sound=True, port=None, words="", cores=1):
         self._folder = folder = card.parent
         self._recording = folder / "sound.wav"
         self._recording.unlink(missing_ok=True)
@@ -50,7 +48,7 @@ class Machine:
         if port:
             network += f",guestfwd=tcp:{HOME_COMPUTER}:{HOME_PORT}-cmd:socat - TCP:127.0.0.1:{port}"
         options = [
-            *("-M", "virt", "-cpu", "cortex-a53", "-m", "512", "-smp", str(self.cores)),
+            *("-M", "virt", "-cpu", "cortex-a53", "-m", "512", "-smp", str(cores)),
             *("-nodefaults", "-display", "none", "-no-reboot"),
             *_firmware(card, words),
             *("-rtc", "base=utc" if clock else "base=1970-01-01T00:01:00"),

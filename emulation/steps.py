@@ -102,11 +102,33 @@ def sticks(bench: Bench, options):
         box.run("until [ -e /media/tonewheel/MY_MUSIC/Björk ]; do sleep 1; done; sleep 5")
         box.listen(pilot)
         require(logged and logged <= history(box), "The history lost events with the stick.")
+        for kind in ("exfat", "ntfs"):
+            yield _play_from(box, bench, kind)
         check_health(box)
         box.start(f"{HANDS} knob hold")
         box.wait_until_off(120)
     require(_digest(stick) == before, "The stick was written to.")
     yield "a stick that was pulled and put back played again, unchanged; holding the knob shut down"
+
+
+def _play_from(box: Machine, bench: Bench, kind: str) -> str:
+    """Swap the stick for one of another kind. Only the guest has the drivers to fill it."""
+    box.run(
+        "cp -rT /media/tonewheel/MY_MUSIC /tmp/music; systemctl mask --runtime tonewheel-stick@sda1"
+    )
+    box.pull()
+    stick = write_stick(bench.folder / "other.img", kind, "MY MUSIC")
+    box.plug(stick)
+    box.run(f"{_AWAIT_STICK}; mount /dev/sda1 /mnt; cp -r /tmp/music /mnt/{kind}; umount /mnt")
+    box.pull()
+    box.run("rm -r /tmp/music; systemctl unmask --runtime tonewheel-stick@sda1")
+    before = _digest(stick)
+    box.plug(stick)
+    status = f"{AS_PI} tonewheel control status --json"
+    box.run(f"until {status} | grep MY_MUSIC/{kind}/; do sleep 2; done", timeout=300)
+    box.listen(pilot)
+    require(_digest(stick) == before, f"The {kind} stick was written to.")
+    return f"a stick with {kind} played, unchanged"
 
 
 def cards(bench: Bench, options):
@@ -145,7 +167,7 @@ def cards(bench: Bench, options):
 
 
 def scan(bench: Bench, options):
-    """Scan with the network, while music plays and the phone remote runs."""
+    """Scan with the network on four cores, while music plays and the phone remote runs."""
     music = write_music(bench.folder / f"many-{options.tracks}", options.tracks, options.seconds)
     stick = write_stick(bench.folder / "stick.img", "ext4", "MANY", music)
     with Machine(bench.installed(), clock=True) as box:
@@ -156,7 +178,7 @@ def scan(bench: Bench, options):
             "--network /media/tonewheel/NETWORK/*.whl"
         )
         box.shut_down()
-    with Machine(bench.card) as box:
+    with Machine(bench.card, cores=4) as box:
         box.plug(stick)
         box.listen(pilot, timeout=1800)
         box.run("until journalctl -u tonewheel-remote@pi | grep Pages:; do sleep 5; done")
