@@ -43,7 +43,7 @@ def holding(folder: Path) -> Iterator[None]:
         # A lost card fails in many ways, few of which name the cause.
         if not _is_in_place(descriptor, folder) or not _responds(descriptor):
             raise CardGone(folder) from error
-        if was_writable and not os.access(folder, os.W_OK):
+        if was_writable and _is_read_only(folder):
             raise TonewheelError(
                 f"The card at {folder} has turned read-only, as a pulled one does: {PUT_BACK}. "
                 "If this happens again, repair the card with fsck or a disk utility."
@@ -100,6 +100,17 @@ def _responds(descriptor: int) -> bool:
     except OSError as error:
         return error.errno not in _NO_DEVICE
     return True
+
+
+def _is_read_only(folder: Path) -> bool:
+    """Only a write tells: after a fault, ext4 refuses writes but still claims to be writable."""
+    import tempfile
+
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        return error.errno == errno.EROFS
+    return False
 
 
 class Busy(TonewheelError):

@@ -143,7 +143,7 @@ def cards(bench: Bench, options):
         box.run(f"{_AWAIT_STICK}; mount /dev/sda1 /mnt; cp -a /mnt /data/lib; umount /mnt")
         box.pull()
         box.run(f"{home} tonewheel scan /data/all")
-        for kind, owner in {"vfat": "uid=1000,utf8", "exfat": "uid=1000", "ext4": "rw"}.items():
+        for kind, owner in {"ext4": "rw", "vfat": "uid=1000,utf8", "exfat": "uid=1000"}.items():
             stick = write_stick(bench.folder / "stick.img", kind, "CARD")
             mount = f"{_AWAIT_STICK}; mount -o {owner} /dev/sda1 /mnt; chown pi /mnt"
             box.plug(stick)
@@ -250,7 +250,7 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
         expected = found + Counter(
             f"{e['kind']} {e['track']}" for e in records(printed, event="logged")
         )
-        pulls += printed.count('"added"')
+        pulls += len(records(printed, unfinished=False))
         print(
             f"  {kind}: cut {done + 1} at {box.uptime():.0f} s, "
             f"{expected.total()} events, {lost} lost, {pulls} syncs",

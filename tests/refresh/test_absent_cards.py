@@ -198,10 +198,17 @@ def test_a_pulled_card_that_turns_read_only_is_asked_for(stocked, card, monkeypa
     """That is what ext4 does, while it still answers from its cache."""
     sync(stocked, card, tracks=1)
 
+    really_open = os.open
+
+    def open_read_only(path, flags, *args, **options):
+        if flags & (os.O_WRONLY | os.O_RDWR) and str(path).startswith(str(card.path)):
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+        return really_open(path, flags, *args, **options)
+
     def pull_card(stage, done, total):
         if stage == "Copying":
-            monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
-            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+            monkeypatch.setattr(os, "open", open_read_only)
+            os.open(card.path / "copy", os.O_WRONLY | os.O_CREAT)
 
     with pytest.raises(TonewheelError, match=f"{PUT_BACK}.*fsck"):
         sync_card(stocked, card.path, Asked(tracks=2), progress=pull_card)
