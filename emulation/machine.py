@@ -137,7 +137,7 @@ class Machine:
 
     def pull(self) -> None:
         self.monitor("device_del", {"id": self._node})
-        self.run("while [ -e /dev/sda ]; do sleep 0.2; done")
+        self.run("while [ -e /dev/sd? ]; do sleep 0.2; done")
 
     def bytes_written(self) -> int:
         (card,) = (each for each in self.monitor("query-blockstats") if each["device"] == "card")

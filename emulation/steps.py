@@ -113,19 +113,18 @@ def sticks(bench: Bench, options):
 
 def _play_from(box: Machine, bench: Bench, kind: str) -> str:
     """Swap the stick for one of another kind. Only the guest has the drivers to fill it."""
-    box.run(
-        "cp -rT /media/tonewheel/MY_MUSIC /tmp/music; systemctl mask --runtime tonewheel-stick@sda1"
-    )
+    box.run("rm -rf /tmp/music; cp -rT /media/tonewheel/* /tmp/music")
     box.pull()
-    stick = write_stick(bench.folder / "other.img", kind, "MY MUSIC")
+    stick = write_stick(bench.folder / "other.img", kind, kind)
     box.plug(stick)
-    box.run(f"{_AWAIT_STICK}; mount /dev/sda1 /mnt; cp -r /tmp/music /mnt/{kind}; umount /mnt")
+    box.run(f"""until mountpoint -q /media/tonewheel/{kind}; do sleep 1; done
+        systemctl stop 'tonewheel-stick@*'
+        until mount /dev/sd?1 /mnt; do sleep 1; done; cp -r /tmp/music /mnt; umount /mnt""")
     box.pull()
-    box.run("rm -r /tmp/music; systemctl unmask --runtime tonewheel-stick@sda1")
     before = _digest(stick)
     box.plug(stick)
     status = f"{AS_PI} tonewheel control status --json"
-    box.run(f"until {status} | grep MY_MUSIC/{kind}/; do sleep 2; done", timeout=300)
+    box.run(f"until {status} | grep /{kind}/music/; do sleep 2; done", timeout=300)
     box.listen(pilot)
     require(_digest(stick) == before, f"The {kind} stick was written to.")
     return f"a stick with {kind} played, unchanged"
