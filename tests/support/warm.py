@@ -6,9 +6,11 @@ give, such as another PYTHONPATH or locale, starts a new Python. So do tests mar
 """
 
 import gc
+import itertools
 import multiprocessing
 import os
 import pkgutil
+import random
 import re
 import runpy
 import socket
@@ -171,6 +173,7 @@ def _run(streams, arguments, folder, environment):
     os.environ.clear()
     os.environ.update(environment)
     time.tzset()
+    _seed_shuffles()
     try:
         if arguments[0] == "-m":
             sys.argv = list(map(os.fsdecode, arguments[1:]))
@@ -179,6 +182,14 @@ def _run(streams, arguments, folder, environment):
             exec(arguments[-1], {})
     finally:
         gc.collect()  # closes databases and files, as Python's own exit does
+
+
+def _seed_shuffles():
+    """So that a test of a shuffle passes or fails the same way every time."""
+    seeds = itertools.count()
+    import_module("tonewheel.device.wheel.onward").random = SimpleNamespace(
+        Random=lambda seed: random.Random(next(seeds) if seed is None else seed)
+    )
 
 
 if __name__ == "__main__":
