@@ -66,6 +66,8 @@ _FILLS_MEMORY = (
 _SMALL_JOURNAL = "[Journal]\nStorage=volatile\nRuntimeMaxUse=8M\n"
 _OLD_MOUNT = "[Service]\nEnvironment=LIBMOUNT_FORCE_MOUNT2=always\n"
 """An overlay refuses to be remounted through the newer system calls, which Trixie's mount uses."""
+_SECOND_CHECK = "[Service]\nExecStart=/lib/systemd/systemd-fsck %f\n"
+"""On FAT, one check leaves a half-made folder in a state that turns the partition read-only."""
 _CONNECTIONS = ("var/lib/bluetooth", "etc/NetworkManager/system-connections", "etc/netplan")
 _NEEDED_BYTES = 1_000_000_000
 _ONLINE = "See that the Pi is online and that 'date' is right, and run this again."
@@ -412,6 +414,7 @@ def _files(system: System, choices: Choices, *, is_one_partition: bool) -> dict[
     }.items():
         files[name] = text if is_read_only else None
     return files | {
+        f"{_UNITS}/systemd-fsck@.service.d/tonewheel.conf": _SECOND_CHECK,
         "/etc/udev/rules.d/99-tonewheel.rules": shipped("99-tonewheel.rules"),
         "/usr/local/sbin/tonewheel-stick": shipped("stick"),
         "/usr/local/sbin/tonewheel-reconnect": shipped("reconnect"),

@@ -37,7 +37,7 @@ _RELEASED = "1053747"
 _CUT_WINDOW = 20
 """A cut comes within so many seconds, once a sync has begun and an event has been logged."""
 _AWAIT_SYNC = """until grep -q ":$(stat -c %i /data/tonewheel/derived/sync.lock) " /proc/locks
-do sleep 0.5; done"""
+do grep -m1 Error /tmp/pulls && break; sleep 0.5; done"""
 _AWAIT_STICK = "until [ -e /dev/sda1 ]; do sleep 0.2; done"
 _SYSTEM_FILES = """cd /media/root-ro
 find . /boot/firmware -xdev -path ./data -prune -o -printf '%p %s %C@\\n' | md5sum"""
@@ -219,7 +219,7 @@ def cuts(bench: Bench, options):
 
 def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
     pull = f"{AS_PI} tonewheel pull --json --tracks"
-    expected, lost, pulls, files = Counter(), 0, 0, set()
+    expected, lost, pulls, refused, files = Counter(), 0, 0, 0, set()
     for done in range(count + 1):
         with Machine(bench.card, port=bench.port) as box:
             try:
@@ -239,9 +239,10 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
                 notes = box.run(f"{AS_PI} tonewheel doctor --json || true")
                 sums = box.run("find /data/tonewheel/music -name '*.mp3' -exec md5sum {} +")
                 break
-            box.run(_AWAIT_SYNC)
+            error = box.run(_AWAIT_SYNC)
+            refused += bool(error)
             box.start(f"tail -n +1 -f /tmp/pulls & {HANDS} rate")
-            while not records(box.printed(1), event="logged"):
+            while not error and not records(box.printed(1), event="logged"):
                 require(box.uptime() < 600, f"{kind}: nothing is logged after {done} cuts.")
             time.sleep(chance.uniform(0, _CUT_WINDOW))
             box.cut_power()
@@ -255,9 +256,9 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
             f"{expected.total()} events, {lost} lost, {pulls} syncs",
             flush=True,
         )
-        for line in printed.splitlines():
+        for line in dict.fromkeys((error + printed).splitlines()):
             if not line.startswith("{"):
-                print(f"    {line}")
+                print(f"    {line}", flush=True)
     sound = {
         hashlib.md5(path.read_bytes()).hexdigest()
         for path in (bench.folder / "music").rglob("*.mp3")
@@ -268,13 +269,14 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
     yield (
         f"{kind}: played after each of {count} cuts; "
         f"{lost} of {expected.total()} logged events lost; "
-        f"{pulls} syncs ended between cuts; {exact} of 40 copies exact after one more; "
+        f"{pulls} syncs ended between cuts, and {refused} could not begin; "
+        f"{exact} of 40 copies exact after one more; "
         f"stores: {troubles or 'sound'}"
     )
     require(len(files) == 1, "A file of the system has changed.")
     if kind in ("shared", "ext4"):
         require(
-            not lost and not troubles and exact == 40 and not result["unfinished"],
+            not (lost or refused or troubles or result["unfinished"]) and exact == 40,
             "ext4 lost data.",
         )
 
