@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tonewheel.device.home import Home
 from tonewheel.device.library import names
-from tonewheel.device.library.folders import MusicFolders, ScannedFiles
+from tonewheel.device.library.folders import Comment, MusicFolders, ScannedFiles
 from tonewheel.device.storage.database import Database
 from tonewheel.device.text import plain, track_label
 
@@ -60,6 +60,8 @@ _MIGRATIONS = (
     ALTER TABLE tracks ADD COLUMN album_peak REAL;
     ALTER TABLE tracks ADD COLUMN stars REAL NOT NULL DEFAULT 0;
     ALTER TABLE tracks ADD COLUMN plays INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE tracks ADD COLUMN comment TEXT;
+    ALTER TABLE tracks ADD COLUMN comment_stamp INTEGER;
     UPDATE tracks SET stamp = 0, own_album_key = album_key;
     CREATE TABLE former_albums (album_key TEXT, track INTEGER, PRIMARY KEY (album_key, track));
     CREATE TABLE region_names (
@@ -171,6 +173,7 @@ class LibraryEntry:
     """Changes whenever the file does."""
     audio_hash: int
     """Stays the same when the file is moved or retagged."""
+    comment: Comment | None = None
 
 
 class Library(Database):
@@ -200,7 +203,7 @@ class Library(Database):
 
     @property
     def is_network_settled(self) -> bool:
-        """Whether the listener has declined, missed or removed a network, so none is offered."""
+        """Whether the choice of a network has been made, so that none is offered again."""
         return bool(self._fact("network_settled"))
 
     @property
@@ -384,7 +387,8 @@ class Library(Database):
         """Return the ID and plain names of the tracks that have all `words`.
 
         `ends` holds two parts of each word. With them, one word may have only either part there.
-        A title made of all the words comes first, then one of some, and then the shortest names.
+        A title that is exactly the words comes first, then a title that is a run of them, and then
+        the tracks with the shortest names.
         """
         has = ["(instr(words, ?) > 0)"] * len(words)
         condition = " AND ".join(has)
@@ -536,6 +540,8 @@ class Library(Database):
             "path": path,
             "stamp": entry.stamp,
             "audio_hash": entry.audio_hash,
+            "comment": entry.comment and entry.comment.text,
+            "comment_stamp": entry.comment and entry.comment.stamp,
         }
 
 

@@ -2,8 +2,10 @@
 
 import codecs
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
 from tonewheel.device.errors import TonewheelError, UnusableFile
@@ -37,7 +39,7 @@ _TRACK_TAGS = _CREDITS | {
 }
 
 
-@dataclass
+@dataclass(slots=True)
 class CueTrack:
     file: str = ""
     time: str = ""
@@ -107,12 +109,24 @@ def parse_cue(text: str) -> list[CueTrack]:
     return [track for track in tracks if track.time]
 
 
-def tracks_in(tracks: list[CueTrack], sheet: Path, audio: Path) -> list[CueTrack]:
-    """Return the sheet's tracks that lie in `audio`, which may have been converted or renamed."""
-    stem = fold(audio.stem)
-    named = [track for track in tracks if fold(PureWindowsPath(track.file).stem) == stem]
-    same_name = fold(sheet.stem) in (stem, fold(audio.name))
-    return named or (tracks if same_name and len({t.file for t in tracks}) == 1 else [])
+class SheetIndex:
+    """Finds what the sheets of one folder list for a file, which may be converted or renamed."""
+
+    def __init__(self, sheets: Mapping[Path, list[CueTrack]]) -> None:
+        self._naming = defaultdict[str, dict[Path, list[CueTrack]]](dict)
+        self._named = defaultdict[str, dict[Path, list[CueTrack]]](dict)
+        for sheet, tracks in sheets.items():
+            stems = {file: fold(PureWindowsPath(file).stem) for file in {t.file for t in tracks}}
+            for track in tracks:
+                self._naming[stems[track.file]].setdefault(sheet, []).append(track)
+            if len(stems) == 1:
+                self._named[fold(sheet.stem)][sheet] = tracks
+
+    def listings(self, audio: PurePath) -> dict[Path, list[CueTrack]]:
+        """Return the tracks in `audio` by each sheet that names the file or shares its name."""
+        stem, name = fold(audio.stem), fold(audio.name)
+        found = self._named.get(name, {}) | self._named.get(stem, {}) | self._naming.get(stem, {})
+        return {sheet: found[sheet] for sheet in sorted(found)}
 
 
 def spans(tracks: list[CueTrack], seconds: float) -> list[Span]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.storage.database import Database
@@ -14,6 +15,22 @@ from tonewheel.device.text import printable
 class ProblemFile:
     path: Path
     reason: str
+
+
+class Comment(NamedTuple):
+    """A file's comment as a scan read it, so that a preview of `tag` need not open the file."""
+
+    text: str
+    stamp: int
+    """The file's own stamp at that time, without those of the CUE sheets beside it."""
+
+
+class AudioFile(NamedTuple):
+    path: Path
+    track: int
+    """The ID of one of its tracks."""
+    tracks: int
+    comment: Comment | None
 
 
 class MusicFolders:
@@ -86,6 +103,25 @@ class ScannedFiles:
     def tracks(self) -> Iterator[tuple[int, bytes, int, int, int]]:
         """Return every track's root, path, stamp and ID, and whether it is missing."""
         return self._database.rows("SELECT root, path, stamp, id, missing FROM tracks")
+
+    def present(self, under: Path | None = None) -> tuple[int, Iterator[AudioFile]]:
+        """Count the files that hold present tracks, and yield them by path."""
+        rows = self._database.rows(
+            "SELECT root, path, id, count(*), comment, comment_stamp FROM tracks "
+            "WHERE NOT missing GROUP BY root, path"
+        )
+        roots = {root: os.path.join(path, "") for root, path in self._folders.roots.items()}
+        prefix = os.path.join(under, "") if under else ""
+        # With the lowest character between their parts, texts sort as paths do, and far faster.
+        files = sorted(
+            (name.replace("/", "\0"), track, count, text, stamp)
+            for root, path, track, count, text, stamp in rows
+            if f"{(name := roots[root] + os.fsdecode(path))}/".startswith(prefix)
+        )
+        return len(files), (
+            AudioFile(Path(name.replace("\0", "/")), track, count, stamp and Comment(text, stamp))
+            for name, track, count, text, stamp in files
+        )
 
     def forget_stamps(self, files: Iterable[tuple[int, bytes]]) -> None:
         """Stop counting the tracks that these files held as unchanged."""

@@ -73,6 +73,14 @@ _KINDS: dict[str, Any] = {
     "wav": wave.WAVE,
     "aiff": aiff.AIFF,
 }
+_SUFFIXES: dict[type, tuple[str, ...]] = {
+    id3.ID3FileType: (".mp3",),
+    flac.FLAC: (".flac",),
+    mp4.MP4: (".m4a", ".m4b", ".mp4"),
+    wave.WAVE: (".wav",),
+    aiff.AIFF: (".aif", ".aiff"),
+    **dict.fromkeys(OGG_KINDS, (".ogg", ".oga", ".opus")),
+}
 _MOST_CHUNKS, _LONGEST_TEXT = 200, 4096
 _ID3V1_BYTES = 128
 
@@ -89,12 +97,15 @@ _SLOWEST, _FASTEST = 20, 400
 def read_tags(container: Container, code_page: str = "") -> dict[str, str]:
     """Return the tags by name, with several values joined by semicolons. Damaged tags give none.
 
-    "problem" holds a doubt about their code page, which `code_page` settles.
+    "problem" holds a doubt about their code page, which `code_page` settles. "comment" is there,
+    though it may be empty, if the file is plainly one that `tonewheel tag` can label.
     """
     found: dict[str, str | bytes] = {}
     try:
-        for pairs in _tag_blocks(container):
+        file = open_tagged(container) if container.format in USUAL_FORMATS else None
+        for pairs in _tag_blocks(container, file):
             found = _named(pairs) | found
+        found |= _comment(container, file)
     except (mutagen.MutagenError, ValueError, IndexError) as error:
         _, is_damaged = diagnose(error)
         if not is_damaged:
@@ -108,14 +119,13 @@ def read_tags(container: Container, code_page: str = "") -> dict[str, str]:
     return texts | {"problem": reading.problem} if reading.problem else texts
 
 
-def _tag_blocks(container: Container) -> Iterator[Iterable[tuple[str, Any]]]:
+def _tag_blocks(container: Container, file: Any) -> Iterator[Iterable[tuple[str, Any]]]:
     """Yield the keys and values of each kind of tag that a file has, the most trusted first."""
     if container.format not in USUAL_FORMATS:
         from tonewheel.device.audio.ffmpeg import read_metadata
 
         yield read_metadata(container)
         return
-    file = open_tagged(container)
     if file is not None and file.tags:
         yield file.tags.items()
     if container.format in ("wav", "aiff"):
@@ -125,6 +135,39 @@ def _tag_blocks(container: Container) -> Iterator[Iterable[tuple[str, Any]]]:
     elif container.format == "mp3" and "TIT2" not in file:
         has_ape = container.path.stat().st_size - container.stop not in (0, _ID3V1_BYTES)
         yield apev2.APEv2(container.path).items() if has_ape else ()
+
+
+def _comment(container: Container, file: Any) -> dict[str, str]:
+    is_named_rightly = container.path.suffix.lower() in _SUFFIXES.get(type(file), ())
+    if not is_named_rightly or is_fragmented(file):
+        return {}
+    text = next(iter(comments_in(file.tags)), "")
+    return {"comment": text} if len(text) <= _MAX_LENGTH and printable(text) == text else {}
+
+
+def comments_in(tags: Any) -> list[str]:
+    """Return the values of the comment in mutagen's tags. A label stands in the first."""
+    if isinstance(tags, id3.ID3):
+        frames = [*comment_frames(tags, ""), *comment_frames(tags, "ID3v1 Comment")]
+        return list(frames[0].text) if frames else []
+    return list(tags.get(comment_key(tags), [])) if tags else []
+
+
+def comment_frames(tags: Any, description: str) -> list[Any]:
+    """Return ID3's comment frames with this description. Others hold data, such as iTunNORM."""
+    return [frame for frame in tags.getall("COMM") if frame.desc == description]
+
+
+def comment_key(tags: Any) -> str:
+    return "©cmt" if isinstance(tags, mp4.MP4Tags) else "comment"
+
+
+def is_fragmented(file: Any) -> bool:
+    """Whether mutagen's file is a fragmented MP4, whose offsets it only partly updates."""
+    if not isinstance(file, mp4.MP4):
+        return False
+    with open(file.filename or "", "rb") as data:
+        return b"moof" in mp4.Atoms(data)  # type: ignore[attr-defined]
 
 
 def _named(pairs: Iterable[tuple[str, Any]]) -> dict[str, str | bytes]:

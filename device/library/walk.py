@@ -62,12 +62,6 @@ def problem_version(version: FileVersion) -> FileVersion:
     return root, path, (stamp + code_checksum("device", "native")) % 2**62 + 1
 
 
-def files_read_for(found: FoundFile) -> list[tuple[int, bytes]]:
-    """Return the root and path of the audio file, and of each sheet that may split it."""
-    (root, path, _), sheets = found
-    return [(root, path), *((root, sheet) for sheet in sheets.paths)]
-
-
 class Walk:
     """Iterates over the audio files in a stable order, and collects `problems` on the way."""
 

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_for_excerpts
 from tonewheel.device.audio.excerpts import length_in_frames
-from tonewheel.device.errors import TonewheelError, UnreadableAudio, UnusableFile, diagnose
+from tonewheel.device.errors import TonewheelError, UnreadableAudio, UnusableFile
 from tonewheel.device.library import cue, walk
 from tonewheel.device.library.catalogue import Library, LibraryEntry, Track
+from tonewheel.device.library.folders import Comment
 from tonewheel.device.library.names import split_disc
 from tonewheel.device.library.tags import make_tags, read_tags
 from tonewheel.device.progress import Progress
@@ -34,29 +36,34 @@ class FileContents:
     """Their IDs are not assigned yet."""
     problem: str
     """Why the CUE sheet that names this file doesn't fit it, or why its names may be garbled."""
-    unreadable: dict[bytes, JobFailure]
-    """The sheets that could not be read, whichever files they name."""
+    comment: Comment | None
+
+
+class _FolderSheets(NamedTuple):
+    readable: cue.SheetIndex
+    failures: list[JobFailure]
+    """Those of the other sheets, whichever files they name."""
 
 
 def read_contents(
-    root: Path, relative: bytes, sheets: tuple[bytes, ...], code_page: str = ""
+    root: Path, relative: bytes, listings: Sequence[list[cue.CueTrack]], code_page: str = ""
 ) -> FileContents:
-    """Read one file. Its path and those of the CUE sheets beside it are relative to `root`."""
+    """Read one file, for which the CUE sheets beside it list these tracks."""
     name = PurePath(os.fsdecode(relative))
     container = inspect(root / name)
+    status = container.path.stat()
     raw = read_tags(container, code_page)
+    comment = Comment(raw.pop("comment"), walk.stamp_of(status)) if "comment" in raw else None
     with closing(open_for_excerpts(container)) as decoder:
         seconds = length_in_frames(decoder) / decoder.rate
     if not seconds:
         raise UnreadableAudio("the file holds no audio")
-    listings, unreadable = _listings(root, sheets, container.path, code_page)
     spans, problem = _split([*listings, cue.parse_cue(raw.pop("cuesheet", ""))], seconds)
     if len(spans) > 1:
         raw = {key: text for key, text in raw.items() if key not in _PER_TRACK_TAGS}
         if disc := split_disc(name.stem)[1]:
             raw.setdefault("disc", str(disc))
     problem = problem or (raw | spans[0].tags).get("problem", "")
-    size = container.path.stat().st_size
     tracks = [
         Track(
             id=0,
@@ -64,29 +71,20 @@ def read_contents(
             start=span.start,
             stop=span.stop,
             seconds=(span.stop or seconds) - span.start,
-            size=size,
+            size=status.st_size,
             missing=False,
             tags=make_tags(raw | span.tags, name),
         )
         for span in spans
     ]
-    return FileContents(container.audio_hash(), tracks, problem, unreadable)
+    return FileContents(container.audio_hash(), tracks, problem, comment)
 
 
-def _listings(
-    root: Path, sheets: tuple[bytes, ...], audio: Path, code_page: str
-) -> tuple[list[list[cue.CueTrack]], dict[bytes, JobFailure]]:
-    """Return what each sheet lists for `audio`, and the sheets that can't be read."""
-    listings, unreadable = [], {}
-    for path in sheets:
-        sheet = root / os.fsdecode(path)
-        try:
-            listings.append(cue.tracks_in(cue.read_cue(sheet, code_page), sheet, audio))
-        except UnusableFile as error:
-            unreadable[path] = JobFailure(f"it {error.problem}", permanent=True)
-        except OSError as error:
-            unreadable[path] = JobFailure(*diagnose(error))
-    return listings, unreadable
+def _read_sheet(sheet: Path, code_page: str) -> list[cue.CueTrack] | JobFailure:
+    try:
+        return cue.read_cue(sheet, code_page)
+    except UnusableFile as error:
+        return JobFailure(f"it {error.problem}", permanent=True)
 
 
 def _split(listings: list[list[cue.CueTrack]], seconds: float) -> tuple[list[cue.Span], str]:
@@ -118,10 +116,10 @@ class Intake:
         self.ids = TrackIds(library, set())
         self.newly_analysed = 0
         self._failures: dict[walk.FileVersion, str] = {}
-        self._reported: set[tuple[int, bytes]] = set()
-        """Problem files of this scan. A sheet's problem outlasts the batch that found it."""
+        self._sheets: dict[tuple[int, bytes], _FolderSheets] = {}
+        """The sheets of the latest batch's folders, by root and the first sheet's path."""
         self._stamps: dict[walk.FileVersion, int] = {}
-        """The stamp that a problem file's tracks are stored with, in version of the file's own."""
+        """The stamp that a problem file's tracks are stored with, in place of the file's own."""
 
     def take_in_batches(
         self, pending: Sequence[walk.FoundFile], progress: Progress
@@ -142,6 +140,7 @@ class Intake:
         self, batch: Sequence[walk.FoundFile], report: Callable[[int], None] = lambda _: None
     ) -> None:
         """Read, analyse and store one batch. A track is stored only once it has been analysed."""
+        read = self._read_sheets(batch) + [version[:2] for version, _ in batch]
         entries = self._read(batch)
         jobs = {
             (version, entry): (
@@ -166,8 +165,6 @@ class Intake:
                 self.analysed.add(entry.track.id)
                 self.newly_analysed += 1
             report(count * len(batch) // len(jobs))
-        read = {file for found in batch for file in walk.files_read_for(found)} - self._reported
-        self._reported.update(version[:2] for version in self._failures)
         with self.library.transaction():
             self.library.files.forget_stamps(version[:2] for version, _ in batch)
             self.library.put(
@@ -181,12 +178,40 @@ class Intake:
         self._failures.clear()
         self._stamps.clear()
 
+    def _read_sheets(self, batch: Sequence[walk.FoundFile]) -> list[tuple[int, bytes]]:
+        """Read the sheets of the folders that the last batch didn't reach, and return which."""
+        absolute, code_page = self.library.folders.absolute, self.library.code_page
+        folders = {(version[0], each.paths[0]): each.paths for version, each in batch if each.paths}
+        self._sheets = {key: sheets for key, sheets in self._sheets.items() if key in folders}
+        new = {key: paths for key, paths in folders.items() if key not in self._sheets}
+        jobs = {
+            (root, path): (absolute(root, path), code_page)
+            for (root, _), paths in new.items()
+            for path in paths
+        }
+        read = dict(self.workers.run(_read_sheet, jobs))
+        for (root, first), paths in new.items():
+            readable, failures = {}, []
+            for path in paths:
+                if isinstance(result := read[root, path], JobFailure):
+                    reason = walk.UNREADABLE_SHEET.format(result.reason)
+                    self._failures[root, path, walk.RETRY] = reason
+                    failures.append(result)
+                else:
+                    readable[absolute(root, path)] = result
+            self._sheets[root, first] = _FolderSheets(cue.SheetIndex(readable), failures)
+        return list(jobs)
+
     def _read(self, batch: Sequence[walk.FoundFile]) -> list[tuple[walk.FileVersion, LibraryEntry]]:
         roots, code_page = self.library.folders.roots, self.library.code_page
-        jobs = {
-            version: (roots[version[0]], version[1], sheets.paths, code_page)
-            for version, sheets in batch
-        }
+        jobs, sheet_failures = {}, {}
+        for version, sheets in batch:
+            root, path, _ = version
+            listings = {}
+            if sheets.paths:
+                readable, sheet_failures[version] = self._sheets[root, sheets.paths[0]]
+                listings = readable.listings(PurePath(os.fsdecode(path)))
+            jobs[version] = roots[root], path, list(listings.values()), code_page
         read = dict(self.workers.run(read_contents, jobs))
         entries = []
         for version, sheets in batch:  # in the walk's order, so that IDs don't depend on timing
@@ -195,17 +220,16 @@ class Intake:
                 continue
             if contents.problem:
                 self._fail(version, JobFailure(contents.problem, permanent=True))
-            for sheet, failure in contents.unreadable.items():
-                self._failures[version[0], sheet, walk.RETRY] = walk.UNREADABLE_SHEET.format(
-                    failure.reason
-                )
-                self._restamp(version, failure.permanent)
+            if unreadable := sheet_failures.get(version):
+                self._restamp(version, all(failure.permanent for failure in unreadable))
             tracks = contents.tracks
-            if len(tracks) == 1 and (contents.unreadable or not sheets.complete):
+            if len(tracks) == 1 and (unreadable or not sheets.complete):
                 tracks = self.ids.earlier_split(tracks[0], contents.audio_hash)
             for track in tracks:
                 track_id = self.ids.assign(track, contents.audio_hash)
-                entry = LibraryEntry(replace(track, id=track_id), version[2], contents.audio_hash)
+                entry = LibraryEntry(
+                    replace(track, id=track_id), version[2], contents.audio_hash, contents.comment
+                )
                 entries.append((version, entry))
         return entries
 

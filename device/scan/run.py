@@ -15,8 +15,8 @@ from tonewheel.device.library.grouping import regroup
 from tonewheel.device.library.walk import (
     FileVersion,
     FoundFile,
+    Sheets,
     Walk,
-    files_read_for,
     problem_version,
 )
 from tonewheel.device.progress import Progress, no_progress
@@ -201,14 +201,20 @@ def _find_changes(
     unchanged: set[int] = set()
     pending = []
     walk = Walk(library.folders.roots, library.home.path)
+    sheets, has_bad_sheet = Sheets(), False
     for count, found in enumerate(walk):
         if not count % 1000:
             progress("Looking for music", count, 0)
         version, is_due = found[0], False
-        may_have_problem = problem_files and (found[1].paths or version[:2] in problem_files)
-        if may_have_problem and (problems := problem_files.intersection(files_read_for(found))):
-            gone -= problems
-            version, is_due = problem_version(version), retry
+        if problem_files:
+            if found[1] is not sheets:
+                sheets = found[1]
+                bad = problem_files.intersection((version[0], path) for path in sheets.paths)
+                gone -= bad
+                has_bad_sheet = bool(bad)
+            if has_bad_sheet or version[:2] in problem_files:
+                gone.discard(version[:2])
+                version, is_due = problem_version(version), retry
         # A file can have a problem and still yield tracks, as with a faulty CUE sheet.
         tracks = known.get(version, ())
         if (tracks or version in failed) and not is_due and analysed.issuperset(tracks):

@@ -17,6 +17,7 @@ from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.code_pages import reading_of
+from tonewheel.device.library.cue import read_cue
 from tonewheel.device.library.tags import make_tags
 from tonewheel.device.scan.intake import read_contents
 from tonewheel.device.scan.run import scan
@@ -25,7 +26,8 @@ MBID, OTHER = "87c5dedd-371d-4a53-9f7f-80522fb7f3cb", "0b6a2a5e-371d-4a53-9f7f-8
 
 
 def read(path, *sheets):
-    return read_contents(path.parent, os.fsencode(path.name), tuple(map(os.fsencode, sheets)))
+    listings = [read_cue(path.with_name(sheet)) for sheet in sheets]
+    return read_contents(path.parent, os.fsencode(path.name), listings)
 
 
 def tagged(path, *frames, **comments):

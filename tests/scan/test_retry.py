@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.scan.test_cue import SHEET, TRACKS, album, listed, reads_files  # noqa: F401
+from tests.support.audio import write_song
 from tests.support.commands import records, starting_with
 from tonewheel.device import errors
 from tonewheel.device.library import walk
@@ -127,3 +128,13 @@ def test_the_code_checksum_follows_the_content_and_not_the_location(tmp_path):
     with (copy / "audio/container.py").open("a") as file:
         file.write("MENDED = True\n")
     assert stamp() != errors.code_checksum("device")
+
+
+def test_each_sheet_in_a_folder_is_read_once(home, tmp_path, broken):
+    music, log = tmp_path / "music", tmp_path / "read"
+    for number in range(6):  # more than the first batch
+        path = write_song(music / f"{number}.wav", seed=number, seconds=1, rate=8000)
+        path.with_suffix(".cue").write_text("TRACK 1\nINDEX 01 0:0:0\nTRACK 2\nINDEX 01 0:0:30")
+    with broken("library.cue.read_cue", f"print(arguments[0].name, file=open({str(log)!r}, 'a'))"):
+        assert scan(home, music, jobs=1, derive=False).tracks == 12
+    assert log.read_text().split() == [f"{number}.cue" for number in range(6)]

@@ -19,8 +19,19 @@ from tonewheel.device.audio.container import inspect
 from tonewheel.device.audio.decoders import open_decoder
 from tonewheel.device.errors import TonewheelError, UnreadableAudio
 from tonewheel.device.home import flush_to_disk
-from tonewheel.device.library.catalogue import Library, Track
-from tonewheel.device.library.tags import OGG_KINDS, label_of, with_label, without_label
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.folders import AudioFile
+from tonewheel.device.library.tags import (
+    OGG_KINDS,
+    comment_frames,
+    comment_key,
+    comments_in,
+    is_fragmented,
+    label_of,
+    with_label,
+    without_label,
+)
+from tonewheel.device.library.walk import stamp_of
 from tonewheel.device.storage.files import PARTIAL_PREFIX, replacing
 from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal, apply_delta, make_delta
 
@@ -33,28 +44,31 @@ _BLOCK_FRAMES = 1 << 16
 class CommentLabeller:
     place = "comment"
 
-    def __init__(self, journal: TagJournal, library: Library) -> None:
-        self._journal, self._library = journal, library
+    def __init__(self, journal: TagJournal, library: Library, *, is_preview: bool) -> None:
+        self._journal, self._library, self._is_preview = journal, library, is_preview
 
-    def plan(self, track: Track, label: str) -> tuple[str, str]:
-        tag = CommentTag(track.path)
-        before, after = tag.text, with_label(tag.text, label)
-        if after != before and label and tag.is_fragmented:
-            raise TonewheelError("it is a fragmented MP4 file, which new tags would damage")
-        if after != before:
-            _check_replaceable(track.path)
+    def plan(self, file: AudioFile, label: str) -> tuple[str, str]:
+        status = file.path.stat()
+        if self._is_preview and file.comment and file.comment.stamp == stamp_of(status):
+            before = file.comment.text
+        else:
+            before = (tag := CommentTag(file.path)).text
+            if label and with_label(before, label) != before and tag.is_fragmented:
+                raise TonewheelError("it is a fragmented MP4 file, which new tags would damage")
+        if (after := with_label(before, label)) != before:
+            _check_replaceable(file.path, status)
         return before, after
 
-    def write(self, track: Track, label: str, before: str, after: str) -> None:
-        path = track.path.resolve()  # a symbolic link stays one
+    def write(self, file: AudioFile, label: str, before: str, after: str) -> None:
+        path = file.path.resolve()  # a symbolic link stays one
         self._journal.begin(path, path)
         if before != without_label(before):
-            self._restore(track.id, path)  # so that one step leads back to the original
+            self._restore(file.track, path)  # so that one step leads back to the original
         if label:
             with _rewriting(path) as copy:
                 _write_verified(path, label, copy)
                 delta, modified = make_delta(copy, path), path.stat().st_mtime_ns
-                entry = JournalEntry(track.id, self.place, _digest(copy), delta, modified)
+                entry = JournalEntry(file.track, self.place, _digest(copy), delta, modified)
                 self._journal.put(entry)
 
     def _restore(self, track_id: int, path: Path) -> None:
@@ -84,45 +98,30 @@ class CommentTag:
             if isinstance(self._audio.tags, id3.ID3):
                 self._audio.tags.version = (2, 3, 0)  # which more players read
         self._tags = self._audio.tags
-        self._key = "©cmt" if isinstance(self._tags, mp4.MP4Tags) else "comment"
 
     @property
     def text(self) -> str:
-        return str(next(iter(self._values()), ""))
+        return next(iter(comments_in(self._tags)), "")
 
     @property
     def is_fragmented(self) -> bool:
-        """Whether this is a fragmented MP4 file, whose offsets mutagen only partly updates."""
-        if not isinstance(self._audio, mp4.MP4):
-            return False
-        with open(self._audio.filename or "", "rb") as file:
-            return b"moof" in mp4.Atoms(file)  # type: ignore[attr-defined]
+        return is_fragmented(self._audio)
 
     def save(self, label: str, copy: Path) -> None:
         """Write the tags, under this label, into a copy of the file."""
-        values = [*filter(None, [with_label(self.text, label)]), *self._values()[1:]]
+        values = [*filter(None, [with_label(self.text, label)]), *comments_in(self._tags)[1:]]
         if isinstance(self._tags, id3.ID3):
             self._save_id3(values, copy)
             return
         if values:
-            self._tags[self._key] = values
+            self._tags[comment_key(self._tags)] = values
         else:
-            del self._tags[self._key]
+            del self._tags[comment_key(self._tags)]
         self._audio.save(copy)
 
-    def _values(self) -> list[str]:
-        if isinstance(self._tags, id3.ID3):
-            frames = [*self._frames(""), *self._frames("ID3v1 Comment")]
-            return list(frames[0].text) if frames else []
-        return list(self._tags.get(self._key, []))
-
-    def _frames(self, description: str) -> list[Any]:
-        """Return the comment frames with this description. Others hold data, such as iTunNORM."""
-        return [frame for frame in self._tags.getall("COMM") if frame.desc == description]
-
     def _save_id3(self, values: list[str], copy: Path) -> None:
-        plain = self._frames("")
-        for frame in [*plain[:1], *self._frames("ID3v1 Comment")]:
+        plain = comment_frames(self._tags, "")
+        for frame in [*plain[:1], *comment_frames(self._tags, "ID3v1 Comment")]:
             del self._tags[frame.HashKey]
         if values:
             language = plain[0].lang if plain else "eng"
@@ -201,8 +200,7 @@ def _is_original(restored: Path, labelled: Path) -> bool:
         return _digest(again) == _digest(labelled) or same_audio(labelled, restored)
 
 
-def _check_replaceable(path: Path) -> None:
-    status = path.stat()
+def _check_replaceable(path: Path, status: os.stat_result) -> None:
     if status.st_nlink > 1:
         raise TonewheelError("it has other hard links, and replacing it would part them")
     if not status.st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
@@ -213,7 +211,7 @@ def _check_replaceable(path: Path) -> None:
 def _rewriting(path: Path) -> Iterator[Path]:
     """Yield a copy that will replace the file, with its owner, permissions and attributes."""
     before = path.stat()
-    _check_replaceable(path)
+    _check_replaceable(path, before)
     with replacing(path) as copy:
         copy.touch(0o600)
         yield copy

@@ -50,8 +50,10 @@ class TagJournal(Database):
 
         A scan may exchange the IDs of two files with the same audio after they were labelled.
         """
+        if (place, written) not in self._owners:
+            return None
         sql = "SELECT * FROM undo WHERE track = ? AND place = ? AND written = ?"
-        for owner in (track, self._owners.get((place, written))):
+        for owner in (track, self._owners[place, written]):
             for row in self.rows(sql, [owner, place, written]):
                 return JournalEntry(*row)
         return None
@@ -64,6 +66,7 @@ class TagJournal(Database):
 
     def put(self, entry: JournalEntry) -> None:
         self.execute("INSERT OR REPLACE INTO undo VALUES (?, ?, ?, ?, ?)", astuple(entry))
+        self._owners.setdefault((entry.place, entry.written), entry.track)
 
     def forget(self, library: Library, track: int, place: str, written: bytes) -> None:
         """Delete a used entry, unless a file with the same audio may still need it."""

@@ -12,8 +12,9 @@ from typing import Literal
 
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home, flush_to_disk
-from tonewheel.device.library.catalogue import Library, Track
-from tonewheel.device.library.cue import read_cue, tracks_in
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.cue import SheetIndex, read_cue
+from tonewheel.device.library.folders import AudioFile
 from tonewheel.device.library.tags import make_label, with_label, without_label
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.similarity.store import Analyses
@@ -23,6 +24,8 @@ from tonewheel.device.tools.tagging.journal import JournalEntry, TagJournal
 from tonewheel.device.wheel.model import load_wheel
 
 _MAX_NAME_BYTES = 255
+_FOLDERS_KEPT = 16
+"""Files come by path, so only the folders above the present one come up again."""
 
 LabelValue = Literal["h2a", "wheel"]
 LabelPlace = Literal["comment", "name"]
@@ -33,60 +36,77 @@ class NameLabeller:
 
     def __init__(self, journal: TagJournal, library: Library) -> None:
         self._journal, self._library = journal, library
-        self._read_sheet = lru_cache(read_cue)
+        self._sheets_in = lru_cache(_FOLDERS_KEPT)(self._read_sheets)
+        self._resolved = lru_cache(_FOLDERS_KEPT)(os.path.realpath)
 
-    def plan(self, track: Track, label: str) -> tuple[str, str]:
-        path = track.path
+    def plan(self, file: AudioFile, label: str) -> tuple[str, str]:
+        path = file.path
         path.lstat()  # an absent file is reported in a preview too
-        original = self._original(track)
+        original = self._original(file)
         name = _free_name(path, with_label(original, label)) if label else original
         if name == path.name:
             return name, name
-        _check_free(path.with_name(name))
+        if not label:
+            _check_free(path.with_name(name))
         if referrer := self._referrer(path):
             raise TonewheelError(f"{referrer} refers to it by name")
         return path.name, name
 
-    def write(self, track: Track, label: str, before: str, after: str) -> None:
-        new = track.path.with_name(after)
+    def write(self, file: AudioFile, label: str, before: str, after: str) -> None:
+        new = file.path.with_name(after)
         with self._journal.transaction():
-            self._journal.begin(track.path, new)
+            self._journal.begin(file.path, new)
             if label:
-                original = os.fsencode(self._original(track))
-                self._journal.put(JournalEntry(track.id, self.place, os.fsencode(after), original))
-        _rename(track.path, new)
+                original = os.fsencode(self._original(file))
+                entry = JournalEntry(file.track, self.place, os.fsencode(after), original)
+                self._journal.put(entry)
+        _rename(file.path, new)
         try:
             flush_to_disk(new.parent)
-            self._library.move(track.path, new)
+            self._library.move(file.path, new)
         except (TonewheelError, OSError):
-            _rename(new, track.path)  # a file that is passed over stays as it was
+            _rename(new, file.path)  # a file that is passed over stays as it was
             raise
-        self._journal.forget(self._library, track.id, self.place, os.fsencode(before))
+        self._journal.forget(self._library, file.track, self.place, os.fsencode(before))
 
-    def _original(self, track: Track) -> str:
-        entry = self._journal.find(track.id, self.place, os.fsencode(track.path.name))
-        return os.fsdecode(entry.original) if entry else without_label(track.path.name)
+    def _original(self, file: AudioFile) -> str:
+        entry = self._journal.find(file.track, self.place, os.fsencode(file.path.name))
+        return os.fsdecode(entry.original) if entry else without_label(file.path.name)
 
     def _referrer(self, path: Path) -> Path | None:
         """Return a CUE sheet or link that would no longer find the file under another name."""
         links, sheets = self._links_and_sheets
-        for sheet in sheets.get(path.parent, []):
-            if tracks_in(self._read_sheet(sheet), sheet, path):
+        if (folder := os.path.dirname(path)) in sheets:
+            readable, problem = self._sheets_in(folder)
+            for sheet in readable.listings(path):
                 return sheet
-        return links.get(_resolve_parent(path))
+            if problem:  # that sheet may name the file
+                raise TonewheelError(problem)
+        return links.get((self._resolved(folder), path.name)) if links else None
+
+    def _read_sheets(self, folder: str) -> tuple[SheetIndex, str]:
+        """Return a folder's readable sheets, and what is wrong with one of the others."""
+        readable, problem = {}, ""
+        for sheet in self._links_and_sheets[1][folder]:
+            try:
+                readable[sheet] = read_cue(sheet)
+            except (TonewheelError, OSError) as error:
+                problem = _reason(error)
+        return SheetIndex(readable), problem
 
     @cached_property
-    def _links_and_sheets(self) -> tuple[dict[Path, Path], dict[Path, list[Path]]]:
-        """The symbolic links in the music folders by target, and the CUE sheets by folder."""
+    def _links_and_sheets(self) -> tuple[dict[tuple[str, str], Path], dict[str, list[Path]]]:
+        """The music folders' links by their target's folder and name, and the sheets by folder."""
         links, sheets = {}, defaultdict(list)
         for root in self._library.folders.roots.values():
             for folder, _, names in os.walk(root):
-                for path in (Path(folder, name) for name in names):
-                    if path.is_symlink():
-                        links[_resolve_parent(path.parent / path.readlink())] = path
-                    is_sheet = path.suffix.lower() == ".cue" and not path.name.startswith("._")
-                    if is_sheet and path.is_file():
-                        sheets[path.parent].append(path)
+                for name in names:
+                    if os.path.islink(path := f"{folder}/{name}"):
+                        target = Path(folder, os.readlink(path))
+                        links[self._resolved(str(target.parent)), target.name] = Path(path)
+                    is_sheet = name.lower().endswith(".cue") and not name.startswith("._")
+                    if is_sheet and os.path.isfile(path):
+                        sheets[folder].append(Path(path))
         return links, sheets
 
 
@@ -99,10 +119,6 @@ def _rename(old: Path, new: Path) -> None:
     # A hard link would refuse a taken name by itself, but a FAT card has none.
     _check_free(new)
     old.rename(new)
-
-
-def _resolve_parent(path: Path) -> Path:
-    return Path(os.path.realpath(path.parent), path.name)
 
 
 def _free_name(path: Path, wanted: str) -> str:
@@ -158,7 +174,8 @@ def untag(
 def _h2a_labels(home: Home) -> dict[int, str]:
     with Analyses(home) as analyses:
         ratios = analyses.h2a_ratios().items()
-        return {track: make_label("h2a", round(h2a * 999), 999) for track, h2a in ratios}
+        labels = [make_label("h2a", number, 999) for number in range(1000)]
+        return {track: labels[round(h2a * 999)] for track, h2a in ratios}
 
 
 def _wheel_labels(home: Home) -> dict[int, str]:
@@ -184,19 +201,26 @@ def _relabel(
             _remove_copies(journal)
             _finish_rename(journal, library)
             stack.callback(_finish_rename, journal, library)
-        files = _files(library, folder)
-        labellers = (CommentLabeller(journal, library), NameLabeller(journal, library))
-        for done, tracks in enumerate(files):
-            progress("Tagging", done, len(files))
-            path = tracks[0].path
-            for labeller in (each for each in labellers if each.place in places):
+        total, files = library.files.present(folder and folder.resolve())
+        if not total:
+            where = f"under {folder}" if folder else "yet"
+            raise TonewheelError(f"The library has no tracks {where}. Run 'tonewheel scan FOLDER'.")
+        both = (
+            CommentLabeller(journal, library, is_preview=not write),
+            NameLabeller(journal, library),
+        )
+        labellers = [each for each in both if each.place in places]
+        for done, file in enumerate(files):
+            progress("Tagging", done, total)
+            path = file.path
+            for labeller in labellers:
                 try:
-                    label = "" if labels is None else _label(tracks, labels)
-                    before, after = labeller.plan(tracks[0], label)
+                    label = "" if labels is None else _label(file, labels)
+                    before, after = labeller.plan(file, label)
                     if before == after:
                         continue
                     if write:
-                        labeller.write(tracks[0], label, before, after)
+                        labeller.write(file, label, before, after)
                     now = path.with_name(after) if write and labeller.place == "name" else path
                     yield LabelChange(now, labeller.place, before, after)
                 except Exception as error:  # mutagen raises all kinds on a malformed file
@@ -213,24 +237,12 @@ def _reason(error: Exception) -> str:
     return f"its tags can't be rewritten ({str(error) or type(error).__name__})"
 
 
-def _files(library: Library, folder: Path | None) -> list[list[Track]]:
-    files: dict[Path, list[Track]] = {}
-    inside = folder.resolve() if folder else None
-    for track in library.present():
-        if not inside or track.path.is_relative_to(inside):
-            files.setdefault(track.path, []).append(track)
-    if not files:
-        where = f"under {folder}" if folder else "yet"
-        raise TonewheelError(f"The library has no tracks {where}. Run 'tonewheel scan FOLDER'.")
-    return [files[path] for path in sorted(files)]
-
-
-def _label(tracks: Sequence[Track], labels: Mapping[int, str]) -> str:
-    if len(tracks) > 1:
-        raise TonewheelError(f"it holds {len(tracks)} tracks of a CUE sheet, and has one label")
-    if tracks[0].id not in labels:
+def _label(file: AudioFile, labels: Mapping[int, str]) -> str:
+    if file.tracks > 1:
+        raise TonewheelError(f"it holds {file.tracks} tracks of a CUE sheet, and has one label")
+    if file.track not in labels:
         raise TonewheelError("it has no such value yet; run 'tonewheel scan'")
-    return labels[tracks[0].id]
+    return labels[file.track]
 
 
 def _remove_copies(journal: TagJournal) -> None:
