@@ -5,8 +5,9 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -90,6 +91,7 @@ def playlist_entries(library: Library, path: Path) -> Iterator[tuple[Path, list[
     entries = [_resolved(path, line) for line in lines]
     lost = {line for line, entry in zip(lines, entries, strict=True) if not os.path.exists(entry)}
     found = _by_path_ends(library, path, lost) if lost else {}
+    spellings = cache(_spellings_in)
     for line, entry in zip(lines, entries, strict=True):
         tracks = [] if "\0" in str(entry) else library.at(entry)
         if line in found and all(track.missing for track in tracks):
@@ -97,7 +99,7 @@ def playlist_entries(library: Library, path: Path) -> Iterator[tuple[Path, list[
             other = library.at(found[line])
             tracks = other if not tracks or _is_same_music(library, tracks[0], other[0]) else tracks
         elif not tracks and line not in lost:
-            tracks = _on_caseless_disk(library, entry)
+            tracks = library.at(_as_on_disk(entry, spellings))
         yield entry, tracks
 
 
@@ -106,14 +108,20 @@ def _is_same_music(library: Library, one: Track, other: Track) -> bool:
     return len(hashes) == 1 or _key(one.label) == _key(other.label)
 
 
-def _on_caseless_disk(library: Library, entry: Path) -> list[Track]:
-    """Find a file that opens under this spelling, while the library has it under another."""
+def _as_on_disk(entry: Path, spellings: Callable[[Path], dict[str, str]]) -> Path:
+    """Spell a path as its folders list it. A disk that ignores case opens other spellings too."""
     real = Path(entry.anchor)
+    for part in entry.parts[1:]:
+        names = spellings(real)
+        real /= names.get(part) or names.get(f"/{_key(part)}", part)
+    return real
+
+
+def _spellings_in(folder: Path) -> dict[str, str]:
+    """Map each name in a folder to itself. So does its key, after a slash that no name has."""
     with suppress(OSError):
-        for part in entry.parts[1:]:
-            names = [name for name in os.listdir(real) if _key(name) == _key(part)]
-            real /= part if part in names or not names else names[0]
-    return library.at(real)
+        return {key: name for name in os.listdir(folder) for key in (name, f"/{_key(name)}")}
+    return {}
 
 
 def _lines(path: Path) -> list[str]:
@@ -168,15 +176,20 @@ def _by_path_ends(library: Library, playlist: Path, lines: set[str]) -> dict[str
             written = _parts(form.replace("\\", "/"))
             whole = _parts(os.path.abspath(playlist.parent / form.replace("\\", "/")))
             if written:
-                wanted[written[0]].append((line, whole, len(written)))
+                # Many albums have an "01 Intro", and many artists a "Greatest Hits".
+                telling = tuple(whole[: min(_TELLING_PARTS, len(written))])
+                for depth in range(1, _TELLING_PARTS + 1):
+                    wanted[depth, telling[:depth]].append((line, whole))
     matches: defaultdict[str, Counter[Path]] = defaultdict(Counter)
     for root, relative in library.columns("root", "path"):
-        for line, whole, length in wanted.get(_key(os.fsdecode(relative.rpartition(b"/")[2])), ()):
-            file = library.folders.absolute(root, relative)
-            same = map(str.__eq__, whole, _parts(str(file)))
-            shared = sum(takewhile(bool, same))
-            # Many albums have an "01 Intro", and many artists a "Greatest Hits".
-            if shared >= min(_TELLING_PARTS, length, relative.count(b"/") + 1):
+        if (1, (_key(os.fsdecode(relative.rpartition(b"/")[2])),)) not in wanted:
+            continue
+        parts = _parts(str(file := library.folders.absolute(root, relative)))
+        # A file near the top of its music folder has fewer names that must agree.
+        depth = min(_TELLING_PARTS, relative.count(b"/") + 1)
+        for length in range(1, depth + 1):
+            for line, whole in wanted.get((depth, tuple(parts[:length])), ()):
+                shared = sum(takewhile(bool, map(str.__eq__, whole, parts)))
                 matches[line][file] = max(shared, matches[line][file])
     best = {line: files.most_common(2) for line, files in matches.items()}
     return {line: top[0][0] for line, top in best.items() if top[1:] == [] or top[0][1] > top[1][1]}

@@ -82,14 +82,14 @@ def varied(
     songs = {key for seed in seeds for key in _song_keys(seed, recording)}
     taken: Counter[Hashable] = Counter()
     chosen: dict[int, Track] = {}
-    waiting: Iterable[tuple[int, Track]] = enumerate(candidates)
+    waiting: Iterable[tuple[int, Track, list[Hashable]]]
+    waiting = ((rank, track, _source_keys(track)) for rank, track in enumerate(candidates))
     places = max(_PLACES, math.ceil(n * _PLACES / _SPAN))
     while waiting and len(chosen) < n:
         crowding = []
-        for rank, track in waiting:
-            sources = _source_keys(track)
+        for rank, track, sources in waiting:
             if any(taken[key] >= places for key in sources):
-                crowding.append((rank, track))
+                crowding.append((rank, track, sources))
             elif songs.isdisjoint(keys := _song_keys(track, recording)):
                 songs.update(keys)
                 taken.update(sources)

@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import replace
 from itertools import count
 from pathlib import PurePath
+from unittest.mock import Mock
 
 import pytest
 
@@ -256,3 +257,19 @@ def test_an_albums_playlist_takes_no_namesake_for_its_deleted_file(files):
 def test_our_own_playlist_reads_back_whole_with_a_latin_1_name(files, tmp_path):
     write_m3u(tmp_path / "all.m3u", files.present(), files.home)
     assert playlist_tracks(files, tmp_path / "all.m3u") == ([1, 2, 3, 4, 5], [])
+
+
+def test_a_playlist_of_namesakes_costs_no_more_than_its_length(library, tmp_path, monkeypatch):
+    names = [f"Artist {number}/Album/Track 01.mp3" for number in range(30)]
+    stock(library, {name: {} for name in names})
+    strangers = [tmp_path / f"{number}.mp3" for number in range(30)]
+    for path in strangers:
+        path.touch()
+    lines = [*(f"E:/{name}" for name in names), *map(str, strangers)]
+    (path := tmp_path / "list.m3u").write_text("\n".join(lines))
+    listdir, absolute = Mock(wraps=os.listdir), Mock(wraps=library.folders.absolute)
+    monkeypatch.setattr(os, "listdir", listdir)
+    monkeypatch.setattr(library.folders, "absolute", absolute)
+    assert playlist_tracks(library, path) == (list(range(1, 31)), strangers)
+    assert listdir.call_count <= len(tmp_path.parts)
+    assert absolute.call_count <= 3 * len(names)
