@@ -1,4 +1,4 @@
-"""MP3, Ogg Vorbis, Opus and M4A through PyAV."""
+"""FFmpeg through PyAV. It decodes MP3, Ogg and M4A, and reads all of a rare format."""
 
 import re
 from collections.abc import Iterator

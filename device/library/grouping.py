@@ -122,7 +122,11 @@ class _Album:
         return 2 * differing > len(shared)
 
     def belongs_with(self, other: "_Album", scattered: set[int]) -> bool:
-        """`scattered` holds the years of compilations that were filed under their artists."""
+        """Whether both are one album.
+
+        `scattered` holds the years of compilations that were filed under their artists. Two parts
+        interlock if both have track numbers and share none.
+        """
         if self.mbids & other.mbids:
             return True
         interlock = bool(self.titles and other.titles) and not self.titles.keys() & other.titles

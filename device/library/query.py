@@ -27,7 +27,7 @@ Comparison = Literal["is", "contains", "starts with"]
 _BATCH = 200
 _BY_PATH = "root, path, start"
 _scanning = threading.Lock()
-"""Each scan has its own memory to sort in, so they take turns."""
+"""Queries that read the whole table take turns, since each needs its own memory to sort in."""
 
 
 class Condition(NamedTuple):
@@ -97,7 +97,7 @@ def find(
 
 
 def at(library: Library, condition: Condition) -> list[int]:
-    """As `find` for a condition that names a file. This never waits for a scan."""
+    """As `find` for a condition that names a file. It never waits for another query."""
     sql = f"SELECT id FROM tracks WHERE NOT missing AND {condition.sql} ORDER BY start"
     return [track for (track,) in library.rows(sql, condition.parameters)]
 

@@ -61,7 +61,7 @@ def _cosines(directions: Floats, sample: Floats) -> Floats:
 
 
 def _radii(cosines: Floats) -> Floats:
-    """The least cosine of each row's neighbours, less what rounding may cost it."""
+    """Each row's cosine to its farthest neighbour, lowered a little to allow for rounding."""
     if not (count := min(_NEIGHBOURS, cosines.shape[1] // 10)):
         return np.ones(len(cosines), np.float32)
     return floats(np.partition(cosines, -count, axis=1)[:, -count] - 1e-6)

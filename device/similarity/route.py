@@ -15,9 +15,9 @@ from tonewheel.native.kernels import Floats, floats
 _LONGEST = SONGS_REMEMBERED - 2
 _BANDS, _TRACKS_A_BAND = 25, 20
 _POWER = 6
-"""So high a power of the steps makes the longest one count most."""
+"""Steps are raised to this power before they are summed, so the longest one counts most."""
 _PRICE_OF_VARIETY = 1.1
-"""An artist crowds a path rather than make its longest step more than this much longer."""
+"""Variety may lengthen the longest step by this factor. Beyond it, artists may repeat."""
 _MOST_TRIES = 100
 
 
@@ -42,7 +42,10 @@ def route(home: Home, first: int, last: int, n: int = 10, raw: bool = False) -> 
 
 
 def _between(search: Search, first: int, last: int, n: int) -> list[Track]:
-    """Both ends, and between them in order the tracks of each stage that stray least."""
+    """Return both ends, with candidates between them in the order of their progress.
+
+    The way is cut into bands, and each band gives the tracks that make the smallest detour.
+    """
     start, end = search.distances(first), search.distances(last)
     rows = np.flatnonzero(search.is_fit & ~np.isin(search.space.ids, [first, last]))
     progress, detour = (start - end)[rows], (start + end)[rows]
@@ -73,7 +76,7 @@ def _best_path(steps: Floats, n: int, allowed: Mask) -> list[int]:
 
 
 def _varied(search: Search, tracks: list[Track], steps: Floats, path: list[int]) -> list[int]:
-    """Bar the tracks that break a rule of variety and search again, while that makes no cliff."""
+    """Search again without the tracks that spoil the variety, unless a step grows too long."""
 
     def longest(nodes: list[int]) -> float:
         return float(steps[nodes[:-1], nodes[1:]].max())

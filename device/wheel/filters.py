@@ -104,7 +104,8 @@ def _having(
 ) -> Mask:
     """Mark the tracks with a word. The genre 'rock' finds 'Indie Rock', but not 'Rocksteady'.
 
-    Another word does so only if no track has it whole, or among the first kind if it `is_broad`.
+    Any other word matches part of a phrase only if no track has it whole. With `is_broad`, parts
+    of the first kind's phrases always match.
     """
     wanted, spelt = key(text), fold if key is fold else plain
 

@@ -114,7 +114,7 @@ class ShuffleOrder:
         pool = rules.wheel.span(region).astype(np.int32)
         if track_filter and track_filter != TrackFilter():
             pool = pool[rules.around_wheel(track_filter.mask(rules.home, rules.listing))[pool]]
-        # Leaving tracks out, or asking for likes, is not asking for what is held back.
+        # --without and --liked never bring back held-back tracks, even if nothing else is left.
         asked = replace(track_filter or TrackFilter(), without=(), liked=False) != TrackFilter()
         if rules.allowed[pool].any() or not (region or asked):
             pool = pool[rules.allowed[pool]]

@@ -30,17 +30,8 @@ _LOUDNESS = (-np.inf, "quiet", -21, "soft", -16, "full-bodied", -11, "loud", np.
 _LENGTH = (0, "short", 90, "", 480, "long", np.inf)
 SCALES = [set(map(str, scale[1::2])) for scale in (_TEMPO, _TEXTURE, _LOUDNESS, _LENGTH)]
 _VAGUE = (
-    *(
-        "drifting",
-        "mid-tempo",
-        "flowing",
-        "full-bodied",
-        "beautiful",
-        "catchy",
-        "electronica",
-        "chill",
-    ),
-    *("instrumental", "vocals", "male vocalists", "experimental", "alternative"),
+    *("drifting", "mid-tempo", "flowing", "full-bodied", "beautiful", "catchy", "electronica"),
+    *("chill", "instrumental", "vocals", "male vocalists", "experimental", "alternative"),
 )
 """These say little, and count half in a name."""
 
