@@ -82,7 +82,7 @@ def speed(scratch, tracks):
     home = described_home(scratch / str(tracks), tracks)
     update_space(home)
     cost = update_cost(home, update_duplicates)
-    report(f"Comparing {tracks:,} new tracks", cost.cpu, "s")
+    report(f"Comparing {tracks:,} new tracks", cost.cpu, "s", at_most=2.5)
     report("  peak memory", cost.megabytes, "MB", at_most=200)
     report("  again, unchanged", 1000 * cpu_seconds(lambda: update_duplicates(home), 5), "ms")
 

@@ -4,8 +4,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Slides two runs of `length` words along each other while at least `overlap` words meet, and
-   returns the least share of set bits that the other run lacks: about 0.5 by chance, and 1 if too
-   few bits are set to tell. At that place, b[i + *lag] lies beside a[i]. */
-float tw_best_match(const uint32_t *a, const uint32_t *b, size_t length, size_t overlap,
-                    int32_t *lag);
+/* `a` and `b` each hold `pairs` runs of `length` words. Slides the runs of a pair along each other
+   while at least `overlap` words meet. The error is the least share of set bits that the other run
+   lacks: about 0.5 by chance, and 1 if too few bits are set to tell. At that place, b[i + lag] lies
+   beside a[i]. */
+void tw_best_matches(const uint32_t *a, const uint32_t *b, size_t pairs, size_t length,
+                     size_t overlap, float *errors, int32_t *lags);

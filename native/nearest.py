@@ -56,13 +56,16 @@ class Points:
         return found, distances
 
 
-def best_match(a: ArrayLike, b: ArrayLike, overlap: int) -> tuple[float, int]:
-    """Slide two equally long runs of 32-bit words along each other, while `overlap` words meet.
+def best_matches(a: ArrayLike, b: ArrayLike, overlap: int) -> tuple[Floats, NDArray[np.int32]]:
+    """Slide each row of 32-bit words in `a` along that in `b`, while `overlap` words meet.
 
-    Returns the least share of set bits that the other run lacks, and how far b is then behind.
+    Returns the least share of set bits that the other row lacks, and how far b is then behind.
     The share is about 0.5 by chance, and 1 where hardly a bit is set.
     """
-    first, second = np.array([a, b], np.uint32)
-    lag = ffi.new("int32_t *")
-    error = lib.best_match(pointer(first), pointer(second), len(first), overlap, lag)
-    return error, lag[0]
+    first, second = (np.ascontiguousarray(rows, np.uint32) for rows in (a, b))
+    if first.shape != second.shape or overlap < 1:
+        raise ValueError(f"Rows of {first.shape} and {second.shape} can't meet in {overlap} words.")
+    errors, lags = np.empty(len(first), np.float32), np.empty(len(first), np.int32)
+    rows = pointer(first), pointer(second), *first.shape
+    lib.best_matches(*rows, overlap, pointer(errors), pointer(lags))
+    return errors, lags

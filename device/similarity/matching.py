@@ -1,5 +1,6 @@
 """The search for tracks that are one recording. A player imports it only to scan."""
 
+from collections import OrderedDict
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,13 +13,15 @@ from tonewheel.device.similarity.compact.measure import COMPACT
 from tonewheel.device.similarity.duplicates import Duplicates
 from tonewheel.device.similarity.model import Space, changed
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.storage.arrays import Ints
+from tonewheel.device.storage.arrays import Ints, Mask
 from tonewheel.native.nearest import Points, unit_scales
 
 _LENGTH_TOLERANCE = 8.0
 """Seconds by which two copies may differ."""
 _SUSPECTS = 4
 _BLOCK = 512
+_MOST_KEPT = 12_000
+"""Fingerprints, of 1.5 kB each. Among 100,000 songs, fewer are within the tolerance of one."""
 
 
 def find_duplicates(
@@ -36,23 +39,47 @@ def find_duplicates(
     sketches = np.zeros((len(ids), descriptor.SKETCH_BYTES), np.int8)
     sketches[old] = known.sketches[rows_then]
 
-    def fingerprint(row: int) -> bytes:
-        return descriptor.fingerprint_of(
-            *analyses.descriptors(COMPACT.name, COMPACT.version, [ids[row]])
-        )
-
     current = ~changed(ids, checksums, *analyses.checksums(COMPACT.name, COMPACT.version))
-    for row in np.flatnonzero(new & current).tolist():
-        sketches[row] = descriptor.sketch(fingerprint(row))
+    fingerprints = _Fingerprints(analyses, ids, sketches, unsketched=new & current)
     distinct = groups.join_equal(np.flatnonzero(current), checksums[current])
     lengths = dict(library.columns("id", "seconds"))
     seconds = np.array([lengths.get(track, 0.0) for track in ids.tolist()])
-    for one, other in _suspects(sketches, distinct, seconds, new, progress):
-        apart = groups.root(one) != groups.root(other)
-        if apart and descriptor.same_recording(fingerprint(one), fingerprint(other)):
-            groups.join(one, other)
+    del lengths
+    for pairs in _suspects(fingerprints, distinct, seconds, new, progress):
+        rows, places = np.unique(pairs, return_inverse=True)
+        for same in descriptor.same_recordings(fingerprints.of(rows), places.reshape(-1, 2)):
+            groups.join(*pairs[same].tolist())
     roots = np.array([groups.root(row) for row in range(len(ids))], np.int64)
-    return Duplicates(ids, checksums, ids[roots], sketches)
+    return Duplicates(ids, checksums, ids[roots], fingerprints.sketches(np.arange(len(ids))))
+
+
+class _Fingerprints:
+    """Reads fingerprints by row, and keeps the latest, which the next suspects need too."""
+
+    def __init__(
+        self, analyses: Analyses, ids: Ints, sketches: NDArray[np.int8], unsketched: Mask
+    ) -> None:
+        self._analyses, self._ids = analyses, ids
+        self._sketches, self._unsketched = sketches, unsketched
+        self._kept = OrderedDict[int, bytes]()
+
+    def of(self, rows: Ints) -> list[bytes]:
+        wanted = rows.tolist()
+        absent = [row for row in wanted if row not in self._kept]
+        read = self._analyses.descriptors(COMPACT.name, COMPACT.version, self._ids[absent].tolist())
+        self._kept.update(zip(absent, map(descriptor.fingerprint_of, read), strict=True))
+        found = [self._kept[row] for row in wanted]
+        while len(self._kept) > _MOST_KEPT:
+            self._kept.popitem(last=False)
+        return found
+
+    def sketches(self, rows: Ints) -> NDArray[np.int8]:
+        due = rows[self._unsketched[rows]]
+        for start in range(0, len(due), _BLOCK):
+            block = due[start : start + _BLOCK]
+            self._sketches[block] = descriptor.sketches(self.of(block))
+        self._unsketched[due] = False
+        return self._sketches.take(rows, axis=0)
 
 
 class _Groups:
@@ -81,17 +108,15 @@ class _Groups:
 
 
 def _suspects(
-    sketches: NDArray[np.int8],
+    fingerprints: _Fingerprints,
     rows: Ints,
     seconds: NDArray[np.float64],
-    new: NDArray[np.bool_],
+    new: Mask,
     progress: Progress,
-) -> Iterator[tuple[int, int]]:
+) -> Iterator[Ints]:
     """Pair each new row with the rows of about its length that have the nearest sketches."""
     rows = rows[np.argsort(seconds[rows])]
     lengths, queries = seconds[rows], np.flatnonzero(new[rows])
-    codes = sketches[rows]
-    scales = unit_scales(codes)
     done = 0
     while done < len(queries):
         progress("Looking for duplicates", done, len(queries))
@@ -100,7 +125,8 @@ def _suspects(
         done += len(block)
         low = lengths.searchsorted(lengths[block[0]] - _LENGTH_TOLERANCE)
         high = lengths.searchsorted(lengths[block[-1]] + _LENGTH_TOLERANCE, "right")
-        points = Points(codes[low:high], scales[low:high], np.zeros(high - low, np.float32))
+        codes = fingerprints.sketches(rows[low:high])
+        points = Points(codes, unit_scales(codes), np.zeros(high - low, np.float32))
         found, _ = points.nearest(block - low, _SUSPECTS)
-        for row, others in zip(rows[block].tolist(), rows[low + found].tolist(), strict=True):
-            yield from ((row, other) for other in others)
+        if found.size:
+            yield np.column_stack([rows[block].repeat(found.shape[1]), rows[low + found].ravel()])

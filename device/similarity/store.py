@@ -1,5 +1,6 @@
 """Each track's analysis. It is kept so that no refit has to decode again."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass, fields
 from itertools import chain
@@ -100,8 +101,12 @@ class Analyses(Database):
 
     def descriptors(self, measure: str, version: int, tracks: Iterable[int]) -> Iterator[bytes]:
         """Yield the descriptor of each of `tracks`, which must all be described."""
-        sql = "SELECT data FROM descriptors WHERE measure = ? AND track = ? AND version = ?"
-        return (self.value(sql, [measure, int(track), version]) for track in tracks)
+        rows = self.rows(
+            "SELECT data FROM json_each(?) LEFT JOIN descriptors "
+            "ON measure = ? AND track = value AND version = ?",
+            [json.dumps(list(map(int, tracks))), measure, version],
+        )
+        return (row[0] for row in rows)
 
     def traits(self, track: int) -> Traits | None:
         for *numbers, silent in self.rows(f"SELECT {_TRAITS} FROM traits WHERE track = ?", [track]):

@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tonewheel.native.nearest import Points, best_match, quantise
+from tonewheel.native.nearest import Points, best_matches, quantise
 
 pytestmark = pytest.mark.usefixtures("variant")
 seeds = st.integers(0, 2**32)
@@ -73,12 +73,12 @@ def test_best_match(seed, length, overlap):
         x, y = a[max(0, -lag) : length - max(0, lag)], b[max(0, lag) : length - max(0, -lag)]
         differing, in_x, in_y = (np.bitwise_count(words).sum() for words in (x ^ y, x, y))
         errors[lag] = differing / (in_x + in_y)
-    error, lag = best_match(a, b, overlap)
+    (_, error), (_, lag) = best_matches([b, a], [a, b], overlap)
     assert error == pytest.approx(min(errors.values(), default=1))
     assert error == pytest.approx(errors.get(lag, 1))
 
 
 def test_a_delayed_copy_matches_and_silence_does_not():
     words = np.random.default_rng(0).integers(2**32, size=64)
-    assert best_match(words[7:], words[:-7], 20) == (0, 7)
-    assert best_match(np.zeros(57), np.zeros(57), 20) == (1, 0)
+    errors, lags = best_matches([words[7:], np.zeros(57)], [words[:-7], np.zeros(57)], 20)
+    assert (errors.tolist(), lags.tolist()) == ([0, 1], [7, 0])

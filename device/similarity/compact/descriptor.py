@@ -4,14 +4,16 @@ A bit says whether the slope between two mel bands is rising (after Haitsma and 
 outlasts a change of codec, level or equaliser, but no second performance repeats it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tonewheel.device.storage.arrays import Ints
 from tonewheel.native.kernels import Floats
-from tonewheel.native.nearest import best_match, quantise
+from tonewheel.native.nearest import best_matches, quantise
 
 SKETCH_BYTES = 64
 _WORDS, _WORD_SECONDS = 57, 1024 / 22_050
@@ -81,25 +83,41 @@ def fingerprint(mel: Floats, cents: Floats, starts: Sequence[float], seconds: fl
     return quantise(peaks[None])[0].tobytes() + excerpts.tobytes()
 
 
-def sketch(data: bytes) -> NDArray[np.int8]:
-    """A vector that points nearly the same way for all copies, to search among many."""
-    return np.frombuffer(data, np.int8, SKETCH_BYTES)
+def sketches(fingerprints: Sequence[bytes]) -> NDArray[np.int8]:
+    """For each, a vector that points nearly the same way for all copies, to search among many."""
+    joined = b"".join(data[:SKETCH_BYTES] for data in fingerprints)
+    return np.frombuffer(joined, np.int8).reshape(-1, SKETCH_BYTES)
 
 
-def same_recording(one: bytes, other: bytes) -> bool:
-    """Whether two fingerprints match throughout, but for silence at either end."""
-    ours, theirs = (np.frombuffer(data, _EXCERPT, offset=SKETCH_BYTES) for data in (one, other))
-    longer_by = float(theirs["seconds"][0] - ours["seconds"][0])
-    earliest, latest = min(0, longer_by) - _DRIFT, max(0, longer_by) + _DRIFT
-    gaps = theirs["start"] - ours["start"][:, None]
-    matches: dict[int, tuple[float, float]] = {}
-    for i, j in np.argwhere((gaps > earliest - _REACH) & (gaps < latest + _REACH)).tolist():
-        error, lag = best_match(ours["words"][i], theirs["words"][j], _OVERLAP)
-        delay = float(gaps[i, j]) + lag * _WORD_SECONDS
-        if error < _MATCH and earliest <= delay <= latest:
-            matches[i] = min((error, delay), matches.get(i, (error, delay)))
-    if len(matches) < min(2, max(len(ours), len(theirs))):
-        return False
+def same_recordings(fingerprints: Sequence[bytes], pairs: Ints) -> Iterator[int]:
+    """Yield the rows of `pairs` whose fingerprints match throughout, but for silence at an end."""
+    size = max(map(len, fingerprints))
+    # An excerpt that a short track lacks starts at NaN, and so meets no other.
+    padded = b"".join(data.ljust(size, b"\xff")[SKETCH_BYTES:] for data in fingerprints)
+    excerpts = np.frombuffer(padded, _EXCERPT).reshape(len(fingerprints), -1)
+    starts, seconds, words = (excerpts[name] for name in ("start", "seconds", "words"))
+    ours, theirs = pairs.T
+    longer_by = seconds[theirs, 0] - seconds[ours, 0]
+    earliest, latest = np.minimum(0, longer_by) - _DRIFT, np.maximum(0, longer_by) + _DRIFT
+    gaps = starts[theirs, None] - starts[ours, :, None]
+    low, high = earliest[:, None, None] - _REACH, latest[:, None, None] + _REACH
+    pair, i, j = np.nonzero((gaps > low) & (gaps < high))
+    errors, lags = best_matches(words[ours[pair], i], words[theirs[pair], j], _OVERLAP)
+    delays = gaps[pair, i, j] + lags * _WORD_SECONDS
+    is_match = (errors < _MATCH) & (earliest[pair] <= delays) & (delays <= latest[pair])
+
+    found = defaultdict[int, dict[int, tuple[float, float]]](dict)
+    columns = (column[is_match].tolist() for column in (errors, delays, pair, i))
+    for error, delay, row, excerpt in sorted(zip(*columns, strict=True)):
+        found[row].setdefault(excerpt, (error, delay))
+    counts = np.isfinite(starts).sum(axis=1)
+    for row, matches in found.items():
+        if len(matches) >= min(2, counts[pairs[row]].max()) and _agree(matches, gaps[row]):
+            yield row
+
+
+def _agree(matches: Mapping[int, tuple[float, float]], gaps: Floats) -> bool:
+    """Whether the excerpts match that the typical delay makes meet. Each has an error and delay."""
     error, delay = map(median, zip(*matches.values(), strict=True))
     meeting = np.flatnonzero((np.abs(gaps - delay) < _SURE_TO_MEET).any(axis=1)).tolist()
     # One excerpt in five may fail: it can be near silence, or have drifted too far.
