@@ -25,15 +25,17 @@ AVX2_SOURCE = """\
 #define TW_AVX2 1
 {renames}
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("{target}"))), apply_to = function)
 #include "{name}"
 #pragma clang attribute pop
 #else
-#pragma GCC target("avx2,fma")
+#pragma GCC target("{target}")
 #include "{name}"
 #endif
 """
-AVX2_TEST = '__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")' if X86 else "0"
+AVX2_TARGET = "avx2,fma,bmi,bmi2,lzcnt"
+# Every processor with BMI2 also has BMI and LZCNT.
+AVX2_TEST = " && ".join(f'__builtin_cpu_supports("{name}")' for name in ("avx2", "fma", "bmi2"))
 
 
 def builder(root: Path) -> FFI:
@@ -47,13 +49,14 @@ def builder(root: Path) -> FFI:
         (generated := root / "build" / "avx2").mkdir(parents=True, exist_ok=True)
         for source in list(sources):
             sources.append(generated / f"{source.stem}_avx2.c")
-            sources[-1].write_text(AVX2_SOURCE.format(renames=renames, name=source.name))
+            text = AVX2_SOURCE.format(renames=renames, name=source.name, target=AVX2_TARGET)
+            sources[-1].write_text(text)
 
-    ffi = FFI()
+    ffi, test = FFI(), AVX2_TEST if X86 else "0"
     ffi.cdef(f"{headers}\nint has_avx2(void);")
     ffi.set_source(
         "tonewheel.native._kernels",
-        f"#include <stdint.h>\n{headers}\nstatic int has_avx2(void) {{ return {AVX2_TEST}; }}",
+        f"#include <stdint.h>\n{headers}\nstatic int has_avx2(void) {{ return {test}; }}",
         sources=list(map(str, sources)),
         depends=list(map(str, native.glob("*.h"))),
         include_dirs=[str(native)],

@@ -49,14 +49,14 @@ def measure_format(scratch, suffix):
     report(f"{suffix}: CPU a track, whole scan of {count}", 1000 * cost.cpu / count, "ms")
     if suffix != "m4a":  # soundfile can't read it
         musly = musly_cost(sources * 3)
-        target = 0.5 if suffix in ("mp3", "flac") else None
+        target = 1 / 3 if suffix in ("mp3", "flac") else None
         report(f"{suffix}: Musly at its best", 1000 * musly, "ms")
         report(f"{suffix}: ours over Musly's", cost.cpu / count / musly, at_most=target)
     report(f"{suffix}: largest process", cost.megabytes, "MB", at_most=100)
     if suffix in ("mp3", "flac"):
         cost = scan_cost(scratch, music, "--jobs", 1, network=True)
         report(f"{suffix}, with the network: CPU a track", 1000 * cost.cpu / count, "ms")
-        report("  ours over Musly's", cost.cpu / count / musly, at_most=1 / 1.5)
+        report("  ours over Musly's", cost.cpu / count / musly, at_most=0.5)
         report("  largest process", cost.megabytes, "MB", at_most=90)
     shutil.rmtree(music)
 
@@ -66,7 +66,7 @@ def measure_size(scratch, count):
     sources = four_minute_tracks("mp3", 24)
     music = copies(scratch / "sized", sources, count)
     one, two = (scan_cost(scratch, music, "--jobs", jobs) for jobs in (1, 2))
-    report(f"{count} MP3s: CPU over Musly's", one.cpu / count / musly_cost(sources), at_most=0.5)
+    report(f"{count} MP3s: CPU over Musly's", one.cpu / count / musly_cost(sources), at_most=1 / 3)
     report(f"{count} MP3s: speed of two workers over one", one.wall / two.wall, at_least=1.8)
     shutil.rmtree(music)
 

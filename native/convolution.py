@@ -1,4 +1,4 @@
-"""A network's first layers in C. A long filter costs far less by FFT than term by term."""
+"""A network's layers in C. A long filter costs far less by FFT than term by term."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +46,26 @@ class PooledConvolution:
         if failed:
             raise MemoryError
         return out[: self._count]
+
+
+def activate(sums: ArrayLike, factors: ArrayLike) -> Floats:
+    """Add a bias to each row, rectify it, then scale and shift it, in place if it is float32.
+
+    `factors` holds the biases, the scales and the shifts.
+    """
+    rows = floats(sums)
+    lib.activate(pointer(rows), *rows.shape, pointer(floats(factors).reshape(3, len(rows))))
+    return rows
+
+
+def pool(rows: ArrayLike) -> Floats:
+    """Return the rows' maxima and their means, as (2, rows)."""
+    values = floats(rows)
+    if not values.shape[1]:
+        raise ValueError("There are no frames to pool.")
+    out = np.empty((2, len(values)), np.float32)
+    lib.pool(pointer(values), *values.shape, pointer(out))
+    return out
 
 
 def _fft_size(least: int) -> int:

@@ -32,14 +32,30 @@ def modulation(series: ArrayLike, size: int) -> Floats:
     return power.reshape(len(power), *values.shape[:-1])
 
 
+class FilterBank:
+    """A filter in each row of `weights`. The zeros around each one cost nothing."""
+
+    def __init__(self, weights: ArrayLike) -> None:
+        self._weights = floats(weights)
+        is_used = self._weights != 0
+        ends = np.where(is_used, np.arange(is_used.shape[1]) + 1, 0).max(axis=1, initial=0)
+        firsts = np.minimum((~np.logical_or.accumulate(is_used, axis=1)).sum(axis=1), ends)
+        self._arrays = pointer(self._weights), pointer(np.stack([firsts, ends], 1, dtype=np.int64))
+
+    def __call__(self, rows: ArrayLike) -> Floats:
+        """Return the weighted sums along the first axis."""
+        (outputs, inputs), values = self._weights.shape, floats(rows)
+        if inputs != len(values):
+            raise ValueError(f"{inputs} weights don't fit {len(values)} rows.")
+        out = np.empty((outputs, *values.shape[1:]), np.float32)
+        frames = prod(values.shape[1:])
+        lib.weigh(*self._arrays, outputs, inputs, pointer(values), frames, pointer(out))
+        return out
+
+
 def weigh(weights: ArrayLike, rows: ArrayLike) -> Floats:
-    """Weighted sums along the first axis. The zeros around each filter of a bank cost nothing."""
-    bank, values = floats(weights), floats(rows)
-    if bank.shape[1] != len(values):
-        raise ValueError(f"{bank.shape[1]} weights don't fit {len(values)} rows.")
-    out = np.empty((len(bank), *values.shape[1:]), np.float32)
-    lib.weigh(pointer(bank), *bank.shape, pointer(values), prod(values.shape[1:]), pointer(out))
-    return out
+    """Apply a bank of filters just once."""
+    return FilterBank(weights)(rows)
 
 
 def halve(samples: ArrayLike) -> Floats:

@@ -4,8 +4,6 @@
 
 /* Enough independent sums to hide the latency of a multiply-add. */
 enum { SUMS = 8 };
-/* How many weights are tested for zero at once. */
-enum { SKIP = 32 };
 
 /* The inputs start `stride` values apart. */
 static void weigh_row(const float *weights, size_t inputs, const float *in, size_t stride,
@@ -26,21 +24,11 @@ static void weigh_row(const float *weights, size_t inputs, const float *in, size
     }
 }
 
-static inline int all_zero(const float *weights) {
-    static const float zeros[SKIP];
-    return memcmp(weights, zeros, sizeof zeros) == 0;
-}
-
-void tw_weigh(const float *weights, size_t outputs, size_t inputs, const float *in, size_t frames,
-              float *out) {
-    for (size_t row = 0; row < outputs; row++, weights += inputs) {
-        size_t first = 0, end = inputs;
-        while (first + SKIP <= end && all_zero(weights + first)) first += SKIP;
-        while (first + SKIP <= end && all_zero(weights + end - SKIP)) end -= SKIP;
-        while (first < end && weights[first] == 0) first++;
-        while (first < end && weights[end - 1] == 0) end--;
-        const float *from = in + first * frames;
-        weigh_row(weights + first, end - first, from, frames, frames, out + row * frames);
+void tw_weigh(const float *weights, const int64_t *spans, size_t outputs, size_t inputs,
+              const float *in, size_t frames, float *out) {
+    for (size_t row = 0; row < outputs; row++, weights += inputs, out += frames) {
+        const size_t first = (size_t)spans[2 * row], end = (size_t)spans[2 * row + 1];
+        weigh_row(weights + first, end - first, in + first * frames, frames, frames, out);
     }
 }
 

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* out (outputs x frames) = weights (outputs x inputs) times in (inputs x frames).
-   The zeros at both ends of a row of weights cost nothing, which suits a filterbank. */
-void tw_weigh(const float *weights, size_t outputs, size_t inputs, const float *in, size_t frames,
-              float *out);
+   `spans` holds the start and end of each row of weights. Outside them, it counts as zero. */
+void tw_weigh(const float *weights, const int64_t *spans, size_t outputs, size_t inputs,
+              const float *in, size_t frames, float *out);
 
 /* Every second sample, after a half-band filter. `taps` are its even number of weights for the odd
    samples. `out` has room for (count + 1) / 2, and the scratch space `odd` for tap_count more. */

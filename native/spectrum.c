@@ -8,13 +8,15 @@
 /* Even samples become the real part and odd ones the imaginary, which halves the transform. */
 static void gather(const float *const *starts, const float *window, const size_t *reversed,
                    size_t count, vcomplex *z) {
-    for (size_t i = 0; i < count; i++) {
-        vfloat even, odd;
-        for (int lane = 0; lane < LANES; lane++) {
-            even[lane] = starts[lane][2 * i];
-            odd[lane] = starts[lane][2 * i + 1];
-        }
-        z[reversed[i]] = (vcomplex){even * window[2 * i], odd * window[2 * i + 1]};
+    const size_t left = 2 * count < LANES ? 2 * count : LANES;
+    for (size_t first = 0; first < 2 * count; first += LANES) {
+        const vfloat weights = load_up_to(window + first, left);
+        vfloat square[LANES];
+        for (int lane = 0; lane < LANES; lane++)
+            square[lane] = load_up_to(starts[lane] + first, left) * weights;
+        transpose(square);
+        for (size_t i = 0; i < LANES && i < left; i += 2)
+            z[reversed[(first + i) / 2]] = (vcomplex){square[i], square[i + 1]};
     }
 }
 

@@ -59,6 +59,29 @@ static inline vfloat vmin(vfloat a, vfloat b) { return choose(a < b, a, b); }
 
 static inline vfloat vabs(vfloat a) { return (vfloat)((vint)a & INT32_MAX); }
 
+/* Turns a square of values over, so that the lanes of each row become one lane of every row. */
+static inline void transpose(vfloat rows[LANES]) {
+#if defined(TW_AVX2)
+    vfloat twos[8], fours[8];
+    for (int i = 0; i < 8; i += 2) {
+        twos[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        twos[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+    for (int i = 0; i < 4; i++) {
+        const int from = i / 2 * 4 + i % 2;
+        fours[2 * i] = _mm256_shuffle_ps(twos[from], twos[from + 2], 0x44);
+        fours[2 * i + 1] = _mm256_shuffle_ps(twos[from], twos[from + 2], 0xee);
+    }
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x31);
+    }
+#else
+    const vfloat a = rows[0], b = rows[1], c = rows[2], d = rows[3];
+    for (int i = 0; i < 4; i++) rows[i] = (vfloat){a[i], b[i], c[i], d[i]};
+#endif
+}
+
 static inline float sum_lanes(vfloat value) {
     float sum = 0;
     for (int lane = 0; lane < LANES; lane++) sum += value[lane];

@@ -115,7 +115,8 @@ def _snippets(samples: Samples, size: int) -> Samples:
 
 def _is_audible(window: Samples) -> bool:
     """Tell whether at least half of the window is above silence."""
-    return bool(len(window)) and bool(np.median(np.abs(window[::251])) > _SILENCE / 10)
+    sample = window[::251]
+    return 0 < len(sample) <= 2 * int(np.count_nonzero(np.abs(sample) > _SILENCE / 10))
 
 
 def _audible_offsets(decoder: Decoder, first: int, last: int, size: int, count: int) -> list[int]:

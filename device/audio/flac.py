@@ -7,13 +7,19 @@ from contextlib import closing, suppress
 from tonewheel.device.audio.container import Container, Samples
 from tonewheel.device.audio.miniaudio import FlacDecoder
 from tonewheel.device.errors import UnreadableAudio
+from tonewheel.native.flac import FLAC_BITS, flac_packets
 
 _FIXED_BLOCKS = b"\xff\xf8"
 _MAX_STEPS = 12
+_ABOVE_AVERAGE = 1.25
 
 
 class FlacSlices(FlacDecoder):
-    """A decoder whose every read must follow a seek. If no header is found, dr_flac seeks."""
+    """A decoder whose every read must follow a seek.
+
+    Our own decoder takes the usual packets, in a third of dr_flac's time. dr_flac takes the rest:
+    24 bits, damage and the short last packet. It also seeks, where no header is found.
+    """
 
     def __init__(self, container: Container) -> None:
         super().__init__(container.path)
@@ -34,12 +40,26 @@ class FlacSlices(FlacDecoder):
         if self.block_frames and (found := self._packet_near(self._wanted // self.block_frames)):
             number, offset = found
             skip = self._wanted - number * self.block_frames
-            size = ((skip + frames) // self.block_frames + 1) * self._packet_limit
-            data = self._stream_header + self._container.read(offset, size)
-            with suppress(UnreadableAudio), closing(FlacDecoder(data)) as excerpt:
-                return excerpt.read(skip + frames)[skip:]
+            with suppress(UnreadableAudio):
+                return self._decode(number, offset, skip + frames)[skip:]
         super().seek(self._wanted)
         return super().read(frames)
+
+    def _decode(self, number: int, offset: int, frames: int) -> Samples:
+        """Decode from the start of a packet."""
+        block = self.block_frames
+        packets = -(-frames // block)
+        if self.bits <= FLAC_BITS and (number + packets) * block <= self.frames:
+            # Most packets are far below the limit, and a card is slow to read.
+            usual = round(_ABOVE_AVERAGE * self._container.size * block / self.frames)
+            for size in (min(usual, self._packet_limit), self._packet_limit):
+                data = self._container.read(offset, packets * size)
+                samples = flac_packets(data, packets, block, self.channels, self.bits)
+                if len(samples) >= frames:
+                    return samples[:frames]
+        data = self._container.read(offset, (packets + 1) * self._packet_limit)
+        with closing(FlacDecoder(self._stream_header + data)) as excerpt:
+            return excerpt.read(frames)
 
     def _packet_near(self, wanted: int) -> tuple[int, int] | None:
         """Find the number and offset of the wanted packet or the one before, by interpolation."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from tonewheel.native.features import detect, log, spectrogram, weigh
+from tonewheel.native.features import FilterBank, detect, log, spectrogram
 from tonewheel.native.kernels import Floats, floats
 
 SIZE, HOP = 2048, 1024
@@ -60,16 +60,16 @@ def averages(edges: ArrayLike, count: int) -> Floats:
 
 
 @cache
-def _cent_bank() -> Floats:
+def _cent_bank() -> FilterBank:
     """Filters from 70 Hz to 95% of the Nyquist frequency."""
     corners = 2 ** np.arange(np.log2(70), np.log2(0.95 * 11025), _CENTS / 1200)
-    return triangles(corners, np.arange(SIZE // 2 + 1) * 22050 / SIZE)
+    return FilterBank(triangles(corners, np.arange(SIZE // 2 + 1) * 22050 / SIZE))
 
 
 def cent_loudness(samples: Floats) -> Floats:
     """Loudness as (bands 66.7 cents apart, frames 46 ms apart). It doubles with every 10 dB."""
     power = spectrogram(samples, SIZE, HOP)
-    amplitudes = weigh(_cent_bank(), np.sqrt(power, out=power))
+    amplitudes = _cent_bank()(np.sqrt(power, out=power))
     return floats(amplitudes ** np.float32(2 * np.log10(2)))
 
 
@@ -86,7 +86,7 @@ def attackness(loudness: Floats) -> Floats:
 def log_mel(samples: Floats, rate: int, bands: int, frame: int, hop: int) -> Floats:
     """A network's input, `log10(1 + 10000 power)`, as (bands, len(samples) // hop)."""
     padded = _padded(samples, frame // 2)[: frame + (len(samples) // hop - 1) * hop]
-    power = weigh(_slaney_bank(rate, bands, frame), spectrogram(padded, frame, hop))
+    power = _slaney_bank(rate, bands, frame)(spectrogram(padded, frame, hop))
     return log(power, 1) * np.float32(np.log10(np.e))
 
 
@@ -122,7 +122,7 @@ def _polyphase_bank() -> Floats:
 
 
 @cache
-def _slaney_bank(rate: int, bands: int, frame: int) -> Floats:
+def _slaney_bank(rate: int, bands: int, frame: int) -> FilterBank:
     """Triangles of unit area, from 0 Hz to half the rate, times the factor of `log_mel`."""
     mels = np.linspace(0, _KNEE_MELS + np.log(rate / 2 / _KNEE_HZ) / _STEP, bands + 2)
     corners = _KNEE_HZ * np.where(
@@ -132,4 +132,4 @@ def _slaney_bank(rate: int, bands: int, frame: int) -> Floats:
     threes = sliding_window_view(corners, 3)
     bank = floats([np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in threes])
     # Our window sums to 1, where a plain Hann window sums to half the frame.
-    return floats(10_000 * (frame / 2) ** 2 * bank)
+    return FilterBank(10_000 * (frame / 2) ** 2 * bank)

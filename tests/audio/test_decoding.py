@@ -228,3 +228,13 @@ def test_a_lame_header_outranks_a_tag_left_by_a_conversion(tmp_path):
     path = write_audio(tmp_path / "a.mp3", MUSIC, RATE)
     state_padding(path, itunsmpb(528, 2064, 576 * 700 - 2592))
     assert decode(path).shape == MUSIC.shape
+
+
+def test_excerpts_of_a_damaged_flac_hold_no_noise(tmp_path):
+    path = write_audio(tmp_path / "a.flac", 0.1 * np.sin(np.arange(100_000) / 9), RATE)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0x55
+    path.write_bytes(data)
+    samples = open_for_excerpts(inspect(path)).read(90_000)
+    assert len(samples) > 80_000
+    assert abs(samples).max() < 0.101

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from tests.native.test_features import noise, seeds
 from tests.support.models import plain_convolution
-from tonewheel.native.convolution import PooledConvolution
+from tonewheel.native.convolution import PooledConvolution, activate, pool
 
 pytestmark = pytest.mark.usefixtures("variant")
 
@@ -29,3 +29,11 @@ def test_it_agrees_with_the_plain_sum(seed, height, length, spare_bands, frames)
 def test_filters_that_do_not_fit_are_refused(shape):
     with pytest.raises(ValueError, match=r"fit|odd"):
         PooledConvolution(np.ones(shape), 8, 10)
+
+
+@given(seeds, st.integers(0, 5), st.integers(1, 40))
+def test_activating_and_pooling(seed, count, frames):
+    sums, (bias, scale, shift) = noise(seed, count, frames), noise(seed + 1, 3, count, 1)
+    expected = np.maximum(sums + bias, 0) * scale + shift
+    assert_allclose(activate(sums, [bias, scale, shift]), expected, atol=1e-5)
+    assert_allclose(pool(expected), [expected.max(axis=1), expected.mean(axis=1)], atol=1e-5)

@@ -17,7 +17,7 @@ from tonewheel.device.library.listing import Traits
 from tonewheel.device.similarity import spectral
 from tonewheel.device.similarity.compact.descriptor import BLOCKS, fingerprint, pack
 from tonewheel.device.similarity.spectral import averages, cosine_transform, mel_bank, triangles
-from tonewheel.native.features import log, modulation, moments, spectrogram, weigh
+from tonewheel.native.features import FilterBank, log, modulation, moments, spectrogram
 from tonewheel.native.kernels import Floats, floats
 
 if TYPE_CHECKING:
@@ -30,12 +30,12 @@ _SAMPLES = 65 * spectral.HOP
 _FLOOR = 1e-8
 """80 dB below the track's mean power."""
 
-_MEL = mel_bank(40, _SIZE, _RATE, 30, 10_000)
+_MEL = FilterBank(mel_bank(40, _SIZE, _RATE, 30, 10_000))
 _OCTAVE_EDGES = np.array([40, 200, 400, 800, 1400, 2400, 4000, 6500, 10_000])
-_OCTAVES = averages(_OCTAVE_EDGES * _SIZE / _RATE, _SIZE // 2 + 1)
+_OCTAVES = FilterBank(averages(_OCTAVE_EDGES * _SIZE / _RATE, _SIZE // 2 + 1))
 
-_CEPSTRUM = cosine_transform(20, 40)
-_QUARTERS = averages([0, 10, 20, 30, 40], 40)
+_CEPSTRUM = FilterBank(cosine_transform(20, 40))
+_QUARTERS = FilterBank(averages([0, 10, 20, 30, 40], 40))
 _ABOVE = np.triu_indices(BLOCKS["means"], 1)
 _RIDGE = 0.01
 
@@ -87,16 +87,18 @@ class Ripples:
         bank = np.zeros((2, len(regions), cycles, bands), np.float32)
         for region, first in enumerate(regions):
             bank[:, region, :, first : first + width] = waves.real * taper, waves.imag * taper
-        self._shape, self._bank, self._size = bank.shape[:-1], bank.reshape(-1, bands), size
+        self._shape, self._size = bank.shape[:-1], size
+        self._bank = FilterBank(bank.reshape(-1, bands))
         self._densities = triangles(densities, np.arange(cycles))
-        self._rates = np.zeros((len(rates) - 1, size // 2 + 1), np.float32)
-        self._rates[0, 0] = 1
-        self._rates[1:, 1:] = triangles(rates, np.arange(1, size // 2 + 1))
+        by_rate = np.zeros((len(rates) - 1, size // 2 + 1), np.float32)
+        by_rate[0, 0] = 1
+        by_rate[1:, 1:] = triangles(rates, np.arange(1, size // 2 + 1))
+        self._rates = FilterBank(by_rate)
 
     def __call__(self, levels: Floats) -> Floats:
         """Turn (bands, excerpts, frames) of log levels into (features, excerpts) of log powers."""
         excerpts = levels.shape[1]
-        power = weigh(self._rates, modulation(weigh(self._bank, levels), self._size))
+        power = self._rates(modulation(self._bank(levels), self._size))
         both_phases = power.reshape(-1, *self._shape, excerpts).sum(axis=1)
         return log(floats(self._densities @ both_phases), 1e-6).reshape(-1, excerpts)
 
@@ -168,9 +170,9 @@ def _of_excerpt(signal: Floats) -> tuple[Floats, ...]:
     power = spectrogram(signal[:-_HOP], _SIZE, _HOP)
     cents = spectral.cent_loudness(signal)
     return (
-        log(weigh(_MEL, power), _FLOOR),
-        log(weigh(_OCTAVES, power), _FLOOR) - weigh(_OCTAVES, log(power, _FLOOR)),
-        weigh(_k_weights(_SIZE, _RATE), power),
+        log(_MEL(power), _FLOOR),
+        log(_OCTAVES(power), _FLOOR) - _OCTAVES(log(power, _FLOOR)),
+        _k_weights(_SIZE, _RATE) @ power,
         cents,
         floats([spectral.harmonicness(cents), spectral.attackness(cents)]).mean(axis=1),
     )
@@ -178,7 +180,7 @@ def _of_excerpt(signal: Floats) -> tuple[Floats, ...]:
 
 def _timbre(spectra: _Spectra, roots: Floats) -> Floats:
     """44 values for each frame in which Harmonicness and Attackness are known."""
-    cepstra = weigh(_CEPSTRUM, roots)
+    cepstra = _CEPSTRUM(roots)
     shares = spectra.lines / (spectra.cents.mean(axis=0)[:, 2:-2] + 1e-3)
     before, now, after = (np.s_[..., first : first + 120] for first in (4, 5, 6))
     return np.vstack(
@@ -186,7 +188,7 @@ def _timbre(spectra: _Spectra, roots: Floats) -> Floats:
             cepstra[now],
             cepstra[:10][after] - cepstra[:10][before],
             log(np.maximum(spectra.peakiness[now], 0), 0.2),
-            log(weigh(_QUARTERS, np.maximum(spectra.mel[now] - spectra.mel[before], 0)), 0.1),
+            log(_QUARTERS(np.maximum(spectra.mel[now] - spectra.mel[before], 0)), 0.1),
             log(shares, 0.02).repeat(2, axis=-1),
         ]
     )

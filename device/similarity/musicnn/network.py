@@ -14,7 +14,7 @@ from tonewheel.device.home import Home
 from tonewheel.device.similarity.learned import NetworkOutput, summarise
 from tonewheel.device.similarity.spectral import log_mel, to_16_khz
 from tonewheel.device.storage.arrays import Arrays, is_intact, load_arrays
-from tonewheel.native.convolution import PooledConvolution
+from tonewheel.native.convolution import PooledConvolution, activate, pool
 from tonewheel.native.kernels import Floats, floats
 
 NAME, FORMAT = "MSD_musicnn", 1
@@ -108,8 +108,8 @@ class Musicnn:
         first = self._activated("first", peaks * weights["first.sign"])
         narrow = self._convolved("5", first)
         wide = floats(self._convolved("6", narrow) + weights["5.expansion"] @ narrow)
-        features = np.vstack([first, narrow, wide, self._convolved("7", wide) + wide])
-        return np.concatenate([features.max(axis=1), features.mean(axis=1)])
+        features = (first, narrow, wide, self._convolved("7", wide) + wide)
+        return np.hstack(list(map(pool, features))).reshape(-1)
 
     def _convolved(self, layer: str, inputs: Floats) -> Floats:
         channels, frames = inputs.shape
@@ -119,10 +119,4 @@ class Musicnn:
         return self._activated(layer, self._weights[f"{layer}.kernel"] @ windows)
 
     def _activated(self, layer: str, sums: Floats) -> Floats:
-        """Add the bias, rectify and normalise, in place."""
-        bias, scale, shift = self._weights[f"{layer}.activation"]
-        sums += bias
-        np.maximum(sums, 0, out=sums)
-        sums *= scale
-        sums += shift
-        return sums
+        return activate(sums, self._weights[f"{layer}.activation"])
