@@ -54,6 +54,8 @@ def main(files=3000):
     start = scan_costs(identical_files, 2)
     for shape in (identical_files, a_sheet_for_each_file, one_album_by_one_artist):
         few, many = ((scan_costs(shape, count) - start) / count for count in (files // 10, files))
+        if min(*few, *many) <= 0:
+            sys.exit("The time to start varies by more than so few files take. Give more files.")
         for scan, among_few, among_many in zip(("scan", "renamed"), few, many, strict=True):
             name = f"{shape.__name__.replace('_', ' ').capitalize()}, {scan}"
             report(f"{name}: CPU a file", 1000 * among_many, "ms")
