@@ -38,7 +38,7 @@ from tonewheel.device.similarity.store import Analyses
 from tonewheel.device.taste import Lesson
 
 EPSILON_SECONDS = 1e-4
-"""Seconds. Less than this may be no frame at all, and counts as no time."""
+"""Less than this may be no frame at all, and counts as no time."""
 _SAVE_SECONDS = 60.0
 _RETRY_SECONDS = 2.0
 _SLEEP_FADE_SECONDS = 10.0
@@ -234,6 +234,8 @@ class Player:
             self._track_ended(step.end, step.problem)
         else:
             state.listen.seconds = self.deck.seconds
+        for listen, exit in step.late:
+            self.log_listen(exit, listen)
         if step.paused is not None:
             self._set_paused(step.paused)
         if self._save_in <= 0:
@@ -243,8 +245,8 @@ class Player:
             self._cue_next()
         return step.heard
 
-    def log_listen(self, exit: Exit) -> None:
-        listen = self.state.listen
+    def log_listen(self, exit: Exit, listen: Listen | None = None) -> None:
+        listen = listen or self.state.listen
         if outcome := listen.outcome(exit):
             self.record(listen.track, outcome, listen.heard)
 
@@ -284,7 +286,7 @@ class Player:
 
     def _next_tracks(self, exit: Exit) -> Iterator[Track]:
         listen = self.state.listen
-        # Whatever is no skip leads to the track that was announced.
+        # Unless this is a skip, go to the track that was announced as up next.
         kind: EventKind = "skipped" if listen.outcome(exit) == "skipped" else "finished"
         is_banned = listen.track.id in self.play_order.banned
         lesson = None if is_banned else Lesson(listen.track.id, kind, 1)

@@ -326,6 +326,37 @@ def test_what_a_cut_off_tab_played_counts_though_the_next_track_was_chosen_again
     assert logged(full, "finished") == [cue["track"] for cue in cues]
 
 
+@pytest.mark.parametrize("meanwhile", ["queue @30", "goto @30", "take"])
+def test_what_a_cut_off_tab_played_counts_once_though_the_player_moved_on(
+    full, client, tabs, meanwhile
+):
+    cues = tabs("a")["deck"]["cues"]
+    if meanwhile == "take":
+        client.post("/api/state", json={"tab": "b", "number": 0, "take": True})
+    else:
+        tabs("b", meanwhile)
+    for _ in range(3):
+        tabs("a", "status", *map(finished, cues))
+    client.application.extensions["live"].close()
+    assert logged(full, "finished") == [cue["track"] for cue in cues]
+
+
+def test_a_tab_keeps_its_listens_until_they_have_arrived(full, tab):
+    def drop_reports(route):
+        route.continue_() if route.request.post_data_json["command"] else route.abort()
+
+    tab.goto("/search?q=jazz song")
+    tracks = [int(each.get_attribute("data-play")) for each in tab.locator("[data-play]").all()[:2]]
+    tab.route("**/api/state", drop_reports)  # polls have a query, and go through
+    tab.evaluate(HURRY, tracks)
+    tab.locator("[data-play]").first.click()
+    until(tab, f"{AUDIO}.ended && {AUDIO}.src.includes('/{tracks[1]}')")
+    tab.request.post("/api/state", data={"tab": "b", "number": 1, "take": True})
+    until(tab, lambda: state(tab, "browser")["deck"]["tab"] == "b")
+    tab.unroute("**/api/state")
+    until(tab, lambda: logged(full, "finished") == tracks)
+
+
 def test_a_tab_can_t_have_heard_more_than_the_track(full, client, tabs):
     tabs("a", "status", finished(tabs("a")["deck"]["cues"][0], heard=1e300))
     client.application.extensions["live"].close()

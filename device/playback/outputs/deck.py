@@ -1,12 +1,13 @@
 """What the player asks of an output, whether we decode the music or MPD does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from tonewheel.device.audio.container import Samples
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Track
+from tonewheel.device.playback.state import Exit, Listen
 
 End = Literal["finished", "skipped", "failed"]
 
@@ -47,6 +48,8 @@ class Step(NamedTuple):
     """Why the track failed."""
     paused: bool | None = None
     """Set when somebody else has paused or resumed the output."""
+    late: Sequence[tuple[Listen, Exit]] = ()
+    """What the output has played of cues that were taken back, since it didn't know."""
 
 
 class Deck(Protocol):

@@ -133,6 +133,7 @@ class Player extends EventTarget {
     const number = body.number ?? ++this.#number;
     const all = { tab: this.#tab, number, reports: this.#speaker.reports(), ...body };
     this.#take(await post("/api/state", all, { timeout: COMMAND_TIMEOUT_MS, ...options }));
+    this.#speaker.delivered(all.reports);
   }
 
   // Tells the player how far the sound has got, and of a pause, until that has arrived.
@@ -143,7 +144,7 @@ class Player extends EventTarget {
     this.#inTurn(() => {
       this.#isReportDue = false;
       return this.#post({ command: this.#speaker.isHushed ? "pause on" : "" });
-    }).catch(() => setTimeout(() => this.#hasSound && this.#report(), RETRY_MS));
+    }).catch(() => setTimeout(() => this.#speaker.reports().length && this.#report(), RETRY_MS));
   }
 
   #take(state) {

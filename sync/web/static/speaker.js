@@ -39,7 +39,14 @@ export class Speaker {
   reports() {
     this.#measure();
     this.#reportedAt = performance.now();
-    return [...this.#reports.values()];
+    return [...this.#reports.values()].map((report) => ({ ...report }));
+  }
+
+  // Forgets the cues that are over, once the player has their last `reports`.
+  delivered(reports) {
+    for (const { cue, end, left } of reports)
+      if ((end || left) && !this.#orders?.cues.some(({ id }) => id === cue))
+        this.#reports.delete(cue);
   }
 
   hush() {
@@ -53,19 +60,26 @@ export class Speaker {
     const [audio, cues] = [this.#audio, orders?.cues ?? []];
     this.#orders = orders;
     if (!orders || orders.paused) this.isHushed = false;
-    for (const id of this.#reports.keys())
-      if (!cues.some((cue) => cue.id === id)) this.#reports.delete(id);
     const cue = cues.find(({ id }) => !this.#reports.get(id)?.end) ?? null;
-    if (cue?.id !== this.#cue?.id) {
-      this.#cue = cue;
-      if (cue) this.#reports.set(cue.id, { cue: cue.id, seconds: cue.seconds, heard: 0 });
-      if (cue) this.#load();
-    }
+    if (cue?.id !== this.#cue?.id) this.#changeTo(cue);
     if (cue) audio.volume = Math.min(1, (orders.volume / 100) ** 2 * cue.gain);
     if (!this.#shouldSound) audio.pause();
     else if (audio.paused && !audio.error && !audio.ended)
       // A browser refuses to sound before the first click on the page.
       audio.play().catch(({ name }) => name === "NotAllowedError" && this.hush());
+  }
+
+  #changeTo(cue) {
+    this.#measure();
+    const before = this.#reports.get(this.#cue?.id);
+    if (before) before.left = true;
+    this.#cue = cue;
+    if (cue) {
+      const report = this.#reports.get(cue.id) ?? { cue: cue.id, seconds: cue.seconds, heard: 0 };
+      this.#reports.set(cue.id, { ...report, left: false });
+      this.#load();
+    }
+    if (before?.heard) this.report();
   }
 
   #load(decode) {
