@@ -17,7 +17,7 @@ from tonewheel.device.playable import too_short
 from tonewheel.device.progress import batched
 from tonewheel.device.similarity.artists import artist_settings, load_share
 from tonewheel.device.similarity.model import Space
-from tonewheel.device.storage.arrays import Ints
+from tonewheel.device.storage.arrays import Ints, Mask
 from tonewheel.native.kernels import Floats, floats
 
 Reals = NDArray[np.float64]
@@ -58,6 +58,17 @@ class Lesson(NamedTuple):
     time: float | None = None
 
 
+def distinct(*parts: Ints) -> Ints:
+    """The IDs in ascending order. Without the counts, numpy would import 1 MB for masked arrays."""
+    return np.unique(np.concatenate(parts), return_counts=True)[0]
+
+
+def is_among(ids: Ints, others: Ints) -> Mask:
+    """As np.isin, which has the same import."""
+    others = np.sort(others)
+    return others.searchsorted(ids, "right") > others.searchsorted(ids)
+
+
 def lessons_in(events: Sequence[Event], listing: Listing | None = None) -> list[Lesson]:
     """Weigh events by what was heard, and drop those that teach nothing.
 
@@ -89,7 +100,7 @@ def ratings_of(listing: Listing, ids: Ints) -> Reals:
 def rated_sample(listing: Listing, count: int) -> Ints:
     """Return the IDs of the tracks whose tags say the most, from an even sample of the library."""
     found = (np.flatnonzero(listing[name]) for name in ("half_stars", "plays"))
-    ids = np.union1d(*(listing["id"][rows[:: len(rows) // (10 * count) + 1]] for rows in found))
+    ids = distinct(*(listing["id"][rows[:: len(rows) // (10 * count) + 1]] for rows in found))
     return np.asarray(ids[np.sort(_heaviest(np.abs(ratings_of(listing, ids)), count))])
 
 
@@ -216,7 +227,7 @@ class TrackHistory:
         moved = replace(
             self, size=len(others), rows=others.searchsorted(tracks), ratings=np.zeros(len(others))
         )
-        return moved._only(np.isin(tracks, others))
+        return moved._only(is_among(tracks, others))
 
     def _only(self, kept: NDArray[np.bool_]) -> "TrackHistory":
         return replace(self, **{name: getattr(self, name)[kept] for name in _EVENT_COLUMNS})

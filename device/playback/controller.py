@@ -85,7 +85,10 @@ class Controller:
     def rest_knob(self) -> None:
         left = self._state.listen
         if self.scrubber.rest():
-            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
+            self._note_move(left)
+
+    def _note_move(self, left: Listen) -> None:
+        self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
 
     def _sweep(self, sweep: commands.Sweep) -> None:
         zoom = sweep_zoom(self._play_order.wheel, sweep.pace)
@@ -117,7 +120,7 @@ class Controller:
         left = self._state.listen
         if not self._player.start(map(Listen, tracks), "other"):
             raise BadCommand(problem)
-        self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
+        self._note_move(left)
 
     def _next(self, _: commands.Next) -> None:
         left = self._state.listen
@@ -186,6 +189,7 @@ class Controller:
             play_order.enter_shuffle(region, shuffle.track_filter)
             self._player.play_next("other")
         self._player.drop_upcoming()
+        self._player.save()
 
     def _radio(self, radio: commands.Radio) -> None:
         play_order, place = self._play_order, radio.place
@@ -226,7 +230,7 @@ class Controller:
         player.drop_upcoming()
         if requeue.play:
             player.play_next("other")
-            self._undo_stack.append(UndoEntry(left.track, left_at=left.seconds))
+            self._note_move(left)
         else:
             player.report.upcoming()
             player.save()

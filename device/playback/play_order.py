@@ -13,7 +13,7 @@ from tonewheel.device.history.log import EventKind, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.playback.commands import BadCommand
-from tonewheel.device.playback.state import Resume
+from tonewheel.device.playback.state import Resume, stamp
 from tonewheel.device.playback.steering import Ranking, Station, Steering
 from tonewheel.device.taste import Lesson
 from tonewheel.device.wheel.filters import TrackFilter
@@ -71,7 +71,7 @@ class PlayOrder:
         self.mode: ListMode | ShuffleMode | Station | Stay | None = None
         self.queue: deque[int] = deque()
         self.unplayable: set[int] = set()
-        self._stamp = self._wheel_stamp()
+        self._stamp = stamp(wheel_file(home))
         self.wheel = require_wheel(home)
         if not self.wheel:
             raise TonewheelError("There is no music to play. 'tonewheel status' lists bad files.")
@@ -133,8 +133,8 @@ class PlayOrder:
             case ListMode(name, ids, _, album, reached) if not album or self.is_from_queue:
                 rest = tuple(ids[reached + 1 :][:_MAX_RESUMED])
                 return point._replace(mode="list", region=name, ids=rest)
-            case ShuffleMode(region):
-                return point._replace(region=region)
+            case ShuffleMode(region, track_filter):
+                return point._replace(region=region, track_filter=track_filter)
             case Station(seeds):
                 return point._replace(ids=seeds)
             case Stay() as stay if kept_to := self._region_of(stay):
@@ -152,7 +152,7 @@ class PlayOrder:
             elif resume.mode == "radio":
                 self.enter_radio(resume.ids)
             elif resume.mode == "shuffle":
-                self._resume_shuffle(resume.region)
+                self._resume_shuffle(resume.region, resume.track_filter)
             elif resume.stay:
                 self.mode = Stay(resume.region.count(">"), track.id, resume.stay)
 
@@ -311,7 +311,7 @@ class PlayOrder:
 
     def reload_wheel(self) -> bool:
         """Load the wheel if a scan or sync has published a new one, and tell whether it has."""
-        before, self._stamp = self._stamp, self._wheel_stamp()
+        before, self._stamp = self._stamp, stamp(wheel_file(self.home))
         if self._stamp == before or not (wheel := load_wheel(self.home)):
             return False
         self.wheel, self.rules = wheel, PlayRules(self.home, wheel, self.library)
@@ -330,22 +330,17 @@ class PlayOrder:
             for ours, stored in ((self.likes, history.likes()), (self.banned, history.banned())):
                 ours.intersection_update(unsaved)
                 ours.update(stored - unsaved)
+        self._steering.reconsider()
+        self._ranked.clear()
 
     def is_liked(self, track: Track) -> bool:
         return track.id in self.likes and track.id not in self.banned
 
-    def _resume_shuffle(self, address: str, track_filter: TrackFilter | None = None) -> None:
+    def _resume_shuffle(self, address: str, track_filter: TrackFilter | None) -> None:
         """Shuffle the region again, or play along the wheel if it no longer exists."""
         self.mode = None
         with suppress(TonewheelError):
             self.enter_shuffle(self.wheel.find_region(address) if address else None, track_filter)
-
-    def _wheel_stamp(self) -> tuple[int, int] | None:
-        try:
-            status = wheel_file(self.home).stat()
-        except FileNotFoundError:
-            return None
-        return status.st_ino, status.st_mtime_ns
 
     def _by_id(self, track_id: int) -> Track | None:
         return next(self.library.tracks([track_id]), None)

@@ -23,6 +23,7 @@ from tonewheel.device.playback.events import (
     Upcoming,
 )
 from tonewheel.device.playback.history_writer import HistoryWriter
+from tonewheel.device.playback.memory import trim_heap
 from tonewheel.device.playback.outputs.deck import Cue, Deck, DeviceChanged, DeviceLost, End
 from tonewheel.device.playback.outputs.mixer import even_gain
 from tonewheel.device.playback.play_order import ListMode, PlayOrder
@@ -159,6 +160,7 @@ class Player:
         is_sounding = state.listen.heard >= _LOOK_AHEAD_AFTER
         is_time = at_once or is_sounding or state.transport is not Transport.PLAYING
         if self.report.is_upcoming_due and is_time and not state.target:
+            trim_heap()
             self.report.upcoming(if_changed=True)
             if not at_once:
                 self.play_order.prepare(

@@ -1,6 +1,5 @@
 """One run of `play`: scan if needed, put a player together, run it and shut it down."""
 
-import ctypes
 import os
 import signal
 import threading
@@ -29,6 +28,7 @@ from tonewheel.device.playback.history_writer import HistoryWriter
 from tonewheel.device.playback.inputs.socket import serving
 from tonewheel.device.playback.inputs.stdin import STDIN, keys_input, start_script
 from tonewheel.device.playback.loop import LOOK_SECONDS, Loop
+from tonewheel.device.playback.memory import return_freed_memory
 from tonewheel.device.playback.outputs.deck import Deck, OutputLost
 from tonewheel.device.playback.outputs.local import LocalDeck
 from tonewheel.device.playback.outputs.mixer import RecordingFull, Sink, WavFile
@@ -36,8 +36,8 @@ from tonewheel.device.playback.play_order import PlayOrder
 from tonewheel.device.playback.player import NothingPlayable, Player, Reporter
 from tonewheel.device.playback.scans import Scans
 from tonewheel.device.playback.scrubbing import Announcer
-from tonewheel.device.playback.state import Listen, PlaySettings, Resume, State, load_resume
-from tonewheel.device.playback.unattended import NO_MUSIC, CrashGuard, Troubles, stamp
+from tonewheel.device.playback.state import Listen, PlaySettings, Resume, State, load_resume, stamp
+from tonewheel.device.playback.unattended import NO_MUSIC, CrashGuard, Troubles
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.store import Analyses
@@ -45,7 +45,6 @@ from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
 
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _FALLBACKS = "null, a .wav file or mpd://HOST:PORT"
 _SCAN_POLL_SECONDS = 0.05
 _FOLDER_SAMPLE = 2000
@@ -76,7 +75,7 @@ def play(
     unattended = input == "encoder"
     home = replace(home, mistakes=set() if unattended else None)
     settings = read_settings(home, "play", PlaySettings)
-    _return_freed_memory()
+    return_freed_memory()
     if folder and is_playlist(folder):
         first_commands, folder = [List(os.path.abspath(folder)), *first_commands], None
     if folder and not folder.is_dir() and (folder.exists() or not unattended):
@@ -144,13 +143,6 @@ def play_as_guest(home: Home, deck: Deck, inbox: Inbox, listener: Listener) -> N
     run = _Run(home, None, deck, settings, inbox, Scans(home, None, None, inbox), listener, ())
     with ExitStack() as stack:
         replace(run, is_guest=True).attended("none", stack)
-
-
-def _return_freed_memory() -> None:
-    """Have glibc map each large array by itself, and share one heap. That saves 4 MB."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 300_000)
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def _switch_off(command: Sequence[str]) -> None:

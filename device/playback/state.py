@@ -3,16 +3,17 @@
 import json
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from tonewheel.device.history.log import Outcome, is_real_listen, last_seconds, share_heard
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Track
 from tonewheel.device.settings import Range, check_known
 from tonewheel.device.storage.files import read_versioned, write_atomically
+from tonewheel.device.wheel.filters import TrackFilter
 
 Exit = Literal["ran out", "next", "other"]
 """How a track was left."""
@@ -67,6 +68,8 @@ class Resume(NamedTuple):
     queue: tuple[int, ...] = ()
     stay: int = 0
     """How many more listens play keeps to the region that the knob chose."""
+    track_filter: TrackFilter | None = None
+    """What a shuffle keeps to."""
 
 
 def load_resume(home: Home) -> Resume | None:
@@ -76,7 +79,8 @@ def load_resume(home: Home) -> Resume | None:
         ids, queue = (tuple(map(_track_id, stored.get(name, ()))) for name in ("ids", "queue"))
         point = _track_id(stored["track"]), float(stored["seconds"]), float(stored["volume"])
         mode, region = str(stored["mode"]), str(stored["region"])
-        return Resume(*point, mode, region, ids, queue, int(stored.get("stay", 0)))
+        track_filter = _track_filter(stored.get("track_filter"))
+        return Resume(*point, mode, region, ids, queue, int(stored.get("stay", 0)), track_filter)
     except (ValueError, KeyError, TypeError, OverflowError):
         return None
 
@@ -85,10 +89,29 @@ def _track_id(value: int) -> int:
     return int(value) % 2**53
 
 
+def _track_filter(stored: dict[str, Any] | None) -> TrackFilter | None:
+    if not stored:
+        return None
+    texts = {n: tuple(map(str, stored[n])) for n in ("artists", "genres", "words", "without")}
+    decades, tempo = tuple(map(int, stored["decades"])), None
+    if stored["tempo"]:
+        low, high = map(float, stored["tempo"])
+        tempo = low, high
+    return TrackFilter(decades, tempo=tempo, liked=bool(stored["liked"]), **texts)
+
+
 def save_resume(home: Home, resume: Resume) -> None:
-    write_atomically(
-        _resume_file(home), json.dumps({"version": _RESUME_FORMAT, **resume._asdict()}).encode()
-    )
+    text = json.dumps({"version": _RESUME_FORMAT, **resume._asdict()}, default=asdict)
+    write_atomically(_resume_file(home), text.encode())
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Return a value that changes when the file is replaced, without opening it."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
 
 
 def _resume_file(home: Home) -> Path:

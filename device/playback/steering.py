@@ -23,8 +23,10 @@ from tonewheel.device.taste import (
     Reals,
     SimilarityKernel,
     TrackHistory,
+    distinct,
     estimate_taste,
     fit_taste,
+    is_among,
     lessons_in,
     likeness,
     rated_sample,
@@ -57,9 +59,9 @@ _SURE = 0.85
 """Higher chances count as equal."""
 _HEARD, _HEARD_LATELY, _SKIPPED = 0.1, 0.6, 0.3
 _LEAST_LATELY, _LATELY = 120, 300
-"""Lately is as many listens as there are tracks with a promising chance, within these bounds."""
+"""A track counts as heard lately for one listen per promising track, within these bounds."""
 _GOOD_RUN, _RESTLESS, _SKIPS_TO_SETTLE = 8, 8, 80
-"""After each run of finishes, one choice has so much more fatigue. So many skips halve that."""
+"""After every 8 finishes in a row, one choice gets more fatigue. Each 80 skips halve the rise."""
 _LIKED, _NEARLY_AS_GOOD = 0.15, 0.2
 _STRAYING, _RADIO_NEIGHBOURS = 0.25, 15
 """For each doubling of a track's rank among a radio's tracks, beyond the nearest few."""
@@ -68,6 +70,7 @@ _NO_REPEAT = 100
 """No track returns within this many, or half of a smaller choice, while any other is left."""
 _SKIPS_TO_REST = 2
 _REPEATING, _RESTING = 2, 6
+"""What a track loses for returning too soon, and for being skipped too often in a row."""
 _DISLIKED, _MOST_JUDGED = 0.4, 300
 """A shuffle passes over a track with a lower chance, among the first so many that it draws."""
 
@@ -108,23 +111,31 @@ class Steering:
         )
         self._events = deque(events, maxlen=_LISTENS + _VERDICTS)
         self._lessons: list[Lesson] | None = None
+        self._histories: dict[Lesson | None, tuple[Ints, TrackHistory]] = {}
+        """By what the current track is about to teach."""
         self._space: Space | None = None
         self._rated: Ints | None = None
 
     def record(self, track: int, kind: EventKind, seconds: float | None = None) -> None:
         self._events.append(Event(0, 0, 0, track, kind, seconds))
-        self._lessons = None
+        self.reconsider()
 
     def undo(self, track: int, kind: EventKind) -> None:
         for index, event in reversed(list(enumerate(self._events))):
             if (event.track, event.kind) == (track, kind):
                 del self._events[index]
                 break
+        self.reconsider()
+
+    def reconsider(self) -> None:
+        """Forget what was worked out from the events, the likes and the bans."""
         self._lessons = None
+        self._histories.clear()
 
     def reload(self) -> None:
         """Forget what was read from the old wheel's files."""
-        self._lessons = self._space = self._rated = None
+        self._space = self._rated = None
+        self.reconsider()
 
     def station(self, rules: PlayRules, seeds: Sequence[int]) -> Station:
         space = self._space_of(rules)
@@ -191,18 +202,18 @@ class Steering:
         enjoyed = np.r_[esteemed, judged[history.rows[history.is_positive]]]
         candidates, choice = _candidates(rules, position, within, enjoyed, history.total)
         played = np.array(recent, np.int64)
-        ids = space.among(np.unique(np.r_[candidates, examples, rated, played[-_FATIGUE_LISTENS:]]))
+        ids = space.among(distinct(candidates, examples, rated, played[-_FATIGUE_LISTENS:]))
+        stretch = ids.searchsorted(space.among(played[-_FATIGUE_LISTENS:]))
+        known = history.on(judged, ids).rated(rules.listing, ids)
         _release(rules)
         kernel = SimilarityKernel.of(rules.home, space, rules.listing, ids)
         _release(rules)
 
-        stretch = ids.searchsorted(space.among(played[-_FATIGUE_LISTENS:]))
-        known = history.on(judged, ids).rated(rules.listing, ids)
         chances = _chances(known, kernel)
         fatigue = _FATIGUE * (1 if within else 1 + _restlessness(history))
         scores = _appeal(chances, known, kernel, ids.searchsorted(examples), stretch, fatigue)
-        scores += _LIKED * np.isin(ids, list(self._likes))
-        rows, ages = np.flatnonzero(np.isin(ids, candidates)), _places(ids, played[::-1])
+        scores += _LIKED * is_among(ids, np.fromiter(self._likes, np.int64))
+        rows, ages = np.flatnonzero(is_among(ids, candidates)), _places(ids, played[::-1])
         # Where little music is promising, hearing it again is better than skipping the rest.
         promising = choice * int((chances[rows] >= PROMISING).sum()) // max(len(rows), 1)
         lately = min(max(promising, _LEAST_LATELY), _LATELY)
@@ -218,12 +229,15 @@ class Steering:
 
     def _history(self, rules: PlayRules, leaving: Lesson | None) -> tuple[Ints, TrackHistory]:
         """The tracks that have been judged, and the history on them."""
+        if leaving in self._histories:
+            return self._histories[leaving]
         if self._lessons is None:
             self._lessons = lessons_in(self._events, rules.listing)
         lessons = [*self._lessons, *filter(None, [leaving])]
-        ids = np.unique(np.array([lesson.track for lesson in lessons], np.int64))
+        ids = distinct(np.array([lesson.track for lesson in lessons], np.int64))
         ids = self._space_of(rules).among(ids)
-        return ids, TrackHistory.of(lessons, ids, self._likes - self._banned, self._banned)
+        history = TrackHistory.of(lessons, ids, self._likes - self._banned, self._banned)
+        return self._histories.setdefault(leaving, (ids, history))
 
     def _rated_of(self, rules: PlayRules) -> Ints:
         if self._rated is None:
@@ -303,6 +317,6 @@ def _appeal(
 
 def _places(ids: Ints, listed: Ints) -> Reals:
     """Where each of the ascending `ids` first stands in `listed`, or infinity."""
-    places, known = np.full(len(ids), np.inf), np.flatnonzero(np.isin(listed, ids))[::-1]
+    places, known = np.full(len(ids), np.inf), np.flatnonzero(is_among(listed, ids))[::-1]
     places[ids.searchsorted(listed[known])] = known
     return places

@@ -18,6 +18,7 @@ from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback.events import Listener, Notice
 from tonewheel.device.playback.outputs.deck import ANNOUNCEMENT_RATE, OutputLost
 from tonewheel.device.playback.scrubbing import Announcer
+from tonewheel.device.playback.state import stamp
 from tonewheel.device.storage.files import notices, warn
 from tonewheel.device.wheel.model import load_wheel, wheel_file
 
@@ -38,15 +39,6 @@ _ID = struct.Struct("q")
 _MAX_CRASHES = 10_000
 
 
-def stamp(path: Path) -> tuple[int, int] | None:
-    """Return a value that changes when the file is replaced, without opening it."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns
-
-
 class Troubles:
     """Tells each trouble once, as a notice and aloud. Looking for them writes nothing."""
 
@@ -64,7 +56,7 @@ class Troubles:
         self._is_syncing = self._sync_is_running()
 
     def tell(self, text: str, emit: Listener) -> None:
-        """Tell it unless it has been told. It is spoken by the next `speak` that can."""
+        """Give a notice once, and keep its sound for `speak`."""
         if text not in self._told:
             self._told.add(text)
             emit(Notice(text))
@@ -99,7 +91,7 @@ class Troubles:
 
     def speak(self, play: Callable[[Samples], None]) -> None:
         if self._unspoken:
-            with suppress(OutputLost):  # it keeps until there is a sound device
+            with suppress(OutputLost):  # they wait until there is a sound device
                 play(np.concatenate([p for s in self._unspoken.values() for p in (s, _PAUSE)]))
                 self._unspoken.clear()
 

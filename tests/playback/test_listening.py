@@ -130,6 +130,12 @@ def test_shuffle_stays_in_its_region_without_repeats(card):
     assert len(set(positions[: region.size - 1])) == region.size - 1
 
 
+def test_a_shuffle_keeps_its_filter_across_restarts(card):
+    liked = set(played(script("like; turn 7; like; turn 9; like")))
+    run("shuffle", "--liked", *SILENTLY, stdin="")
+    assert set(played(script("next;" * 8))) == liked
+
+
 def test_a_ban_holds_across_restarts_until_it_is_lifted(card):
     banned = int(load_wheel(card).ids[5])
     script("goto @5; ban")

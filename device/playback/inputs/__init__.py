@@ -1,4 +1,4 @@
-"""Where commands come from: the knob, standard input and the control socket."""
+"""Where commands come from: the knob, standard input, the control socket and MPD's clients."""
 
 import os
 import threading

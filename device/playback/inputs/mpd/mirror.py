@@ -26,7 +26,8 @@ from tonewheel.device.playback.events import (
 )
 from tonewheel.device.playback.inputs.mpd.protocol import Ack, Code
 from tonewheel.device.playback.play_order import MAX_QUEUED
-from tonewheel.device.playback.unattended import NO_MUSIC, stamp
+from tonewheel.device.playback.state import stamp
+from tonewheel.device.playback.unattended import NO_MUSIC
 from tonewheel.device.wheel.model import wheel_file
 
 _ANSWER_SECONDS = 10

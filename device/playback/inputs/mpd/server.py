@@ -25,7 +25,7 @@ from tonewheel.device.playback.inputs.mpd import protocol
 from tonewheel.device.playback.inputs.mpd.mirror import Mirror, View
 from tonewheel.device.playback.inputs.mpd.protocol import TAGS, Ack, Answer, Code, integer, lines
 from tonewheel.device.playback.inputs.mpd.songs import Songs
-from tonewheel.device.playback.inputs.mpd.steering import Reading, Steering, Stickers, as_meant
+from tonewheel.device.playback.inputs.mpd.steering import Changing, Reading, Stickers, as_meant
 from tonewheel.device.playback.state import PlaySettings
 from tonewheel.device.text import printable
 
@@ -39,7 +39,7 @@ _MAX_PIECE_BYTES = 2**18
 _WRONG_PASSWORD_SECONDS = 1
 _START_SECONDS = 2
 _SWITCH_SECONDS = 0.001
-"""How long the sound's thread waits for Python's lock. It needs that several times a period."""
+"""How long the sound's thread waits for Python's lock. It needs it several times a refill."""
 
 _BEFORE_PASSWORD = ("password", "ping", "commands", "notcommands", "tagtypes", "binarylimit")
 _COUNTING = ("status", "playlistinfo", "playlistid", "plchanges", "plchangesposid")
@@ -277,7 +277,7 @@ class _Client:
         else:
             handler = owner(self._mirror, self._open_library)
         with ExitStack() as stack:
-            if owner is Steering:
+            if owner is Changing:
                 stack.enter_context(self._mirror.steering)
             return getattr(handler, f"do_{name}")(*arguments) or ()
 
@@ -360,7 +360,7 @@ class _Client:
 
 _COMMANDS: dict[str, tuple[type, inspect.Signature]] = {
     name.removeprefix("do_"): (owner, inspect.signature(method))
-    for owner in (_Client, Songs, Reading, Steering, Stickers)
+    for owner in (_Client, Songs, Reading, Changing, Stickers)
     for name, method in vars(owner).items()
     if name.startswith("do_")
 } | dict.fromkeys(_FIXED, (_Client, inspect.signature(lambda client: None)))

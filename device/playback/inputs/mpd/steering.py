@@ -97,7 +97,7 @@ class Reading:
             yield from lines(Pos=at, Id=entries[at].id)
 
 
-class Steering:
+class Changing:
     """The commands that change something. Hold the mirror's `steering` lock."""
 
     def __init__(self, mirror: Mirror, songs: Callable[[], Songs]) -> None:
@@ -347,9 +347,10 @@ class Stickers:
 
 
 def as_meant(position: str, counted: View, now: View) -> str:
-    """Clients count the queue, add songs, and play the position that they counted.
+    """Correct the position in `play`, which clients take from the queue's length before adding.
 
-    If they counted the player's own choice, the songs have come one position earlier.
+    If that length included the player's own choice, the added songs have replaced it, and so
+    start one position earlier.
     """
     has_shifted = counted.shows_choice and now.queued and now.current == counted.current
     return str(integer(position) - 1) if has_shifted and integer(position, -1) > 1 else position
