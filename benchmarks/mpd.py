@@ -16,10 +16,8 @@ from pathlib import Path
 from queue import SimpleQueue
 from unittest import mock
 
-import psutil
-
-from benchmarks.playback import _peak_megabytes, large_home
-from benchmarks.support.timing import report
+from benchmarks.playback import large_home
+from benchmarks.support.timing import peak_megabytes, report
 from tests.playback.players import MpdConnection, Running, mpd_port
 from tonewheel.device.audio.latency import LONG_SECONDS
 from tonewheel.device.controls.remote import send_command
@@ -120,7 +118,7 @@ def _list_everything(port, clients=_CLIENTS):
 
 
 def _peak(player):
-    return _peak_megabytes(psutil.Process(player.process.pid))
+    return peak_megabytes(player.process.pid)
 
 
 def main():

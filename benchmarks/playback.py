@@ -24,7 +24,7 @@ import psutil
 
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.music import four_minute_tracks
-from benchmarks.support.timing import cpu_seconds, report
+from benchmarks.support.timing import cpu_seconds, peak_megabytes, process_cpu_seconds, report
 from tests.playback.crashes import durability_faults, kill_during_play
 from tests.playback.players import Running, played
 from tests.playback.servers import PulseAudio
@@ -49,7 +49,6 @@ _HOUR = "wait 1200; next; wait 20; next; turn 4321; wait 1180; like; sweep 1; wa
 
 
 def launch(home, full):
-    compileall.compile_dir(Path(device.__file__).parent, quiet=1)  # as an install does
     for suffix in ("mp3", "flac"):
         for output in ("null", "speaker"):
             _park_on(home, suffix)
@@ -65,15 +64,18 @@ def memory(home, full):
     for _ in range(hours):
         _follow(player, _HOUR)
         sizes.append(process.memory_info().rss / 1e6)
-    peak = _peak_megabytes(process)
+    peak = peak_megabytes(process.pid)
     player.finish()
-    report(f"Peak memory over {hours} hours, all formats, null", peak, "MB", at_most=80)
+    report(f"Peak memory over {hours} hours, all formats, null", peak, "MB", at_most=65)
     report("Memory after the first hour", sizes[0], "MB")
     report("Memory halfway", sizes[hours // 2], "MB")
     report("Memory after the last hour", sizes[-1], "MB")
+
+
+def memory_at_speaker(home, full):
     player, process = _player(home, "speaker")
     _follow(player, "wait 0.05; next; turn 4321; sweep 1;" * 20 + "shuffle all; next")
-    report("Peak memory, all formats, speaker", _peak_megabytes(process), "MB", at_most=80)
+    report("Peak memory, all formats, speaker", peak_megabytes(process.pid), "MB", at_most=65)
     player.finish()
 
 
@@ -98,9 +100,9 @@ def cpu(home, full):
         player, process = _player(home)
         costs = []
         for _ in range(3):
-            before = _cpu(process)
+            before = process_cpu_seconds(process.pid)
             _follow(player, f"goto {path}; wait 240")
-            costs.append((_cpu(process) - before) / 240)
+            costs.append((process_cpu_seconds(process.pid) - before) / 240)
         player.finish()
         ratio = statistics.median(costs) / decoding
         report(f"CPU of playing {suffix} to null, over decoding it", ratio, "times", at_most=2)
@@ -112,18 +114,23 @@ def _cpu_in_real_time(home, decoding):
     _park_on(home, "mp3")
     player, process = _player(home, "speaker")
     _follow(player, "wait 2")
-    before = _cpu(process)
+    before = process_cpu_seconds(process.pid)
     _follow(player, "wait 9")
-    playing = (_cpu(process) - before) / 9
+    playing = (process_cpu_seconds(process.pid) - before) / 9
     report(
         "CPU of playing mp3 to the speaker, over decoding", playing / decoding, "times", at_most=5
     )
     report("The same, as a share of one core", 100 * playing, "%")
     _follow(player, "pause; wait 0.5")
     time.sleep(0.2)
-    before = _cpu(process)
+    before = process_cpu_seconds(process.pid)
     time.sleep(3)
-    report("CPU while paused, over 3 s", 1000 * (_cpu(process) - before), "ms", at_most=0)
+    report(
+        "CPU while paused, over 3 s",
+        1000 * (process_cpu_seconds(process.pid) - before),
+        "ms",
+        at_most=0,
+    )
     player.finish()
     with closing(SoundDevice(PlaySettings.rate, "", lambda frames: SILENCE)) as idle:
         idle.start()
@@ -205,14 +212,23 @@ def kills(home, full):
 
 
 @contextmanager
-def large_home(path):
-    """The home at `path`, built if need be, with the private server as its speaker."""
-    with tempfile.TemporaryDirectory() as scratch, PulseAudio() as server:
-        os.environ.update(server.environment, OPENBLAS_NUM_THREADS="1")
+def long_used_home(path, tracks):
+    """The home at `path`, built if need be. With no path, it is temporary."""
+    compileall.compile_dir(Path(device.__file__).parent, quiet=1)  # as an install does
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with tempfile.TemporaryDirectory() as scratch:
         home = Home.at(path or Path(scratch, "home"))
         if not home.path.exists():
             audio = [path for suffix in FORMATS for path in four_minute_tracks(suffix, 4)]
-            _add_history(synthetic_home(home.path, TRACKS, audio))
+            _add_history(synthetic_home(home.path, tracks, audio))
+        yield home
+
+
+@contextmanager
+def large_home(path):
+    """A home of TRACKS, with the private server as its speaker."""
+    with long_used_home(path, TRACKS) as home, PulseAudio() as server:
+        os.environ.update(server.environment)
         yield home
 
 
@@ -268,18 +284,9 @@ def _decode(path):
             pass
 
 
-def _cpu(process):
-    """In seconds, to the nanosecond, over all its threads."""
-    return time.clock_gettime(~process.pid << 3 | 2)  # Linux's clock_getcpuclockid
-
-
-def _peak_megabytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
-
 def main():
-    parts = {part.__name__: part for part in (launch, memory, choosing, cpu, previews, gaps, kills)}
+    listed = (launch, memory, memory_at_speaker, choosing, cpu, previews, gaps, kills)
+    parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--full", action="store_true")

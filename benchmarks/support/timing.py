@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.commands import TONEWHEEL
@@ -68,6 +69,17 @@ def cpu_seconds(function, repeat=1):
         function()
         times.append(time.process_time() - began)
     return statistics.median(times)
+
+
+def process_cpu_seconds(pid):
+    """What a running process has used, to the nanosecond, over all its threads."""
+    return time.clock_gettime(~pid << 3 | 2)  # Linux's clock_getcpuclockid
+
+
+def peak_megabytes(pid):
+    """The most that a running process has had resident."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def report(name, value, unit="", *, at_most=None, at_least=None):
