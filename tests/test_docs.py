@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import pytest
 
+from deploy import installer
 from tests.support.audio import write_song
 from tonewheel.device.cli import main as tonewheel
 from tonewheel.device.home import Home
@@ -43,6 +44,13 @@ def anchors(page):
 def test_the_reference_is_current():
     for path, text in runpy.run_path(CHECKOUT / "scripts/reference.py")["pages"]().items():
         assert path.read_text() == text, "Run: python scripts/reference.py"
+
+
+def test_every_option_of_the_installer_is_explained(capsys):
+    with pytest.raises(SystemExit):
+        installer.main(["--help"], None)
+    options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"}
+    assert options == set(re.findall(r"`(--[a-z-]+)", (DOCS / "pi.md").read_text()))
 
 
 @each_page
