@@ -155,11 +155,10 @@ _PLAIN_COLUMNS = ("id", "start", "stop", "seconds", "size", "missing")
 """The fields of a track that are stored as they are."""
 _TRACK_COLUMNS = ("root", "path", *_PLAIN_COLUMNS, *_TAG_COLUMNS)
 _MOST_ARRIVALS = 200
-_AS_GUEST = (
-    "SELECT id FROM tracks INDEXED BY tracks_by_others "
-    "WHERE other_keys != '' AND instr(other_keys, ' ' || ?1 || ' ')"
+_BY = (
+    "id IN (SELECT id FROM tracks WHERE artist_key = ?1 UNION ALL SELECT id FROM tracks "
+    "INDEXED BY tracks_by_others WHERE other_keys != '' AND instr(other_keys, ' ' || ?1 || ' '))"
 )
-_BY = f"id IN (SELECT id FROM tracks WHERE artist_key = ?1 UNION ALL {_AS_GUEST})"
 _FLAGS = [_TAG_COLUMNS.index(name) for name in ("tagged", "compilation")]
 _COLUMNS = {*_TRACK_COLUMNS, "audio_hash"}
 
@@ -363,11 +362,18 @@ class Library(Database):
         rows = self.rows(f"{sql} ORDER BY year, album_key, disc, number, path", [artist_key])
         return [row[0] for row in rows]
 
-    def one_by(self, artist_key: str) -> int | None:
-        """Return the ID of one present track by an artist, who is a guest only if need be."""
-        sql = "SELECT id FROM tracks WHERE artist_key = ?1 AND NOT missing UNION ALL "
-        found: int | None = self.value(f"{sql}{_AS_GUEST} AND NOT missing LIMIT 1", [artist_key])
-        return found
+    def one_by_each(self, artist_keys: Iterable[str]) -> dict[str, int]:
+        """Find one present track by each artist that has any. It is a guest's only if need be."""
+        sql = "SELECT id FROM tracks WHERE artist_key = ? AND NOT missing LIMIT 1"
+        found = {key: self.value(sql, [key]) for key in artist_keys if key}
+        if lacking := {key for key, track in found.items() if track is None}:
+            guests = "SELECT other_keys, id FROM tracks INDEXED BY tracks_by_others"
+            for others, track in self.rows(f"{guests} WHERE other_keys != ''"):
+                keys = lacking.intersection(others.split())
+                if keys and not self.value("SELECT missing FROM tracks WHERE id = ?", [track]):
+                    found |= dict.fromkeys(keys, track)
+                    lacking -= keys
+        return {key: track for key, track in found.items() if track is not None}
 
     def ids_under(self, folder: Path, limit: int) -> list[int]:
         """Return the IDs of the first `limit` present tracks under a folder, by path."""

@@ -233,7 +233,7 @@ def _find_artist(home: Home, knowledge: Knowledge, name: str, output: Output) ->
     unknown = f"Nothing is known about '{name}'."
     # The library's own artist is meant as typed: Air is not Air Supply.
     with Library(home) as library:
-        is_owned = library.one_by(artist_key(name)) is not None
+        is_owned = bool(library.ids_by(artist_key(name)))
     if is_owned or not nearest or not is_meant(name, nearest[0].name):
         raise TonewheelError(unknown + did_you_mean([artist.name for artist in nearest]))
     output.note(f"{unknown} Showing the first of: {'; '.join(each.name for each in nearest)}")

@@ -125,9 +125,14 @@ class HomeCache:
 
     def artist_records(self, names: Iterable[str]) -> list[Record]:
         """Describe artists. `track` is one of the artist's, or None if the library has none."""
-        knowledge = self.knowledge
+        knowledge, names = self.knowledge, list(names)
+        keys = ["" if knowledge and knowledge.is_stranger(n) else artist_key(n) for n in names]
         with Library(self.home) as library:
-            return [_artist_record(library, knowledge, name) for name in names]
+            tracks = library.one_by_each(keys)
+        return [
+            {"name": name, "genre": _genre(knowledge, name), "track": tracks.get(key)}
+            for name, key in zip(names, keys, strict=True)
+        ]
 
 
 def paging(count: int, skip: int, size: int) -> Record:
@@ -157,11 +162,5 @@ def store_version(home: Home, store: type[Database]) -> str:
     return file_version(path)
 
 
-def _artist_record(library: Library, knowledge: Knowledge | None, name: str) -> Record:
-    artist = knowledge.named(name) if knowledge else None
-    key = "" if knowledge and knowledge.is_stranger(name) else artist_key(name)
-    return {
-        "name": name,
-        "genre": knowledge.genre(artist) if knowledge and artist else None,
-        "track": library.one_by(key) if key else None,
-    }
+def _genre(knowledge: Knowledge | None, name: str) -> str | None:
+    return knowledge.genre(artist) if knowledge and (artist := knowledge.named(name)) else None

@@ -146,10 +146,12 @@ def test_a_joint_credit_counts_for_both(library, joiner):
     assert {track.id for track in library.by_artist("maravoss")} == {1, 2}
     assert {track.id for track in library.by_artist("kenito")} == {1, 3}
     assert library.track(1).tags.artist == duo
-    assert library.one_by("kenito") == 3
+    assert library.one_by_each(["kenito"]) == {"kenito": 3}
     library.mark_missing([3])
-    assert (library.one_by("kenito"), library.one_by("nobody")) == (1, None)
-    library.mark_missing([3], False)
+    assert library.one_by_each(["kenito", "nobody", ""]) == {"kenito": 1}
+    library.mark_missing([1])
+    assert not library.one_by_each(["kenito"])
+    library.mark_missing([1, 3], False)
     assert Variety(int, library.tracks([1, 3])).crowds(library.track(3))
 
 
