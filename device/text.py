@@ -4,7 +4,7 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
@@ -13,6 +13,7 @@ from tonewheel.device.errors import UnusableFile
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LATIN_LETTER = re.compile("[\u00c0-\u02bf\u1e00-\u1eff]")
+_NO_LETTER = re.compile(r"[\W_]")
 _LATIN_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -30,11 +31,16 @@ def track_label(artist: str | None, title: str | None) -> str:
     return " - ".join(filter(None, (artist, title)))
 
 
+def first_few(names: Sequence[str], most: int, separator: str) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return separator.join(names[:most]) + more
+
+
 def fold(text: str) -> str:
     """Return a key for comparing names that ignores case, accents, punctuation and spacing."""
     bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
-    # A name may be nothing but punctuation, like the band "!!!".
-    return re.sub(r"[\W_]", _keep_mark, bare.replace("&", "and")) or bare.strip()
+    letters = _NO_LETTER.sub("" if bare.isascii() else _keep_mark, bare.replace("&", "and"))
+    return letters or bare.strip()  # a name may be nothing but punctuation, like the band "!!!"
 
 
 def plain(text: str) -> str:

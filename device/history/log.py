@@ -28,10 +28,11 @@ class Event(NamedTuple):
     sequence: int
     """With `run`, the event's identity in every log that it reaches."""
     rank: int
-    """Its place in the log: above all that happened before its player's last sync.
+    """Orders the log, even where a player has no clock.
 
-    A hybrid logical clock (Kulkarni et al., 2014): Unix milliseconds where those are known and
-    high enough, else one more than the highest so far.
+    It is the time in Unix milliseconds. If that is unknown, or not above every rank that the player
+    has seen or was told at its last sync, it is one more than the highest of those. This is a
+    hybrid logical clock (Kulkarni et al., 2014).
     """
     track: int
     kind: EventKind
@@ -43,9 +44,10 @@ class Event(NamedTuple):
 
 
 UNTIMED = 1 << 39
-"""The first sequence number of imported listens that are known only by a count or a place.
+"""Sequence numbers from here on mark imported listens with no time of their own.
 
-Other imported runs begin at 0, and those of our own players at 1. A verdict from here on is a copy
+Those are play counts, and Rockbox's plays without a clock. Other imported runs begin at 0, and
+those of our own players at 1, which tells them apart. A verdict from here on is a copy
 that a scan made for another track, when a CUE sheet came or went.
 """
 
@@ -68,7 +70,7 @@ def is_real_listen(heard: float, length: float) -> bool:
 
 
 def share_heard(heard: float, length: float) -> float:
-    """From 0 to 1, which is half of the track or four minutes. From there on, nothing is a skip."""
+    """The part heard of a full listen: half of the track, or four minutes. 1 is never a skip."""
     return min(1.0, heard / min(_FULL_LISTEN, length / 2)) if length else 1.0
 
 
@@ -76,13 +78,13 @@ _COLUMNS = ", ".join(Event._fields)
 _OLDEST_FIRST = "ORDER BY rank, run, sequence"
 _NEWEST_FIRST = "ORDER BY rank DESC, run DESC, sequence DESC"
 _IS_VERDICT = f"kind IN {VERDICTS}"
-_BATCH = 2000  # events a transaction: a player beside a long merge waits for one batch at most
+_BATCH = 2000  # events in one transaction, so that a long merge holds a player up only briefly
 _BULK_CACHE_KB = 32_000
 
 _RANKS_BETWEEN_SYNCS = 100_000
 """More events than a player logs between two syncs."""
 
-# A date never changes. The exception is one from the far future, which was never believable.
+# A merge fills in a missing date, and corrects one that is years ahead. Other dates never change.
 _NEW_DATE = f"""(
     time IS NULL AND excluded.time IS NOT NULL
     OR excluded.time >= {EARLIEST} AND time > excluded.time + {LEAP}
@@ -134,7 +136,7 @@ class _Log(Database):
         """Add new events, and the dates and undoings of known ones. Returns the number added."""
         added = 0
         for batch in batched(events, batch_size):
-            if len(batch) > _BATCH:  # or the indexes' pages are written many times over
+            if len(batch) > _BATCH:  # with the small cache, index pages would be rewritten often
                 self.connection.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KB}")
             with self.transaction():
                 before = self.count()
@@ -155,7 +157,7 @@ class _Log(Database):
         self.execute_many(sql, (event[:3] for event in events))
 
     def _extent(self) -> tuple[int, ...]:
-        """Numbers that grow with the log, and that its indexes give at once."""
+        """Counts that only ever rise, so a lower one shows a loss. They need no table scan."""
         sql = f"SELECT count(*), total(undone) FROM events WHERE {_IS_VERDICT}"
         return self.count(), self._top_rank(), *next(self.rows(sql))
 
@@ -268,9 +270,13 @@ class History(_Log):
             self.execute("CREATE TABLE IF NOT EXISTS collected (digest TEXT PRIMARY KEY)")
             self.execute("INSERT OR IGNORE INTO collected VALUES (?)", [digest])
 
-    def is_imported(self, event: Event) -> bool:
-        """Whether the event came from another program's log, and not from a player of ours."""
-        return not 0 < event.sequence < UNTIMED or self.has(event.run, 0)
+    def own_finishes(self, until: float) -> Iterator[Event]:
+        """Yield the dated finishes on our own players, by when they began. Imports are left out."""
+        own = f"sequence BETWEEN 1 AND {UNTIMED - 1} AND NOT EXISTS "
+        own += "(SELECT 1 FROM events WHERE run = listen.run AND sequence = 0)"
+        wanted = f"kind = 'finished' AND NOT undone AND time AND time <= ? AND {own}"
+        order = "ORDER BY time - ifnull(seconds, 0), rank"
+        return self._select(f"AS listen NOT INDEXED WHERE {wanted} {order}", [until])
 
     def timed_listens(self, count: int) -> Iterator[tuple[Any, ...]]:
         """Yield the listens with a time of their own, among the first `count` events to arrive.
@@ -332,7 +338,7 @@ class History(_Log):
         return {track: (verdicts, events) for track, verdicts, events in rows}
 
     def highest_rank(self) -> int:
-        """The highest rank of the events here, and of those anywhere before the last sync."""
+        """The highest rank in this log, or the one that the last sync gave if that is higher."""
         return max(self._top_rank(), last_sync(self.home).rank)
 
     def rank_sync(self, now: float) -> int:

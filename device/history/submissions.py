@@ -32,8 +32,14 @@ class SubmissionStore(Database):
         """,
     )
 
-    def done(self) -> set[EventId]:
-        return set(self.rows("SELECT run, sequence FROM listens WHERE record IS NULL"))
+    def done(self, ids: Sequence[EventId]) -> set[EventId]:
+        """Return those of `ids` that are not to be sent any more."""
+        sql = """
+            SELECT run, sequence FROM json_each(?) CROSS JOIN listens
+            ON (run, sequence) = (json_extract(value, '$[0]'), json_extract(value, '$[1]'))
+            WHERE record IS NULL
+        """
+        return set(self.rows(sql, [json.dumps(ids)]))
 
     def begun(self) -> dict[EventId, Listen]:
         rows = self.rows("SELECT run, sequence, record, rejections FROM listens WHERE record > ''")

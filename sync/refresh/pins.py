@@ -14,7 +14,7 @@ from tonewheel.device.errors import TonewheelError, explain
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.lookup import find_track, named, search_tracks
 from tonewheel.device.library.playlist import playlist_entries
-from tonewheel.device.text import fold, printable
+from tonewheel.device.text import first_few, fold, printable
 
 _MOST_LABELS, _MOST_ENTRIES = 5, 200
 
@@ -205,5 +205,4 @@ def _moved(library: Library, pin: Pin, members: list[PinnedTrack]) -> Iterator[R
 
 def with_labels(reason: str, labels: Sequence[str], most: int = _MOST_LABELS) -> str:
     """Format a reason with the labels of the first few tracks that it applies to."""
-    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return f"{reason}: {'; '.join(labels[:most])}{more}"
+    return f"{reason}: {first_few(labels, most, '; ')}"

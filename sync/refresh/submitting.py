@@ -5,25 +5,28 @@ record may lag, after a lost reply or in a restored home, so the server is also 
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from tonewheel.device.errors import TonewheelError, describe_bug, explain
 from tonewheel.device.history.exporting import listen_record
-from tonewheel.device.history.log import History, share_heard
+from tonewheel.device.history.log import Event, History, share_heard
 from tonewheel.device.history.submissions import Listen, SubmissionStore
 from tonewheel.device.home import Busy, Home
-from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.progress import Progress, batched, no_progress
 from tonewheel.device.settings import read_settings
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.sync_settings import FetchSettings, ListenBrainzSettings, NoContact
+from tonewheel.device.text import first_few
 from tonewheel.sync.fetch.jobs import Clock, OutOfTime, RateLimiter, RequestLog
 from tonewheel.sync.fetch.listenbrainz import Account, Rejected
 from tonewheel.sync.fetch.transport import Address, FetchError
 
 _BATCH = 500
 """Half of what ListenBrainz allows, so that a small server answers in time."""
+_READ_AT_ONCE = 2000
 _SECONDS = 120
 _MOST_REJECTED = 10
 """In one sync. A server that rejects more is probably at fault itself."""
@@ -72,15 +75,15 @@ def _submit(
     contact = read_settings(home, "fetch", FetchSettings).contact.strip()
     if not contact and f".{Address.of(settings.url).host}".endswith(".listenbrainz.org"):
         raise NoContact(home)
-    with SubmissionStore(home, write=True) as store, RequestLog(home, write=True) as log:
-        due = _due(home, store, report, clock.time())
+    with (
+        SubmissionStore(home, write=True) as store,
+        RequestLog(home, write=True) as log,
+        closing(_due(home, store, report, clock.time())) as due,
+    ):
         account = Account(settings, contact, RateLimiter(log, clock, _SECONDS))
-        fresh = [listen for listen in due if not listen.rejections]
-        # Those that were rejected before go last and alone, so that they hold up no others.
-        doubtful = sorted((each for each in due if each.rejections), key=lambda e: e.rejections)
         rejected: list[str] = []
-        for batch in [*batched(fresh, _BATCH), *([listen] for listen in doubtful)]:
-            progress("Submitting listens", report.submitted, len(due))
+        for batch in _batches(due):
+            progress("Submitting listens", report.submitted, 0)
             store.begin(batch)
             for listen in _send(account, store, batch, report):
                 store.begin([listen._replace(rejections=listen.rejections + 1)])
@@ -89,6 +92,20 @@ def _submit(
                     raise FetchError(f"it rejects many, such as {_some(rejected)}")
         if rejected:
             raise FetchError(f"it rejects {_some(rejected)}")
+
+
+def _batches(due: Iterable[Listen]) -> Iterator[list[Listen]]:
+    """Those that were rejected before go last and alone, so that they hold up no others."""
+    doubtful: list[Listen] = []
+    batch: list[Listen] = []
+    for listen in due:
+        (doubtful if listen.rejections else batch).append(listen)
+        if len(batch) == _BATCH:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+    yield from ([listen] for listen in sorted(doubtful, key=lambda listen: listen.rejections))
 
 
 def _send(
@@ -108,35 +125,40 @@ def _send(
         report.submitted += len(batch)
 
 
-def _due(home: Home, store: SubmissionStore, report: SubmissionReport, now: float) -> list[Listen]:
-    """Return the listens to send, oldest first. One with no date yet, or a future one, waits."""
-    done, begun = store.done(), store.begun()
-    with History(home) as history, Library(home) as library:
-        finishes = (e for e in history.events() if e.kind == "finished" and e[:2] not in done)
-        events = [e for e in finishes if e.time and e.time <= now and not history.is_imported(e)]
-        tracks = {track.id: track for track in library.tracks({event.track for event in events})}
-    due, nameless = [], {}
-    for event in events:
-        track = tracks.get(event.track)
-        # The service counts a listen from half of the track, or four minutes.
-        if not track or (
-            event.seconds is not None and share_heard(event.seconds, track.seconds) < 1
-        ):
-            continue
-        if event[:2] in begun and not begun[event[:2]].rejections:
-            due.append(begun[event[:2]])
+def _due(
+    home: Home, store: SubmissionStore, report: SubmissionReport, now: float
+) -> Generator[Listen, None, None]:
+    """Yield the listens to send, oldest first. One with no date yet, or a future one, waits."""
+    begun, nameless = store.begun(), {}
+    for event, track in _unsent(home, store, now):
+        earlier = begun.get(event[:2])
+        if earlier and not earlier.rejections:
+            yield earlier
         elif track.tags.artist and track.tags.title:
-            rejections = begun[event[:2]].rejections if event[:2] in begun else 0
-            due.append(Listen(event[:2], listen_record(event, track), rejections))
+            yield Listen(
+                event[:2], listen_record(event, track), earlier.rejections if earlier else 0
+            )
         else:
             nameless[track.path.name] = True
     if nameless:
         report.problems.append(
             f"Listens for ListenBrainz wait for an artist and a title: {_some(list(nameless))}."
         )
-    return sorted(due, key=lambda listen: listen.record["listened_at"])
+
+
+def _unsent(home: Home, store: SubmissionStore, now: float) -> Iterator[tuple[Event, Track]]:
+    """Yield the finishes that the service counts: from half of the track, or four minutes."""
+    with History(home) as history, Library(home) as library:
+        for batch in batched(history.own_finishes(now), _READ_AT_ONCE):
+            done = store.done([event[:2] for event in batch])
+            events = [event for event in batch if event[:2] not in done]
+            tracks = {track.id: track for track in library.tracks({e.track for e in events})}
+            for event in events:
+                if track := tracks.get(event.track):
+                    heard = track.seconds if event.seconds is None else event.seconds
+                    if share_heard(heard, track.seconds) == 1:
+                        yield event, track
 
 
 def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _EXAMPLES:,} more" if len(names) > _EXAMPLES else ""
-    return ", ".join(f"'{name}'" for name in names[:_EXAMPLES]) + more
+    return first_few([f"'{name}'" for name in names], _EXAMPLES, ", ")

@@ -214,7 +214,7 @@ def test_imported_events_are_told_from_the_players_own(take, home):
     with History(home, write=True) as history:
         own = [history.record(1, "finished", 8) for _ in range(2)]
         assert history.count() == 6
-        assert [event for event in history.events() if not history.is_imported(event)] == own
+        assert sorted(history.own_finishes(2e9)) == own
 
 
 @pytest.mark.parametrize(
