@@ -2,17 +2,22 @@
 
 import csv
 import json
+import plistlib
 import random
 import shutil
+import sqlite3
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.support.homes import synthetic_home
 from benchmarks.support.timing import command_cost, cpu_seconds, report
 from tonewheel.device.history.log import VERDICTS, Event, History
+from tonewheel.device.history.submissions import SubmissionStore
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.sync.refresh import submitting
 
 EVENTS = 365_000
 KINDS = {"finished": 70, "skipped": 20, "stopped": 7, "like": 2, "ban": 1}
@@ -49,6 +54,68 @@ def scrobbles(tracks, chance):
         yield [when, date, tags.artist, "", tags.album, "", tags.title + remark, ""]
 
 
+def write_logs(folder, tracks):
+    """Yield the name and file of each further format, with one entry for each of `tracks`."""
+    timed = [(1_400_000_000 + 300 * n, track, track.tags) for n, track in enumerate(tracks)]
+    names = [{"artist_name": g.artist, "track_name": g.title} for _, _, g in timed]
+    logs = {
+        "own.jsonl": (
+            json.dumps({"path": str(track.path), "outcome": "finished", "time": when})
+            for when, track, _ in timed
+        ),
+        "listenbrainz.jsonl": (
+            json.dumps({"listened_at": when, "track_metadata": metadata})
+            for (when, _, _), metadata in zip(timed, names, strict=True)
+        ),
+        "spotify.json": [json.dumps(list(spotify_rows(tracks)))],
+        "scrobbler.log": (f"{g.artist}\t{g.album}\t{g.title}\t1\t240\tL\t{w}" for w, _, g in timed),
+        "playback.log": (f"{when}:240000:240000:{track.path}" for when, track, _ in timed),
+        "likes.m3u": (str(track.path) for track in tracks),
+    }
+    for name, lines in logs.items():
+        (folder / name).write_text("\n".join(lines))
+        yield folder / name
+    entries = {
+        str(n): {"Artist": g.artist, "Name": g.title, "Album": g.album, "Play Count": 2}
+        for n, (_, _, g) in enumerate(timed)
+    }
+    (folder / "itunes.xml").write_bytes(plistlib.dumps({"Tracks": entries}))
+    yield folder / "itunes.xml"
+    (folder / "beets.db").unlink(missing_ok=True)
+    with closing(sqlite3.connect(folder / "beets.db")) as beets, beets:
+        beets.execute("CREATE TABLE items (id, path, artist, title, album, mb_trackid, added)")
+        rows = ((n, bytes(t.path), g.artist, g.title, g.album) for n, (_, t, g) in enumerate(timed))
+        beets.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, '', 0)", rows)
+        counts = "SELECT id AS entity_id, 'play_count' AS key, 2 AS value FROM items"
+        beets.execute(f"CREATE TABLE item_attributes AS {counts}")
+    yield folder / "beets.db"
+
+
+def without_history(home):
+    for store in home.path.glob("*/history.db*"):
+        store.unlink()
+    return home
+
+
+def measure_formats(home, folder, tracks):
+    for path in write_logs(folder, tracks):
+        name = f"history import, {len(tracks):,} of {path.name}"
+        measure_command(name, without_history(home), "import", path)
+
+
+def measure_submitting(home):
+    """Finding what is due, without a server."""
+    with SubmissionStore(home, write=True) as store:
+
+        def due():
+            return submitting._due(home, store, submitting.SubmissionReport(), time.time())
+
+        report("submitting: the first batch of all", cpu_seconds(lambda: next(due())), "s")
+        with History(home) as history:
+            store.finish(event[:2] for event in history.own_finishes(time.time()))
+        report("  when all have gone", cpu_seconds(lambda: list(due())), "s")
+
+
 def measure_queries(home):
     def launch():
         with History(home) as history:
@@ -70,23 +137,24 @@ def main():
     chance = random.Random(1)
     with tempfile.TemporaryDirectory() as folder:
         home = synthetic_home(Path(folder, "home"), 100_000)
-        export = Path(folder, "spotify.json")
         with Library(home) as library, History(home, write=True) as history:
             ids = library.present_ids()
             history.merge(ten_years(ids, chance))
-            rows = spotify_rows(library.tracks(chance.choices(ids, k=20_000)))
-            export.write_text(json.dumps(list(rows)))
+            some = list(library.tracks(chance.choices(ids, k=20_000)))
             table = Path(folder, "lastfm.csv")
             with table.open("w", newline="") as file:
                 played = library.tracks(chance.choices(ids, k=200_000))
                 csv.writer(file).writerows(scrobbles(played, chance))
         new_home = Home(Path(shutil.copytree(home.path, Path(folder, "new"))))
-        for store in new_home.path.glob("*/history.db*"):
-            store.unlink()
         measure_queries(home)
         measure_command("history -n 20", home, "-n", 20)
         measure_command("history --json, everything", home, "--json")
-        measure_command("history import, 20,000 Spotify rows", home, "import", export)
+        for format in ("listenbrainz", "scrobbler"):
+            measure_command(f"history --format {format}", home, "--format", format)
+        measure_submitting(home)
+        for count in (100, 20_000):
+            measure_formats(new_home, Path(folder), some[:count])
+        without_history(new_home)
         measure_command("history import, 200,000 scrobbles, no history", new_home, "import", table)
         measure_command("the same into ten years of history", home, "import", table)
         measure_command("the same again", home, "import", table)

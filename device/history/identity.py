@@ -29,7 +29,7 @@ class Identities:
         self._chain = 0
 
     def marked(self, row: Row) -> Row:
-        """Mark an undated row with a hash of those up to it, which stays as the log grows."""
+        """Mark an undated row with a hash of all rows so far. Appending to the log keeps it."""
         if row.time or row.origin not in ("own", "spotify", "scrobbler"):
             return row
         file_name = path_parts(row.reference.path)[-1]
@@ -71,7 +71,7 @@ class _Listen(NamedTuple):
 
 
 class KnownListens:
-    """The listens from before an import. Each can stand for one row of the file.
+    """The listens from before an import. Each can be the double of at most one row of the file.
 
     They are compared by title, since two logs may match different releases of one song.
     """
@@ -133,7 +133,7 @@ class KnownListens:
 
 
 def _gap(row: Row, listen: _Listen, length: float) -> float:
-    """How far apart two listens are, where 1 is the least for two different ones."""
+    """How far apart two listens are in time, scaled so that below 1 they are the same listen."""
     when = row.time or 0
     began = when - (row.seconds or 0) if row.origin in ("spotify", "playback") else when
     pairs = ((when, listen.time), (began, listen.time - listen.seconds))

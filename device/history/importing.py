@@ -27,10 +27,12 @@ from tonewheel.device.progress import batched
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.text import track_label
 
-_START_OF_2005 = 1_104_537_600  # a clock that lost power restarts in 1970 or 2000
-_START_OF_2001 = 978_307_200  # but a computer's library or a service had the time
+_START_OF_2005 = 1_104_537_600
+"""A portable player's clock restarts in 1970 or 2000, so its dates before this are not believed."""
+_START_OF_2001 = 978_307_200
+"""The same for a computer's library or a web service, whose clocks are more reliable."""
 _FIRST_RANK = 1
-_BATCH = 50_000  # a player beside an import waits for one batch, and plays on meanwhile
+_BATCH = 50_000  # events in one transaction. A running player logs after it.
 _EXAMPLES = 10
 _BAD_ROWS_AT_START = 100
 
@@ -82,7 +84,7 @@ class _Importer:
     def __init__(self, path: Path, matcher: Matcher, history: History) -> None:
         self.report = HistoryImportReport()
         self.lookalikes: list[EventId] = []
-        """New finishes that keep their identity, and so would pass for ones played here."""
+        """New finishes from an export of ours. They look as if played here, but are not."""
         self._path, self._matcher, self._history = path, matcher, history
         self._identities, self._known = Identities(), KnownListens(history, matcher)
         self._likes = history.likes()
@@ -133,7 +135,7 @@ class _Importer:
         is_liked = row.origin == "like" and track.id in self._likes
         if is_liked or self._known.has(row, identity, track, bool(when)):
             return None
-        # What happened at an unknown time long ago must neither lift a ban nor pass for recent.
+        # An undated like or count goes first in the log, so it lifts no ban and is not recent.
         rank = _FIRST_RANK if is_undatable and not when else self._rank(when)
         when = when or (self._now if row.origin == "like" else None)
         return Event(*identity, rank, track.id, _judged(row, track), row.seconds, when, row.undone)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
-from io import StringIO
+from operator import itemgetter
 from typing import NamedTuple
 
 from tonewheel.device.errors import TonewheelError
@@ -66,26 +66,30 @@ def _header(cells: Sequence[str]) -> dict[str, int]:
 
 def table_entries(name: str, text: str, layout: Layout, *, loved: bool) -> Entries:
     read_day = cache(partial(_day, is_month_first=_is_month_first(name, text)))
-    parse = partial(_row, layout.columns, read_day, loved)
-    reader = csv.reader(StringIO(text), delimiter=layout.delimiter, skipinitialspace=True)
+    # A column that the table lacks is read from an empty cell, which each row gets at its end.
+    fields = itemgetter(*(layout.columns.get(column, -1) for column in _COLUMNS))
+    padding = [""] * (max(layout.columns.values()) + 1)
+    parse = partial(_row, fields, read_day, loved)
+    lines = (line[0] for line in re.finditer(".*\n?", text))  # StringIO would take 4 bytes a letter
+    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
     artist = layout.columns["artist"]
     try:
         for cells in reader:
             if len(cells) - cells.count("") < 2:  # an empty row, or a title above the table
                 continue
             if "artist" not in "".join(cells[artist : artist + 1]).lower() or not _header(cells):
-                yield f"line {reader.line_num}", partial(parse, cells)
+                yield f"line {reader.line_num}", partial(parse, cells + padding)
     except csv.Error as error:
         raise TonewheelError(f"{name}, line {reader.line_num}: {error}.") from None
 
 
 def _row(
-    columns: dict[str, int], read_day: Callable[[str], float], loved: bool, cells: list[str]
+    fields: Callable[[list[str]], Sequence[str]],
+    read_day: Callable[[str], float],
+    loved: bool,
+    cells: list[str],
 ) -> Row:
-    size = len(cells)
-    artist, title, album, mbid, unix, date = [
-        cells[at].strip() if (at := columns.get(column, size)) < size else "" for column in _COLUMNS
-    ]
+    artist, title, album, mbid, unix, date = map(str.strip, fields(cells))
     if found := _UNIX.fullmatch(unix) or _UNIX.fullmatch(_THOUSANDS.sub("", unix or date)):
         when = float(found[1])
     else:  # as when a spreadsheet has rounded the Unix time to 1.70407E+09

@@ -52,6 +52,7 @@ class Match(NamedTuple):
     artist: str
     title: str
     album: str
+    album_artist: str
     seconds: float
     start: float
     missing: bool
@@ -61,9 +62,9 @@ class _Title(NamedTuple):
     key: str
     """The title with the remarks that make it another recording, like '(Live)'."""
     remarks: frozenset[str]
-    """Those that may be part of the title, and may be a service's own."""
+    """Other remarks, like '(Night)', which belong to the title or were added by a service."""
     letters: str
-    """All but notes on a reissue, for a log that doesn't set its remarks apart."""
+    """The title with all remarks except a reissue's, to match a log that writes no brackets."""
 
 
 class Matcher:
@@ -81,8 +82,8 @@ class Matcher:
         rows = self._library.columns(*Match._fields, missing_too=True)
         shared = cache(str)  # one object for each artist's and album's name
         return {
-            id: Match(id, shared(artist), title, shared(album), *rest)
-            for id, artist, title, album, *rest in rows
+            id: Match(id, shared(artist), title, shared(album), shared(by), seconds, start, missing)
+            for id, artist, title, album, by, seconds, start, missing in rows
         }
 
     def _find(self, wanted: Reference) -> Match | None:
@@ -113,7 +114,7 @@ class Matcher:
         if len(path) > _LONGEST_PATH:
             return []
         try:
-            # Looking a path up is slow if it fails, as all do whose music lay elsewhere.
+            # A failing lookup is slow, so a path outside our folders is first tried by its end.
             is_here = self._library.folders.locate(Path(path))
             ids = [] if is_here else self._by_end(path)
             if len(ids) != 1:
@@ -139,7 +140,7 @@ class Matcher:
 
     def _by_names(self, wanted: Reference) -> Match | None:
         credits = self._credits(wanted.artist)
-        if not any(credit in self._by_credit for credit in credits):
+        if self._by_credit.keys().isdisjoint(credits):
             return None
         title = _title(wanted.title)
         # "A & B" is also by A, by B and by "B & A", but not by "C & B".
@@ -152,7 +153,7 @@ class Matcher:
         }
         if same := [track for track in found if found[track] == title.remarks]:
             return self._closest(wanted, same)
-        # Only one side may have more to say: "Theme (Day)" is not "Theme (Night)".
+        # One title may have further remarks, but not both: "Theme (Day)" is not "Theme (Night)".
         near = [t for t, said in found.items() if said < title.remarks or said > title.remarks]
         return self._closest(wanted, near) if len({found[track] for track in near}) == 1 else None
 
@@ -184,14 +185,13 @@ class Matcher:
     @cached_property
     def _by_credit(self) -> dict[str, list[Match]]:
         """Each artist's tracks. An album's artist counts too, since Spotify logs only that."""
-        tracks = defaultdict(list)
-        for id, album_artist in self._library.columns("id", "album_artist", missing_too=True):
-            if track := self.tracks.get(id):
-                for credit in {
-                    *self._credits(track.artist),
-                    self._credits(album_artist)[0],
-                } - _NOBODY:
-                    tracks[credit].append(track)
+        by_artists = defaultdict(list)
+        for track in self.tracks.values():
+            by_artists[track.artist, track.album_artist].append(track)
+        tracks: dict[str, list[Match]] = defaultdict(list)
+        for (artist, album_artist), theirs in by_artists.items():
+            for credit in {*self._credits(artist), self._credits(album_artist)[0]} - _NOBODY:
+                tracks[credit] += theirs
         return tracks
 
     @cached_property
