@@ -17,7 +17,7 @@ from tonewheel.device.playable import too_short
 from tonewheel.device.progress import batched
 from tonewheel.device.similarity.artists import artist_settings, load_share
 from tonewheel.device.similarity.model import Space
-from tonewheel.device.storage.arrays import Ints, Mask
+from tonewheel.device.storage.arrays import Ints, Mask, is_among
 from tonewheel.native.kernels import Floats, floats
 
 Reals = NDArray[np.float64]
@@ -36,7 +36,7 @@ _STAR, _PLAYS_OF_A_FINISH = 0.75, 15
 _OWN_RATING = 0.2
 """What a rating adds to its own track's chance for each unit of weight."""
 _FADED_RATING, _RATINGS_SHARE = 0.25, 0.25
-"""However much is heard, ratings keep so much of their weight, and so many of the examples."""
+"""The least share of their weight, and of the examples, that ratings keep as listens add up."""
 
 _BLOCK = 128
 _SHARPNESS = 1.5
@@ -148,12 +148,11 @@ class TrackHistory:
         latest_time = float(np.nanmax(times, initial=latest_time))
         seconds = np.nan_to_num(latest_time - times)
         weights = np.array([event.weight for event in counted])
-        rows = ids.searchsorted(tracks)  # np.isin would sort all IDs again for each batch
-        known = ids.take(rows, mode="clip") == tracks if len(ids) else rows < 0
+        known = is_among(tracks, ids)
         return cls(
             size=len(ids),
             total=int(is_listen.sum()),
-            rows=rows[known],
+            rows=ids.searchsorted(tracks[known]),
             is_positive=is_positive[known],
             is_listen=is_listen[known],
             weights=(weights * 0.5 ** (seconds / _HALF_LIFE_SECONDS))[known],
@@ -206,7 +205,7 @@ class TrackHistory:
         return replace(self, weights=weights, counts=counts)._only(kept)
 
     def rated(self, listing: Listing, ids: Ints) -> "TrackHistory":
-        """Add the tags' ratings of its tracks `ids`. A like, ban or skip is later, and ends one."""
+        """Add the ratings of its tracks `ids`. A verdict overrules one, and a skip a good one."""
         ratings = ratings_of(listing, ids)
         is_skip, verdicts = self.is_listen & ~self.is_positive, self.rows[~self.is_listen]
         ratings[verdicts] = 0
@@ -218,7 +217,7 @@ class TrackHistory:
         return bool(self.is_positive.any() or (self.ratings > 0).any())
 
     def latest(self, listens: int) -> "TrackHistory":
-        """The events since so many listens ago."""
+        """The events of the last `listens` listens."""
         return replace(self._only(self.ages < listens), ratings=np.zeros(self.size))
 
     def on(self, ids: Ints, others: Ints) -> "TrackHistory":

@@ -127,12 +127,13 @@ class CopyManager:
 
     def intact(self) -> list[Copy]:
         """Return the copies that are still ours. A file is read only if the library disagrees."""
-        tracks = self.library.tracks(self.copies)
-        listed = {(track.id, track.path) for track in tracks if not track.missing}
+        root, folder = self.library.folders.locate(self.music / "x") or (None, b"")
+        rows = self.library.columns("id", "root", "path", "missing", ids=list(self.copies))
+        listed = {(track, path) for track, at, path, missing in rows if at == root and not missing}
         return [
             copy
             for copy in self.copies.values()
-            if ((copy.track, path := self.path(copy)) in listed and _has_size(path, copy.size))
+            if ((copy.track, folder[:-1] + copy.path) in listed and self._size(copy) == copy.size)
             or self.is_ours(copy)
         ]
 
@@ -144,8 +145,8 @@ class CopyManager:
 
     def remove_emptied(self) -> None:
         """Delete the empty files that FAT leaves if a card is pulled just after their rename."""
-        for path in map(self.path, self.copies.values()):
-            if _has_size(path, 0) and self._is_inside(path):
+        for copy in self.copies.values():
+            if self._size(copy) == 0 and self._is_inside(path := self.path(copy)):
                 check_card(path)
                 path.unlink()
 
@@ -189,6 +190,11 @@ class CopyManager:
             with suppress(OSError):
                 folder.rmdir()
 
+    def _size(self, copy: Copy) -> int | None:
+        """The size of the copy's file, if it is there. A `Path` would cost more than the stat."""
+        path = os.path.join(bytes(self.music), copy.path)
+        return os.path.getsize(path) if os.path.isfile(path) else None
+
     def _is_inside(self, path: Path) -> bool:
         """Whether the path is in the music folder and leads through no link."""
         return path.is_relative_to(self.music) and os.path.realpath(path) == str(path)
@@ -228,10 +234,6 @@ class CopyManager:
 def _in_place(entry: LibraryEntry) -> LibraryEntry:
     track = replace(entry.track, missing=False)
     return LibraryEntry(track, stamp_of(track.path.stat()), entry.audio_hash)
-
-
-def _has_size(path: Path, size: int) -> bool:
-    return path.is_file() and path.stat().st_size == size
 
 
 def safe_name(name: str, suffix: str = "", longest: int = _LONGEST_NAME) -> str:

@@ -141,7 +141,7 @@ def check_formats(player: Home) -> None:
 def prepare_scan(player: Home) -> bool:
     """Add the folders that the user copied to the player. Returns whether it may be scanned."""
     with Library(player, write=True) as library, Ledger(player) as ledger:
-        for folder in _music_folders(player):
+        for folder in _new_music_folders(player, library.folders.roots.values()):
             library.folders.add(folder)
         # A scan would take a folder on the player's other disk for gone, and would repeat lost
         # analysis that the home computer can send.
@@ -178,9 +178,10 @@ def take_inventory(player: Home) -> Inventory:
     )
 
 
-def _music_folders(player: Home) -> list[Path]:
-    """Return the folders at the top of the player's home that hold music."""
-    paths = (Path(os.fsdecode(name)) for (_, name, _), _ in Walk({0: player.path}, player.path))
+def _new_music_folders(player: Home, known: Iterable[Path]) -> list[Path]:
+    """Return the folders at the top of the player's home that hold music, and are not `known`."""
+    walk = Walk({0: player.path}, player.path, [f for f in known if f.parent == player.path])
+    paths = (Path(os.fsdecode(name)) for (_, name, _), _ in walk)
     songs = (path for path in paths if path.suffix.lower() not in SELDOM_MUSIC)
     folders = {player.path / path.parts[0] for path in songs if path.parent.parts}
     # Links, which may lead to the home computer's music, and other players' homes are left out.

@@ -152,7 +152,7 @@ class _Delivery:
         self._origin, self._space = sender.knowledge(lacking, self._staging / "knowledge")
         copy_analysis(self._origin, self._player, manifest.measure, lacking, manifest.network)
         if self._space.version != scanned_network(self._player, manifest.measure) != 0:
-            _remove(self._player.network_file)  # its scans would undo each sync's vectors
+            _remove(self._player.network_file)  # or the player's scans would replace home's vectors
         # If other files have taken the spare room, no music is removed to win it back.
         disk = shutil.disk_usage(self._staging)
         self._reserve = max(_LEAST_RESERVE, min(spare_bytes(disk.total) // 4, disk.free * 3 // 4))
@@ -351,10 +351,11 @@ def place_extras(manager: CopyManager, manifest: Manifest, sender: Sender) -> li
     home, ledger = manager.library.home, manager.ledger
     playlists = home.path / "playlists"
     is_linked = playlists.is_symlink()
-    too_long = _too_long_for_rockbox(manager.library)
+    tracks = {track.id: track for track in manager.library.present()}
+    too_long = _too_long_for_rockbox(home.path, tracks.values())
     extras = [
-        *(() if is_linked else _playlists(manager.library, manifest.playlists, too_long)),
-        *_covers(manager, manifest.covers, sender),
+        *(() if is_linked else _playlists(home, tracks, manifest.playlists, too_long)),
+        *_covers(manager, tracks, manifest.covers, sender),
     ]
     # Two names that differ only in letter case are one file on a card.
     distinct = {str(extra.path).lower(): extra for extra in extras}.values()
@@ -383,45 +384,47 @@ def place_extras(manager: CopyManager, manifest: Manifest, sender: Sender) -> li
     ]
 
 
-def _too_long_for_rockbox(library: Library) -> set[Path]:
+def _too_long_for_rockbox(home: Path, tracks: Iterable[Track]) -> set[Path]:
     """Return the files at which Rockbox would end a playlist. New copies are named to fit."""
-    home = library.home.path
     if not rockbox.disk_top(home):
         return set()
     room = rockbox.room_for_path(home)
-    paths = (track.path for track in library.present())
+    paths = (track.path for track in tracks)
     return {path for path in paths if len(os.fsencode(os.path.relpath(path, home))) > room}
 
 
 def _playlists(
-    library: Library, chosen: Mapping[str, Sequence[int]], too_long: set[Path]
+    home: Home,
+    tracks: Mapping[int, Track],
+    chosen: Mapping[str, Sequence[int]],
+    too_long: set[Path],
 ) -> Iterator[_Extra]:
-    folder = library.home.path / "playlists"
-    for name, tracks in wheel_playlists(library, chosen):
-        data, _ = m3u_content([track for track in tracks if track.path not in too_long], folder)
+    folder = home.path / "playlists"
+    for name, listed in wheel_playlists(home, tracks, chosen):
+        data, _ = m3u_content([track for track in listed if track.path not in too_long], folder)
         yield _Extra(folder / safe_name(name, ".m3u8"), digest_of(data), partial(bytes, data))
 
 
 def wheel_playlists(
-    library: Library, chosen: Mapping[str, Sequence[int]]
+    home: Home, tracks: Mapping[int, Track], chosen: Mapping[str, Sequence[int]]
 ) -> Iterator[tuple[str, list[Track]]]:
     """Yield the wheel, the `chosen` lists and the regions by name, without unfit tracks."""
-    if not (wheel := load_wheel(library.home)):
+    if not (wheel := load_wheel(home)):
         return
     lists = {"Wheel": wheel.ids.tolist(), **chosen}
     for number, region in enumerate(wheel.regions(), start=1):
         lists[f"Wheel {number:02} {region.name}"] = wheel.ids[wheel.span(region)].tolist()
-    tracks = {track.id: track for track in library.present()}
-    unfit = set(unfit_ids(library.home).tolist())
+    unfit = set(unfit_ids(home).tolist())
     for name, ids in lists.items():
         left_out = () if name.startswith(PINNED) else unfit
         if listed := [tracks[track] for track in ids if track in tracks and track not in left_out]:
             yield name, listed
 
 
-def _covers(manager: CopyManager, covers: Sequence[Cover], sender: Sender) -> Iterator[_Extra]:
+def _covers(
+    manager: CopyManager, tracks: Mapping[int, Track], covers: Sequence[Cover], sender: Sender
+) -> Iterator[_Extra]:
     """Yield cover.jpg for an album with its own folder, or else an image named for the album."""
-    tracks = {track.id: track for track in manager.library.present()}
     albums = defaultdict(set)
     for track in tracks.values():
         albums[track.path.parent].add(track.tags.album_key)

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -65,11 +65,11 @@ def problem_version(version: FileVersion) -> FileVersion:
 class Walk:
     """Iterates over the audio files in a stable order, and collects `problems` on the way."""
 
-    def __init__(self, roots: Mapping[int, Path], home: Path) -> None:
+    def __init__(self, roots: Mapping[int, Path], home: Path, skip: Iterable[Path] = ()) -> None:
         self.problems: dict[FileVersion, str] = {}
         self._roots = {root: os.path.join(os.fsencode(path), b"") for root, path in roots.items()}
         self._home = os.fsencode(home)
-        self._seen: set[tuple[int, int] | bytes] = set()
+        self._seen: set[tuple[int, int] | bytes] = {os.path.realpath(bytes(path)) for path in skip}
         # Links wait until the end, so that a file goes by its real name where it has one here.
         self._linked_folders: deque[tuple[int, bytes]] = deque()
         self._linked_files: list[FoundFile] = []

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.progress import Progress, batched, no_progress
 from tonewheel.device.similarity.store import Analyses, checksum
-from tonewheel.device.storage.arrays import Arrays, Ints, release
+from tonewheel.device.storage.arrays import Arrays, Ints, is_among, release
 from tonewheel.native.kernels import Floats, floats
 from tonewheel.native.nearest import Points, quantise
 
@@ -99,9 +99,7 @@ class Space:
 
     def among(self, ids: Ints) -> Ints:
         """Those of `ids` that are here, in their given order."""
-        return (
-            ids[self.ids.take(self.ids.searchsorted(ids), mode="clip") == ids] if self else ids[:0]
-        )
+        return ids[is_among(ids, self.ids)]
 
     def row(self, track_id: int) -> int:
         """The track's row. Raises KeyError for a track that isn't here."""

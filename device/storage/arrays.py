@@ -32,6 +32,13 @@ class ArrayFile(NamedTuple):
     facts: dict[str, Any]
 
 
+def is_among(values: Ints, ascending: Ints) -> Mask:
+    """As `np.isin`, which would sort both arrays each time."""
+    if not len(ascending):
+        return np.zeros(len(values), bool)
+    return np.asarray(ascending.take(ascending.searchsorted(values), mode="clip") == values)
+
+
 def save_arrays(path: Path, version: int, arrays: Mapping[str, NDArray[Any]], **facts: Any) -> None:
     """`facts` are small values that JSON can hold."""
     layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}

@@ -6,9 +6,10 @@ A track of a CUE sheet is cut out as a file of its own, so that it comes and goe
 import hashlib
 import math
 import os
+from array import array
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, fields
 from pathlib import PurePath
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -23,14 +24,15 @@ from tonewheel.device.playable import held_back, playable
 from tonewheel.device.similarity.duplicates import load_duplicates
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
-from tonewheel.device.storage.arrays import Ints, Mask
+from tonewheel.device.storage.arrays import Ints, Mask, is_among
 from tonewheel.device.taste import SimilarityKernel
 from tonewheel.device.text import printable
 from tonewheel.device.wheel.model import arc_numbers, require_wheel
 
 _BITRATES = {"opus": 96, "mp3": 192}
 """The default bit rates, in kbit/s."""
-_FIRST_TAGS = 16
+_EDITION_TAGS = [field.name for field in fields(Tags)[:16]]
+"""The tags that 0.1.0 knew. Adding one would have every copy sent again."""
 _TAGS_AND_COVER = 30_000
 _CUT_BYTES_A_SECOND = 140_000  # FLAC from a CD, on the safe side
 _WORTH_ENCODING = 1.25
@@ -51,7 +53,7 @@ def _format_for(size: int, seconds: float, cut: bool, path: bytes, options: Aske
     return None if is_in_format and is_small else wanted
 
 
-def copy_size(size: int, seconds: float, cut: bool, path: bytes, options: Asked) -> int:
+def _copy_size(size: int, seconds: float, cut: bool, path: bytes, options: Asked) -> int:
     return (
         _encoded_size(seconds, options) if _format_for(size, seconds, cut, path, options) else size
     )
@@ -96,16 +98,13 @@ def _tags_of_edition(tags: Tags, *, is_encoded: bool) -> tuple[object, ...]:
 
     The others, and all that follows from the rest of the library, reach a player without the file.
     """
-    own = replace(
-        tags,
-        main_artist=main_artist(tags.artist),
-        artist_key=artist_key(tags.artist),
-        album_key=tags.own_album_key or tags.album_key,
-    )
+    own = {name: getattr(tags, name) for name in _EDITION_TAGS}
+    own["main_artist"], own["artist_key"] = main_artist(tags.artist), artist_key(tags.artist)
+    own["album_key"] = tags.own_album_key or tags.album_key
     if tags.side and not is_encoded:
-        own = replace(own, number=int(tags.side.lstrip(ascii_uppercase) or 0))
+        own["number"] = int(tags.side.lstrip(ascii_uppercase) or 0)
     has_album_gain = is_encoded and tags.album_gain_db is not None
-    return astuple(own)[:_FIRST_TAGS] + (tags.album_gain_db,) * has_album_gain
+    return (*own.values(), *[tags.album_gain_db] * has_album_gain)
 
 
 def _encoded_size(seconds: float, options: Asked) -> int:
@@ -137,7 +136,7 @@ class Candidates:
     def rows(self, tracks: Iterable[int]) -> Ints:
         """Return the rows of those of `tracks` that are candidates, in the order given."""
         wanted = np.fromiter(tracks, np.int64)
-        return self.ids.searchsorted(wanted[np.isin(wanted, self.ids)])
+        return self.ids.searchsorted(wanted[is_among(wanted, self.ids)])
 
     def row_of(self, tracks: Iterable[int]) -> dict[int, int]:
         """Map those of `tracks` that are candidates to their rows."""
@@ -145,10 +144,10 @@ class Candidates:
         return dict(zip(self.ids[rows].tolist(), rows.tolist(), strict=True))
 
     def mask(self, tracks: Iterable[int]) -> Mask:
-        return np.isin(self.ids, np.fromiter(tracks, np.int64))
+        return is_among(self.ids, np.sort(np.fromiter(tracks, np.int64)))
 
     def with_duplicates(self, chosen: Mask) -> Mask:
-        return np.isin(self.recordings, self.recordings[chosen])
+        return is_among(self.recordings, np.sort(self.recordings[chosen]))
 
 
 def read_candidates(library: Library, options: Asked, absent: Container[int] = ()) -> Candidates:
@@ -156,14 +155,9 @@ def read_candidates(library: Library, options: Asked, absent: Container[int] = (
     home = library.home
     wheel, listing = require_wheel(home), load_listing(home)
     space = load_space(home, library.measure) or Space.empty(library.measure)
-    placed = set(space.ids[wheel.positions(space.ids) >= 0].tolist())
-    names = ("id", "size", "seconds", "start", "stop", "path", "album_key", "root")
-    rows = [row for row in library.columns(*names) if row[0] in placed and row[7] not in absent]
-    sizes = [
-        copy_size(size, seconds, start > 0 or stop is not None, path, options)
-        for _, size, seconds, start, stop, path, *_ in rows
-    ]
-    ids = np.array([row[0] for row in rows], np.int64)
+    ids, sizes, albums = _copies(library, options, absent)
+    is_placed = is_among(ids, space.ids[wheel.positions(space.ids) >= 0])
+    ids, sizes, albums = ids[is_placed], sizes[is_placed], albums[is_placed]
     positions = wheel.positions(ids)
     reasons = held_back(home, listing)
     duplicates = load_duplicates(home)
@@ -172,8 +166,8 @@ def read_candidates(library: Library, options: Asked, absent: Container[int] = (
     recordings[here] = duplicates.recordings[there]
     return Candidates(
         ids=ids,
-        sizes=np.array(sizes, np.int64),
-        albums=_numbered([row[6] for row in rows]) if options.albums else np.zeros_like(ids),
+        sizes=sizes,
+        albums=albums,
         recordings=recordings,
         positions=positions,
         regions=arc_numbers(wheel.cuts, 0)[positions] if len(ids) else positions,
@@ -183,10 +177,20 @@ def read_candidates(library: Library, options: Asked, absent: Container[int] = (
     )
 
 
-def _numbered(keys: Sequence[str]) -> Ints:
-    """Return a number for each key, with 0 for the empty key."""
-    numbers = {"": 0}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+def _copies(library: Library, options: Asked, absent: Container[int]) -> tuple[Ints, Ints, Ints]:
+    """Return the present tracks' IDs, the sizes of their copies, and their albums' numbers."""
+    numbers, values = {"": 0}, array("q")
+    for track, size, seconds, start, stop, root, path, key in library.columns(
+        "id", "size", "seconds", "start", "stop", "root", "path", "album_key"
+    ):
+        if root not in absent:
+            is_cut = start > 0 or stop is not None
+            is_as_it_is = not is_cut and not options.transcode
+            copied = size if is_as_it_is else _copy_size(size, seconds, is_cut, path, options)
+            number = numbers.setdefault(key, len(numbers)) if options.albums else 0
+            values.extend((track, copied, number))
+    ids, sizes, albums = np.array(values, np.int64).reshape(-1, 3).T
+    return ids, sizes, albums
 
 
 class Footprint(NamedTuple):

@@ -131,7 +131,7 @@ class Chooser:
         selection.take(((row, "enjoyed") for row in rows.tolist()), for_all)
 
     def _long_unplayed(self) -> Mask:
-        """Mark the least promising of the long unplayed tracks, at most one a new listen."""
+        """Mark the least promising of the long unplayed tracks: one for each new listen at most."""
         overdue = self._waited >= _CYCLES_TO_BE_PLAYED * self._cycle
         rows = _ordered(self._held & (self._listens_here <= 0) & overdue, -self._taste)
         return self._mask(rows[: self._inputs.new_listens])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tonewheel.device.delivery.handover import Receipt
-from tonewheel.device.delivery.manifest import Asked, Choice
+from tonewheel.device.delivery.manifest import Asked
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.storage.database import Database
@@ -158,11 +158,6 @@ class PlayerStore(Database):
     def copies(self, player_id: str) -> dict[int, int]:
         """Return the tracks that have really reached the player, with their sizes."""
         return dict(self.rows("SELECT track, size FROM copies WHERE player = ?", [player_id]))
-
-    def holdings(self, player_id: str) -> list[Choice]:
-        """Return the copies that have reached the player, each with its reason."""
-        reasons = {track: each.why for track, each in self.placements(player_id).items()}
-        return [Choice(track, reasons.get(track, "room")) for track in self.copies(player_id)]
 
     def save_copies(self, player_id: str, sizes: Mapping[int, int]) -> None:
         with self.transaction():

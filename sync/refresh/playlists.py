@@ -75,7 +75,8 @@ def update_playlists(
             _check_music(library, wheel)
             if relative is None:
                 relative = any(map(folder.is_relative_to, library.folders.roots.values()))
-            lists = wheel_playlists(library, _personal_lists(library, wheel, player, count))
+            chosen = _personal_lists(library, wheel, player, count)
+            lists = wheel_playlists(home, {track.id: track for track in library.present()}, chosen)
             # The whole wheel is too long a list for most servers.
             wanted = {safe_name(name, _SUFFIX): tracks for name, tracks in lists if name != "Wheel"}
         return _write_folder(home, folder, wanted, relative)

@@ -138,7 +138,8 @@ class Outbox:
         # If the card goes, the stores must be closed in this thread.
         with closing(covers_for(self.home, albums, self._listed)) as jpegs:
             for done, (tracks, jpeg) in enumerate(zip(albums.values(), jpegs, strict=True)):
-                progress("Finding covers", done, len(albums))
+                if not done % 20:
+                    progress("Finding covers", done, len(albums))
                 if jpeg:
                     yield manifest.Cover(tracks, digest_of(jpeg))
 

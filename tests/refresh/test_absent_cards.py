@@ -52,7 +52,7 @@ def known(home):
 
 def recorded(home):
     with PlayerStore(home) as players:
-        return {choice.track for choice in players.holdings(known(home).id)}
+        return set(players.copies(known(home).id))
 
 
 def leave_free(monkeypatch, card, free):

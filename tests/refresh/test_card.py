@@ -320,7 +320,7 @@ def test_players_share_bans_and_keep_their_own_listening(stocked, card, tmp_path
     assert [week[1:] for week in overview.skip_rates(stocked, first)] == [(5, 5)]
     assert overview.skip_rates(stocked, second) == []
     with PlayerStore(stocked) as players:
-        assert {choice.track for choice in players.holdings(second.id)} == tracks(other).keys()
+        assert players.copies(second.id).keys() == tracks(other).keys()
     foretold = make_plan(stocked, second)
     report = sync(stocked, other)
     assert [(c.track.id, c.why) for c in report.removed] == [(banned, "banned")]
