@@ -17,7 +17,7 @@ from tonewheel.device.playable import too_short
 from tonewheel.device.progress import batched
 from tonewheel.device.similarity.artists import artist_settings, load_share
 from tonewheel.device.similarity.model import Space
-from tonewheel.device.storage.arrays import Ints, Mask, is_among
+from tonewheel.device.storage.arrays import Ints, is_among
 from tonewheel.native.kernels import Floats, floats
 
 Reals = NDArray[np.float64]
@@ -61,12 +61,6 @@ class Lesson(NamedTuple):
 def distinct(*parts: Ints) -> Ints:
     """The IDs in ascending order. Without the counts, numpy would import 1 MB for masked arrays."""
     return np.unique(np.concatenate(parts), return_counts=True)[0]
-
-
-def is_among(ids: Ints, others: Ints) -> Mask:
-    """As np.isin, which has the same import."""
-    others = np.sort(others)
-    return others.searchsorted(ids, "right") > others.searchsorted(ids)
 
 
 def lessons_in(events: Sequence[Event], listing: Listing | None = None) -> list[Lesson]:

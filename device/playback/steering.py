@@ -16,7 +16,7 @@ import numpy as np
 from tonewheel.device.history.log import Event, EventKind, History
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
-from tonewheel.device.storage.arrays import Ints, release
+from tonewheel.device.storage.arrays import Ints, is_among, release
 from tonewheel.device.taste import (
     PROMISING,
     Lesson,
@@ -26,7 +26,6 @@ from tonewheel.device.taste import (
     distinct,
     estimate_taste,
     fit_taste,
-    is_among,
     lessons_in,
     likeness,
     rated_sample,
@@ -212,8 +211,8 @@ class Steering:
         chances = _chances(known, kernel)
         fatigue = _FATIGUE * (1 if within else 1 + _restlessness(history))
         scores = _appeal(chances, known, kernel, ids.searchsorted(examples), stretch, fatigue)
-        scores += _LIKED * is_among(ids, np.fromiter(self._likes, np.int64))
-        rows, ages = np.flatnonzero(is_among(ids, candidates)), _places(ids, played[::-1])
+        scores += _LIKED * is_among(ids, np.array(sorted(self._likes), np.int64))
+        rows, ages = np.flatnonzero(is_among(ids, np.sort(candidates))), _places(ids, played[::-1])
         # Where little music is promising, hearing it again is better than skipping the rest.
         promising = choice * int((chances[rows] >= PROMISING).sum()) // max(len(rows), 1)
         lately = min(max(promising, _LEAST_LATELY), _LATELY)
@@ -317,6 +316,7 @@ def _appeal(
 
 def _places(ids: Ints, listed: Ints) -> Reals:
     """Where each of the ascending `ids` first stands in `listed`, or infinity."""
-    places, known = np.full(len(ids), np.inf), np.flatnonzero(is_among(listed, ids))[::-1]
+    known = np.flatnonzero(is_among(listed, np.sort(ids)))[::-1]
+    places = np.full(len(ids), np.inf)
     places[ids.searchsorted(listed[known])] = known
     return places
