@@ -20,7 +20,6 @@ from tonewheel.device.playback.commands import (
 )
 from tonewheel.device.playback.controller import Controller
 from tonewheel.device.playback.events import Notice, Refused
-from tonewheel.device.playback.memory import LibraryPages
 from tonewheel.device.playback.outputs.deck import DeviceLost, OutputLost
 from tonewheel.device.playback.player import EPSILON_SECONDS, NothingPlayable, Player
 from tonewheel.device.playback.state import Transport
@@ -50,7 +49,6 @@ class Loop:
         self._simulated = scripted and not player.deck.live
         self._script_done: threading.Event | None = None
         """A script is blocked on this until its command is over."""
-        self._pages = LibraryPages()
         self._wait_left = 0.0
         self._last_pass = time.monotonic()
 
@@ -60,7 +58,6 @@ class Loop:
         Returns the commands from the first `wait` or `quit` on, which need the loop to run.
         """
         player = self._player
-        self._pages.release_after_imports()
         player.report.layout()
         player.set_volume(player.state.volume)
         immediate = list(takewhile(lambda c: not isinstance(c, _LOOP_COMMANDS), first_commands))
@@ -151,7 +148,6 @@ class Loop:
             self._controller.scrubber.announcer.flush()
         for event in player.writer.reports():
             player.report.emit(event)
-        self._pages.release_after_imports()
         player.look_ahead(at_once=self._simulated)
         player.report.controls(if_changed=True)
         if self._script_done and self._wait_left < EPSILON_SECONDS:
