@@ -154,7 +154,8 @@ class Database:
         """Replace the backup if it is behind. A damaged store never replaces it."""
         with self._explained():
             try:
-                with files.locked(self.home.backups):
+                # Not the lock on backups/, which a player needs for each event that it logs.
+                with files.locked(self.home.path):
                     ahead = _pragma(self.connection, _COMMITS) - _saved_commits(self._backup)
                     if ahead > 0 or (ahead < 0 and not is_sound(self._backup)):
                         with self._copy_to(self._backup) as copy:

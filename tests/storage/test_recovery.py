@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import sqlite3
@@ -70,6 +71,27 @@ def test_a_writer_never_puts_less_in_the_backup(home, path, fault):
     add(home, ["new"])
     path.unlink()
     assert read(home) == [*NOTES, "new"]
+
+
+def test_a_player_logs_without_waiting_for_another_store_to_be_backed_up(home, path, monkeypatch):
+    flock, is_sound, waits, logged = fcntl.flock, database.is_sound, [], []
+
+    def without_waiting(file, operation):
+        try:
+            flock(file, operation | fcntl.LOCK_NB)
+        except BlockingIOError:
+            waits.append(operation)
+
+    def log_meanwhile(copy):
+        with History(home, write=True) as history:
+            logged.append(history.record(1, "like"))
+        return is_sound(copy)
+
+    History(home, write=True).close()
+    monkeypatch.setattr(fcntl, "flock", without_waiting)
+    monkeypatch.setattr(database, "is_sound", log_meanwhile)
+    add(home, ["new"])
+    assert logged and not waits
 
 
 def test_a_store_that_is_older_than_its_backup_gives_way_to_it(home, path):
