@@ -259,9 +259,13 @@ class History(_Log):
 
     def collected(self) -> set[str]:
         """The digests of the stretches of other logs that this one is known to contain."""
-        if not self.value("SELECT 1 FROM sqlite_master WHERE name = 'collected'"):
+        try:
+            return {digest for (digest,) in self.rows("SELECT digest FROM collected")}
+        except TonewheelError:
+            # Asked afterwards, since damage in the table restores the backup, which lacks it.
+            if self.value("SELECT 1 FROM sqlite_master WHERE name = 'collected'"):
+                raise
             return set()
-        return {digest for (digest,) in self.rows("SELECT digest FROM collected")}
 
     def mark_collected(self, digest: str) -> None:
         # The table lies beside the events, so that no restore can keep it and lose them. It only

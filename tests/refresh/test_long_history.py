@@ -132,6 +132,17 @@ def test_a_home_with_one_old_store_collects_again(stocked, card, travelling, sto
     assert all(event.run in runs for event in log_of(card))
 
 
+def test_a_home_whose_receipts_are_damaged_collects_again(stocked, card, travelling, monkeypatch):
+    with History(stocked) as history:
+        page = history.value("SELECT rootpage FROM sqlite_master WHERE name = 'collected'")
+    with open(stocked.kept / "history.db", "r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 2 * 4096)  # the table and its index
+    monkeypatch.setattr("tonewheel.device.storage.database._MOST_CHECKED_BY_READERS", 0)
+    assert travelling() == (450, 0)
+    assert log_of(stocked) == log_of(card)
+
+
 def test_a_dry_run_counts_uncollected_and_undone_events_as_the_sync_does(stocked, card):
     sync(stocked, card, tracks=8)
     held = list(tracks(card))
