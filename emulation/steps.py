@@ -265,6 +265,7 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
     }
     exact = len(sound & {line.split()[0] for line in sums.splitlines()})
     stores = records(notes, check="databases")
+    require(stores, f"The doctor did not check the stores: {notes}")
     troubles = [each["detail"] for each in stores if each["state"] != "ok"]
     yield (
         f"{kind}: played after each of {count} cuts; "
@@ -273,6 +274,7 @@ def _cut(bench: Bench, kind: str, count: int, chance: random.Random):
         f"{exact} of 40 copies exact after one more; "
         f"stores: {troubles or 'sound'}"
     )
+    require(pulls or count < 10, "No sync ended between the cuts.")
     require(len(files) == 1, "A file of the system has changed.")
     if kind in ("shared", "ext4"):
         require(
