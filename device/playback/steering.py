@@ -36,6 +36,8 @@ from tonewheel.device.wheel.onward import PassOver, PlayRules
 
 _LISTENS, _VERDICTS, _EXAMPLES = 2000, 300, 250
 """How many of the latest events are remembered, and how many of their tracks are learnt from."""
+_MOST_HISTORIES = 3
+"""A track teaches a finish, a skip or nothing. Previews log no event that would clear these."""
 _RATED_EXAMPLES = 100
 _TASTE_HALF_LIFE, _LAP = 300, 15
 _FORGETTING = 4
@@ -236,6 +238,8 @@ class Steering:
         ids = distinct(np.array([lesson.track for lesson in lessons], np.int64))
         ids = self._space_of(rules).among(ids)
         history = TrackHistory.of(lessons, ids, self._likes - self._banned, self._banned)
+        if len(self._histories) == _MOST_HISTORIES:
+            del self._histories[next(iter(self._histories))]
         return self._histories.setdefault(leaving, (ids, history))
 
     def _rated_of(self, rules: PlayRules) -> Ints:

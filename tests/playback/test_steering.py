@@ -1,5 +1,7 @@
 """Hundreds of listens by a simulated listener, on libraries with no audio."""
 
+import tracemalloc
+
 from tests.wheel.homes import song, stock
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.playback.play_order import PlayOrder
@@ -32,3 +34,26 @@ def test_when_a_liked_style_runs_out_it_comes_round_again(home):
 def test_a_second_taste_is_found_while_the_first_is_going_well(home):
     styles = [track % 4 for track in heard(home, 800, {0, 1}, 60)]
     assert min(styles.count(0), styles.count(1)) >= 10
+
+
+def test_memory_stays_flat_while_browsing_without_a_listen(home):
+    stock(home, [song(n % 4, artist=f"Band {n}", title=f"T{n}") for n in range(60)])
+    with Library(home) as library:
+        order, tracks = PlayOrder(home, library), list(library.present())
+        for number in range(2000):
+            order.record(tracks[number % 60], "finished" if number % 4 else "skipped")
+
+        def browse(previews):
+            for track in previews:
+                order.track_started(track, in_order=False)
+                for kind in ("finished", "skipped"):
+                    order.prepare(track, Lesson(track.id, kind, 1))
+            return tracemalloc.get_traced_memory()[0]
+
+        browse(tracks[:1])
+        tracemalloc.start()
+        try:
+            before, after = browse(tracks[1:3]), browse(tracks[3:13])
+        finally:
+            tracemalloc.stop()
+    assert after - before < 500_000  # one preview's lessons take 140 kB
