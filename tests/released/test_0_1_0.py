@@ -3,16 +3,26 @@
 import hashlib
 import json
 import shutil
+import sqlite3
 import ssl
+import struct
 import subprocess
+from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
 import mutagen
 import pytest
+from mutagen import flac
 
+from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, with_read_only
+from tonewheel.device.audio.container import inspect
+from tonewheel.device.history.log import History
+from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.walk import stamp_of
 
 PLAY = "tonewheel play --output null --input stdin"
 UNCOLLECTED = 4
@@ -233,3 +243,32 @@ def test_a_better_reading_of_the_tags_keeps_ids_pins_history_and_artist_data(old
     }
     old.ask("home tonewheel-sync run", old.card, "--tracks", 5)
     assert {"Indigo", "Kestrel", "Lantern"} <= {r["title"] for r in old.ask("card tonewheel wheel")}
+
+
+def replace_with_cd_image(old, title, seed):
+    """Make a track a FLAC with a CUESHEET block, which 0.1.0 stored as one whole file."""
+    (before,) = old.music.rglob(f"* {title}.mp3")
+    path = write_song(before.with_suffix(".flac"), seed=seed, seconds=4, rate=44_100)
+    before.unlink()
+    block = bytes(128 + 8) + b"\x80" + bytes(258) + b"\x03"
+    for number in (1, 2):
+        block += struct.pack(">QB12xB13xBQB3x", (number - 1) * 88_200, number, 0, 1, 0, 1)
+    file = flac.FLAC(path)
+    file.metadata_blocks.append(flac.CueSheet(block + struct.pack(">QB27x", 4 * 44_100, 170)))
+    file.save()
+    stored = bytes(path.relative_to(old.music)), stamp_of(path.stat()), inspect(path).audio_hash()
+    sql = "UPDATE tracks SET path = ?, stamp = ?, audio_hash = ?, seconds = 4 WHERE title = ?"
+    with closing(sqlite3.connect(old.home / "kept/library.db")) as database, database:
+        database.execute(sql, [*stored, title])
+    return path
+
+
+def test_a_verdict_on_a_flac_holds_for_the_tracks_of_its_cuesheet_block(old):
+    liked, banned = replace_with_cd_image(old, "Ember", 1), replace_with_cd_image(old, "Pebble", 2)
+    (report,) = old.ask("home tonewheel scan")
+    assert report["analysed"] == 4
+    with Library(Home(old.home)) as library, History(Home(old.home)) as history:
+        for path, expected in ((liked, (True, False)), (banned, (False, True))):
+            parts = [track.id for track in library.at(path) if not track.missing]
+            found = [(part in history.liked(), part in history.banned()) for part in parts]
+            assert found == [expected] * 2
