@@ -35,7 +35,7 @@ def main() -> None:
     )
     add("--seed", type=int, default=1, help="chooses the moments of the cuts (1)")
     add("--tracks", type=int, default=1000, help="tracks to scan (1000)")
-    add("--seconds", type=int, default=30, help="the length of each (30)")
+    add("--seconds", type=int, default=3, help="of nine in ten. The rest last 240. (3)")
     add("--minutes", type=float, default=60, help="of play, for counting writes (60)")
     add("--boots", type=int, default=3, help="pairs to time (3)")
     add("--releases", nargs="+", choices=PYTHONS, default=list(PYTHONS), help="for 'fresh'")

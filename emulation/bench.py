@@ -30,13 +30,13 @@ from tonewheel.device.home import Home
 for event in History(Home.at()).everything(): print(event.kind, event.track)"""
 
 
-def write_music(folder: Path, count: int, seconds: float) -> Path:
+def write_music(folder: Path, lengths: list[float]) -> Path:
     """Compose MP3s. Each has a steady tone above its music, whose pitch gives away its number."""
     if folder.exists():
         return folder
     (album := folder / "Björk").mkdir(parents=True)
     rate = 44_100
-    for number in range(count):
+    for number, seconds in enumerate(lengths):
         music = synthesise(STYLES[number % len(STYLES)], number, _LOOP_SECONDS, rate)[:, 0]
         pitch = _LOWEST_PILOT + _PILOT_STEP * (number % _PILOTS)
         mix = 0.4 * music + 0.2 * np.sin(2 * np.pi * pitch / rate * np.arange(len(music)))
@@ -122,7 +122,7 @@ class Bench:
     def serving(self):
         home = self.folder / "home"
         if not home.exists():
-            tonewheel("device", home, "scan", write_music(self.folder / "music", 40, 240))
+            tonewheel("device", home, "scan", write_music(self.folder / "music", [240] * 40))
         serve = ["serve", "--home", home, "--port", "0", "--sync-port", str(self.port)]
         command = [sys.executable, "-m", "tonewheel.sync", *serve]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as server:

@@ -58,7 +58,7 @@ sed -i '1s/^/overlayroot=tmpfs:recurse=0 /' /boot/firmware/cmdline.txt"""
 
 
 def _stick(bench: Bench) -> Path:
-    music = write_music(bench.folder / "few", 6, 120)
+    music = write_music(bench.folder / "few", [120] * 6)
     return write_stick(bench.folder / "stick.img", "vfat", "MY MUSIC", music)
 
 
@@ -167,7 +167,9 @@ def cards(bench: Bench, options):
 
 def scan(bench: Bench, options):
     """Scan with the network on four cores, while music plays and the phone remote runs."""
-    music = write_music(bench.folder / f"many-{options.tracks}", options.tracks, options.seconds)
+    # The network is slow to emulate, and a worker's memory peaks at its first long track.
+    lengths = [options.seconds if number % 10 else 240 for number in range(options.tracks)]
+    music = write_music(bench.folder / f"many-{options.tracks}-{options.seconds}", lengths)
     stick = write_stick(bench.folder / "stick.img", "ext4", "MANY", music)
     with Machine(bench.installed(), clock=True) as box:
         box.plug(write_stick(bench.folder / "network.img", "ext4", "NETWORK", network_release()))
@@ -199,7 +201,7 @@ def scan(bench: Bench, options):
         check_health(box)
         total = int(box.run("grep MemTotal /proc/meminfo").split()[1])
     yield (
-        f"{options.tracks} tracks of {options.seconds} s in {time.monotonic() - started:.0f} s, "
+        f"{options.tracks} tracks in {time.monotonic() - started:.0f} s, "
         f"no swap, none killed; at least {least // 1024} of {total // 1024} MB stayed available"
     )
 
@@ -317,7 +319,7 @@ def upgrade(bench: Bench, options):
     """Build a box as the manual of 0.1.0 said, upgrade it under its overlay, and undo that."""
     write_card(bench.card, data="ext4")
     with tempfile.TemporaryDirectory() as folder:
-        old, files = Path(folder, "old"), write_music(Path(folder, "files"), 6, 120)
+        old, files = Path(folder, "old"), write_music(Path(folder, "files"), [120] * 6)
         old.mkdir()
         call("git", "archive", "-o", f"{old}.tar", _RELEASED, cwd=CHECKOUT)
         call("tar", "xf", f"{old}.tar", "-C", old)
