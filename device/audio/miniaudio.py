@@ -180,6 +180,8 @@ class SoundDevice:
         self._mixed = self._mixed[size:]
 
     def _backend_latency(self) -> Latency:
+        if ffi.sizeof("void *") != 8:  # the handles lie elsewhere
+            return Latency()
         handles = ffi.cast("uintptr_t *", ffi.cast("char *", self._device) + _HANDLES)
         if self._context.backend == lib.ma_backend_alsa:
             return AlsaLatency(pcm=handles[0], rate=self.rate)

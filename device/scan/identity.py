@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from tonewheel.device.history.log import UNTIMED, Event, History
 from tonewheel.device.library.catalogue import Library, Track
@@ -56,6 +57,8 @@ class TrackIds:
         """The tracks whose file has been found. Leaving them out keeps identical files apart."""
         self._repeated: dict[int, defaultdict[_Bounds, _Twins]] = {}
         """The audio that several files have, which is looked up only once."""
+        self._arrivals: dict[int, Path] = {}
+        """The new files whose audio was known in another cut, by that audio."""
 
     def assign(self, track: Track, audio_hash: int) -> int:
         """Return the ID of a known track with this audio that is not taken, or else a new one.
@@ -65,6 +68,9 @@ class TrackIds:
         """
         spans = self._unclaimed(audio_hash)
         twins = spans[track.start, track.stop]
+        has_other_cut = any(each.free for each in spans.values() if each is not twins)
+        if has_other_cut and not self._library.at(track.path):
+            self._arrivals[audio_hash] = track.path
         if twins.free:
             _, track_id = twins.free.pop(twins.nearest(track))
         else:
@@ -93,6 +99,17 @@ class TrackIds:
             tracks.append(replace(track, path=whole.path, size=whole.size, missing=False))
             start = track.stop
         return tracks if start is None and len(tracks) > 1 else [whole]
+
+    def follow_moves(self, gone: Collection[int]) -> None:
+        """Give a file's former tracks its new path, if it was both moved and divided anew."""
+        for audio_hash in self._library.audio_still_present(gone):
+            if new := self._arrivals.get(audio_hash):
+                tracks = self._library.with_audio(audio_hash)
+                present = {track.path for track in tracks if not track.missing}
+                cuts = {(track.start, track.stop) for track in tracks if track.path == new}
+                left = (t for t in tracks if t.id in gone and (t.start, t.stop) not in cuts)
+                for old in {track.path for track in left} - present:
+                    self._library.move(old, new)
 
     def _unclaimed(self, audio_hash: int) -> defaultdict[_Bounds, _Twins]:
         if audio_hash in self._repeated:
@@ -197,9 +214,12 @@ def _copies(
 
 
 def _is_inherited(former: Track, heir: Track) -> bool:
-    """Whether a missing track is another cut of the audio, and most of either lies in the other."""
+    """Whether a missing track is another cut of the file, and most of either lies in the other."""
     start, stop = _overlap(former, heir)
-    is_other_cut = (former.start, former.stop) != (heir.start, heir.stop)
+    is_other_cut = former.path == heir.path and (former.start, former.stop) != (
+        heir.start,
+        heir.stop,
+    )
     return former.missing and is_other_cut and stop - start > min(former.seconds, heir.seconds) / 2
 
 

@@ -152,7 +152,8 @@ def _scan(
             if early and library.count() > 2 * published:
                 update_derived(home, provisional=True)
                 published = library.count()
-    mark_gone(library, unseen - intake.ids.taken)
+    mark_gone(library, gone := unseen - intake.ids.taken)
+    intake.ids.follow_moves(gone)
     carry_verdicts(library)
     regroup(library)
     for root, folder in list(library.folders.roots.items()):

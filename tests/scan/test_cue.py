@@ -250,6 +250,24 @@ def test_a_ban_stays_with_a_divided_file_and_not_with_its_whole_twin(home, album
     assert (verdicts(home, album), verdicts(home, twin)) == (["ban"] * 3, [""])
 
 
+def test_a_ban_on_a_whole_twin_does_not_reach_the_parts_when_the_twin_is_away(home, album):
+    twin = shutil.copy(album, album.with_name("twin.flac"))
+    divide(home, album, SHEET)
+    record(home, twin, Whole="ban")
+    twin.unlink()
+    divide(home, album)
+    assert verdicts(home, album) == [""] * 3
+
+
+def test_a_ban_follows_a_file_that_is_moved_and_divided_at_once(home, album):
+    before = album.rename(album.with_name("before.flac"))
+    divide(home, album, None)
+    record(home, before, Whole="ban")
+    before.rename(album)
+    divide(home, album)
+    assert verdicts(home, album) == ["ban"] * 3
+
+
 def test_a_ban_that_arrives_late_outweighs_a_like_of_another_part(home, album, tmp_path):
     divide(home, album)
     with Library(home) as library, History(Home(tmp_path / "player"), write=True) as player:
