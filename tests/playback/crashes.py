@@ -18,6 +18,8 @@ _CALL = re.compile(r"\d+ +(\w+)\((?:\d+<([^>]*)>)?(.*)")
 
 def kill_during_play(home, chance):
     """The number of events that the player had called logged, and what is wrong afterwards."""
+    if not load_resume(home):  # the kill may come before the first one is written
+        script("next", "--home", home.path)
     with History(home) as history:
         before = history.count()
     player = Running("--home", home.path)
