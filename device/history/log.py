@@ -310,8 +310,7 @@ class History(_Log):
 
     def given_verdicts(self) -> Iterator[Event]:
         """Yield the verdicts that are no copies, undone or not."""
-        wanted = f"WHERE kind IN ({_marks(VERDICTS)}) AND sequence < ?"
-        return self._select(wanted, [*VERDICTS, UNTIMED])
+        return self._select(f"WHERE {_IS_VERDICT} AND sequence < ?", [UNTIMED])
 
     def likes(self) -> set[int]:
         """The tracks that have a like, even if a ban hides it for now."""

@@ -320,7 +320,7 @@ def _appeal(
 
 def _places(ids: Ints, listed: Ints) -> Reals:
     """Where each of the ascending `ids` first stands in `listed`, or infinity."""
-    known = np.flatnonzero(is_among(listed, np.sort(ids)))[::-1]
+    known = np.flatnonzero(is_among(listed, ids))[::-1]
     places = np.full(len(ids), np.inf)
     places[ids.searchsorted(listed[known])] = known
     return places

@@ -102,14 +102,15 @@ class TrackIds:
 
     def follow_moves(self, gone: Collection[int]) -> None:
         """Give a file's former tracks its new path, if it was both moved and divided anew."""
-        for audio_hash in self._library.audio_still_present(gone):
-            if new := self._arrivals.get(audio_hash):
-                tracks = self._library.with_audio(audio_hash)
-                present = {track.path for track in tracks if not track.missing}
-                cuts = {(track.start, track.stop) for track in tracks if track.path == new}
-                left = (t for t in tracks if t.id in gone and (t.start, t.stop) not in cuts)
-                for old in {track.path for track in left} - present:
-                    self._library.move(old, new)
+        if not self._arrivals:
+            return
+        for audio_hash in self._arrivals.keys() & self._library.audio_still_present(gone):
+            new, tracks = self._arrivals[audio_hash], self._library.with_audio(audio_hash)
+            present = {track.path for track in tracks if not track.missing}
+            cuts = {(track.start, track.stop) for track in tracks if track.path == new}
+            left = (t for t in tracks if t.id in gone and (t.start, t.stop) not in cuts)
+            for old in {track.path for track in left} - present:
+                self._library.move(old, new)
 
     def _unclaimed(self, audio_hash: int) -> defaultdict[_Bounds, _Twins]:
         if audio_hash in self._repeated:
@@ -215,11 +216,10 @@ def _copies(
 
 def _is_inherited(former: Track, heir: Track) -> bool:
     """Whether a missing track is another cut of the file, and most of either lies in the other."""
+    if former.path != heir.path:
+        return False
     start, stop = _overlap(former, heir)
-    is_other_cut = former.path == heir.path and (former.start, former.stop) != (
-        heir.start,
-        heir.stop,
-    )
+    is_other_cut = (former.start, former.stop) != (heir.start, heir.stop)
     return former.missing and is_other_cut and stop - start > min(former.seconds, heir.seconds) / 2
 
 
