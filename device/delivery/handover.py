@@ -2,7 +2,8 @@
 
 A player hands its log over in stretches, and the home computer keeps a receipt for each. A receipt
 names the stretch's content, so it no longer fits once an event in it is undone or dated, or on a
-cloned or restored card that has gone another way. Whatever has no fitting receipt is sent.
+cloned or restored card that has gone another way. Whatever has no fitting receipt is sent. The
+last stretch grows from sync to sync, and its new receipt takes the place of the earlier ones.
 
 Only verdicts travel back. They are compared in groups, by a checksum of each group.
 """
@@ -30,27 +31,24 @@ class Receipt(NamedTuple):
 class Handover(NamedTuple):
     receipt: Receipt
     events: list[Event]
+    """Those of the stretch that no earlier receipt covers."""
 
 
 def handovers(player: Home, receipts: Iterable[Receipt] = ()) -> Iterator[Handover]:
-    """Yield the stretches of the player's log that none of the `receipts` covers."""
+    """Yield each stretch of the log that has no receipt, with the events that home lacks."""
+    known = sorted(receipts, key=lambda receipt: (receipt.first, -receipt.last))
     with History(player) as history:
-        for start, stop in _gaps(history, receipts):
-            for first in range(start, stop, _LONGEST_STRETCH):
-                last = min(first + _LONGEST_STRETCH, stop) - 1
-                # The digest first, so that it never stands for a change that the events lack.
-                receipt = Receipt(first, last, history.digest(first, last))
-                yield Handover(receipt, history.stretch(first, last))
-
-
-def _gaps(history: History, receipts: Iterable[Receipt]) -> Iterator[tuple[int, int]]:
-    """Yield the start of each run of events without a receipt, and the place after its end."""
-    start = 1
-    for first, last, digest in sorted(receipts):
-        if last >= start and history.digest(first, last) == digest:
-            yield start, first
-            start = last + 1
-    yield start, history.count() + 1
+        count = history.count()
+        for first in range(1, count + 1, _LONGEST_STRETCH):
+            last = min(first + _LONGEST_STRETCH - 1, count)
+            # The digest first, so that it never stands for a change that the events lack.
+            if (receipt := Receipt(first, last, history.digest(first, last))) in known:
+                continue
+            start = first
+            for old in known:
+                if old.first <= start <= min(old.last, last):
+                    start = old.last + 1 if history.digest(*old[:2]) == old.digest else start
+            yield Handover(receipt, history.stretch(start, last))
 
 
 def known_verdicts(player: Home) -> dict[int, int]:

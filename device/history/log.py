@@ -2,7 +2,7 @@
 
 import os
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import starmap
 from operator import lt
@@ -41,6 +41,10 @@ class Event(NamedTuple):
     time: float | None = None
     """Unix time. None if the clock was absent or wrong, until a sync estimates it."""
     undone: bool = False
+
+    def order(self) -> tuple[int, int, int]:
+        """The key that puts events in the order of the log."""
+        return self.rank, self.run, self.sequence
 
 
 UNTIMED = 1 << 39
@@ -267,12 +271,15 @@ class History(_Log):
                 raise
             return set()
 
-    def mark_collected(self, digest: str) -> None:
+    def mark_collected(self, digest: str, wanted: Container[str]) -> None:
+        """Add a digest to the `collected` ones, and drop those that are no longer `wanted`."""
         # The table lies beside the events, so that no restore can keep it and lose them. It only
         # saves work, so it needs no new format, which would hide a card's log from older releases.
         with self.transaction():
             self.execute("CREATE TABLE IF NOT EXISTS collected (digest TEXT PRIMARY KEY)")
             self.execute("INSERT OR IGNORE INTO collected VALUES (?)", [digest])
+            unwanted = [(each,) for each in self.collected() if each not in wanted]
+            self.execute_many("DELETE FROM collected WHERE digest = ?", unwanted)
 
     def own_finishes(self, until: float) -> Iterator[Event]:
         """Yield the dated finishes on our own players, by when they began. Imports are left out."""
@@ -307,10 +314,6 @@ class History(_Log):
         """The track of each listen from the playback log of a Rockbox player without a clock."""
         sql = "SELECT track FROM events WHERE sequence >= ? AND seconds IS NOT NULL"
         return [track for (track,) in self.rows(sql, [UNTIMED])]
-
-    def given_verdicts(self) -> Iterator[Event]:
-        """Yield the verdicts that are no copies, undone or not."""
-        return self._select(f"WHERE {_IS_VERDICT} AND sequence < ?", [UNTIMED])
 
     def likes(self) -> set[int]:
         """The tracks that have a like, even if a ban hides it for now."""

@@ -16,6 +16,8 @@ _ID_BITS = 52
 
 _Bounds = tuple[float, float | None]
 """A track's start and stop."""
+_Verdicts = Mapping[int, Sequence[Event]]
+"""Each track's verdicts, with the copies and the undone ones."""
 
 
 @dataclass
@@ -59,6 +61,8 @@ class TrackIds:
         """The audio that several files have, which is looked up only once."""
         self._arrivals: dict[int, Path] = {}
         """The new files whose audio was known in another cut, by that audio."""
+        self._moves: dict[Path, Path] = {}
+        """The new paths of the files that are known in several cuts."""
 
     def assign(self, track: Track, audio_hash: int) -> int:
         """Return the ID of a known track with this audio that is not taken, or else a new one.
@@ -72,7 +76,9 @@ class TrackIds:
         if has_other_cut and not self._library.at(track.path):
             self._arrivals[audio_hash] = track.path
         if twins.free:
-            _, track_id = twins.free.pop(twins.nearest(track))
+            backwards, track_id = twins.free.pop(twins.nearest(track))
+            if has_other_cut:
+                self._moves[Path(backwards[::-1])] = track.path
         else:
             for copy in itertools.count(twins.copies):
                 track_id = _derived_id(audio_hash, track, copy)
@@ -101,7 +107,10 @@ class TrackIds:
         return tracks if start is None and len(tracks) > 1 else [whole]
 
     def follow_moves(self, gone: Collection[int]) -> None:
-        """Give a file's former tracks its new path, if it was both moved and divided anew."""
+        """Give a file's former tracks its new path, even if it was moved and cut anew at once."""
+        for old, new in self._moves.items():
+            if (left_behind := self._library.at(old)) and left_behind[0].missing:
+                self._library.move(old, new)
         if not self._arrivals:
             return
         for audio_hash in self._arrivals.keys() & self._library.audio_still_present(gone):
@@ -177,46 +186,76 @@ def carry_verdicts(library: Library) -> None:
     """
     if not library.count(missing=True):
         return
-    given = defaultdict(list)
+    verdicts = defaultdict(list)
     with History(library.home) as history:
-        for event in history.given_verdicts():
-            given[event.track].append(event)
-        copies: list[Event] = []
-        for audio_hash in library.audio_still_present(given):
-            tracks = library.with_audio(audio_hash)
-            judged = [track for track in tracks if track.missing and track.id in given]
-            for heir in tracks if any(track.start for track in tracks) else ():
-                if not heir.missing and any(_is_inherited(track, heir) for track in judged):
-                    former = [track for track in tracks if _is_inherited(track, heir)]
-                    copies += _copies(history, heir, former, given)
+        for event in history.verdicts():
+            verdicts[event.track].append(event)
+    copies: list[Event] = []
+    for audio_hash in library.audio_still_present(verdicts):
+        tracks = library.with_audio(audio_hash)
+        judged = [track for track in tracks if track.missing and verdicts[track.id]]
+        for heir in tracks if any(track.start for track in tracks) else ():
+            if any(_is_inherited(track, heir) for track in judged):
+                former = [track for track in tracks if _is_inherited(track, heir)]
+                copies += _copies(heir, former, verdicts)
     if copies:
         with History(library.home, write=True) as history:
             history.merge(copies)
 
 
-def _copies(
-    history: History, heir: Track, former: Sequence[Track], given: Mapping[int, Sequence[Event]]
-) -> Iterator[Event]:
-    """Yield the former tracks' verdicts as the heir's. No part's verdict lifts another's ban."""
-    in_force = []
+def _copies(heir: Track, former: Sequence[Track], verdicts: _Verdicts) -> Iterator[Event]:
+    """Yield the former tracks' verdicts as the heir's. No part's verdict lifts another's ban.
+
+    One that has been taken back wherever it held in the heir comes undone, even the heir's own.
+    """
+    tracks = (heir, *former)
+    given = [event for track in tracks for event in verdicts[track.id] if event.sequence < UNTIMED]
+    standing, bans = set(), []
     for part in former:
         middle = sum(_overlap(part, heir)) / 2
-        there = {t.id for t in (heir, *former) if t.start <= middle < (t.stop or math.inf)}
-        events = (event for track in there for event in given[track] if not event.undone)
-        if (last := max(events, key=_order, default=None)) and last.kind == "ban":
-            in_force.append(_order(last))
-    for event in (event for track in former for event in given[track.id]):
-        sequence = UNTIMED + _digest(f"{event.sequence} {heir.id}") % UNTIMED
-        copy = event._replace(sequence=sequence, track=heir.id)
-        if event.kind == "ban" or not in_force or _order(event) < max(in_force):
-            yield copy
-        elif history.has(copy.run, copy.sequence):  # it was made before the ban arrived
+        there = {t.id for t in tracks if t.start <= middle < (t.stop or math.inf)}
+        events = [e for e in given if e.track in there and not _is_taken_back(e, there, verdicts)]
+        standing.update(events)
+        if events and (last := max(events, key=Event.order)).kind == "ban":
+            bans.append(last.order())
+    for event in given:
+        copy = _copy_for(heir.id, event)
+        lifts_a_ban = event.kind != "ban" and bans and event.order() > max(bans)
+        if event not in standing:
             yield copy._replace(undone=True)
+        elif not lifts_a_ban or event.track == heir.id:
+            yield copy
+        elif any(copy[:2] == known[:2] for known in verdicts[heir.id]):  # made before the ban came
+            yield copy._replace(undone=True)
+
+
+def _is_taken_back(event: Event, tracks: Collection[int], verdicts: _Verdicts) -> bool:
+    """Whether the listener has undone the verdict, or its copy on one of these tracks."""
+    for track in tracks:
+        copy = _copy_for(track, event)
+        if any(known.undone and known[:2] == copy[:2] for known in verdicts[track]):
+            # After a ban on that track, the scan itself may have undone the copy.
+            earlier = (known.kind for known in verdicts[track] if known.rank < event.rank)
+            if track == event.track or event.kind == "ban" or "ban" not in earlier:
+                return True
+    return False
+
+
+def _copy_for(track: int, event: Event) -> Event:
+    sequence = UNTIMED + _digest(f"{event.sequence} {track}") % UNTIMED
+    return event if track == event.track else event._replace(sequence=sequence, track=track)
+
+
+def heirs_of(library: Library, former: Track) -> list[Track]:
+    """Return the tracks that hold a missing track's music since its file was cut anew."""
+    ((audio_hash,),) = library.columns("audio_hash", ids=[former.id])
+    heirs = (track for track in library.with_audio(audio_hash) if _is_inherited(former, track))
+    return sorted(heirs, key=lambda track: track.start)
 
 
 def _is_inherited(former: Track, heir: Track) -> bool:
     """Whether a missing track is another cut of the file, and most of either lies in the other."""
-    if former.path != heir.path:
+    if former.path != heir.path or heir.missing:
         return False
     start, stop = _overlap(former, heir)
     is_other_cut = (former.start, former.stop) != (heir.start, heir.stop)
@@ -225,7 +264,3 @@ def _is_inherited(former: Track, heir: Track) -> bool:
 
 def _overlap(one: Track, other: Track) -> tuple[float, float]:
     return max(one.start, other.start), min(one.start + one.seconds, other.start + other.seconds)
-
-
-def _order(event: Event) -> tuple[int, int, int]:
-    return event.rank, event.run, event.sequence

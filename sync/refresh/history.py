@@ -50,8 +50,8 @@ def collect_history(home: Home, player_id: str, handovers: Iterable[Handover]) -
     with PlayerStore(home, write=True) as players, History(home, write=True) as history:
         for receipt, events in handovers:
             _collect(players, history, player_id, events)
-            history.mark_collected(receipt.digest)
             players.add_receipt(player_id, receipt)
+            history.mark_collected(receipt.digest, players.receipt_digests())
 
 
 def collect_events(home: Home, player_id: str, events: Iterable[Event]) -> None:
@@ -109,7 +109,7 @@ def _newest_first(history: History, pending: History) -> Iterator[Event]:
 def _verdicts_for_player(verdicts: Iterable[Event], other_runs: Container[int]) -> Iterator[Event]:
     """Yield all verdicts but other players' likes. One that may lift a ban becomes an unban."""
     once_banned = set()
-    for event in sorted(verdicts, key=lambda event: (event.rank, event.run, event.sequence)):
+    for event in sorted(verdicts, key=Event.order):
         if event.kind == "ban":
             once_banned.add(event.track)
         if event.kind != "like" or event.run not in other_runs:

@@ -14,6 +14,7 @@ from tonewheel.device.errors import TonewheelError, explain
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.lookup import find_track, named, search_tracks
 from tonewheel.device.library.playlist import playlist_entries
+from tonewheel.device.scan.identity import heirs_of
 from tonewheel.device.text import first_few, fold, printable
 
 _MOST_LABELS, _MOST_ENTRIES = 5, 200
@@ -80,11 +81,9 @@ def pin_label(library: Library, pinned: ResolvedPin) -> str:
 
 def resolve_pin(library: Library, pin: Pin, remembered: Sequence[PinnedTrack] = ()) -> ResolvedPin:
     """Find a pin's music, by its key and by the tracks that it last stood for."""
-    if pin.kind == "track" and (parts := _parts_of(library, int(pin.key), remembered)):
-        return ResolvedPin(pin, parts)
     if pin.kind == "track":
-        member = _follow_track(library, next(iter(remembered), PinnedTrack(int(pin.key), pin.key)))
-        return ResolvedPin(Pin("track", str(member.track)), [member])
+        members = _follow_cuts(library, int(pin.key), remembered)
+        return ResolvedPin(pin if members[1:] else Pin("track", str(members[0].track)), members)
     members = [_follow_track(library, member) for member in remembered]
     return (_follow_album if pin.kind == "album" else _follow_playlist)(library, pin, members)
 
@@ -116,16 +115,15 @@ def _member(library: Library, track: Track, entry: str = "") -> PinnedTrack:
     return PinnedTrack(track.id, track.label, audio_hash, track.start, entry)
 
 
-def _parts_of(library: Library, whole: int, remembered: Sequence[PinnedTrack]) -> list[PinnedTrack]:
-    """Return the tracks into which a CUE sheet has divided a pinned file since, if it has."""
-    for track in library.tracks([whole]):
-        if not track.missing or track.start or track.stop is not None:
-            return []
-        ((audio_hash,),) = library.columns("audio_hash", ids=[whole])
-        parts = [each for each in library.with_audio(audio_hash) if not each.missing]
-        if parts and all(each.start or each.stop is not None for each in parts):
-            return [_member(library, each) for each in library.at(parts[0].path)]
-    return [_follow_track(library, each) for each in remembered] if len(remembered) > 1 else []
+def _follow_cuts(
+    library: Library, pinned: int, remembered: Sequence[PinnedTrack]
+) -> list[PinnedTrack]:
+    """Follow a pinned track, which is several once a CUE sheet has divided it."""
+    for track in library.tracks([pinned]):
+        if found := heirs_of(library, track) if track.missing else [track]:
+            return [_member(library, each) for each in found]
+    members = remembered or [PinnedTrack(pinned, str(pinned))]
+    return [_follow_track(library, member) for member in members]
 
 
 def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:

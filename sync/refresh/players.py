@@ -19,6 +19,8 @@ from tonewheel.sync.refresh.pins import Pin as Pin
 from tonewheel.sync.refresh.pins import PinnedTrack, ResolvedPin, recover, resolve_pin
 
 EVERY_PLAYER = ""
+_SPARE_RECEIPTS = 3
+"""An earlier receipt may fit a cloned or restored card, or a log whose last events have changed."""
 
 
 @dataclass(frozen=True)
@@ -205,8 +207,18 @@ class PlayerStore(Database):
         rows = self.rows("SELECT first, last, digest FROM receipts WHERE player = ?", [player_id])
         return list(map(Receipt._make, rows))
 
+    def receipt_digests(self) -> set[str]:
+        return {digest for (digest,) in self.rows("SELECT digest FROM receipts")}
+
     def add_receipt(self, player_id: str, receipt: Receipt) -> None:
-        self.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?)", [player_id, *receipt])
+        """Store a receipt in place of all but the latest few that begin within its stretch."""
+        within = "FROM receipts WHERE player = ?1 AND first BETWEEN ?2 AND ?3"
+        spare = f"SELECT digest {within} ORDER BY last DESC LIMIT {_SPARE_RECEIPTS}"
+        with self.transaction():
+            self.execute(f"DELETE {within} AND digest NOT IN ({spare})", [player_id, *receipt[:2]])
+            self.execute(
+                "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?)", [player_id, *receipt]
+            )
 
     def pins(self, player_id: str = EVERY_PLAYER) -> list[Pin]:
         """Return the player's pins and those for every player, oldest first."""

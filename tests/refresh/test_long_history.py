@@ -117,6 +117,29 @@ def test_clones_that_go_their_own_ways_lose_and_repeat_nothing(stocked, card, tr
     assert set(log_of(stocked)) == {*log_of(card), *log_of(clone)}
 
 
+def test_receipts_grow_with_the_log_and_not_with_the_syncs(stocked, card, travelling):
+    def stored():
+        with PlayerStore(stocked) as players, History(stocked) as history:
+            return len(players.receipts(players.all()[0].id)), len(history.collected())
+
+    counts = []
+    for _ in range(6):
+        listen(card, [1], "stopped")
+        assert travelling() == (1, 0)
+        counts.append(stored())
+    assert counts[-1] == counts[-3]
+
+
+def test_receipts_for_stretches_of_any_length_still_count(card, monkeypatch):
+    merge(card, made_up(range(20), 250))
+    with History(card) as history:
+        spans = [(1, 30), (31, 130), (131, 240)]
+        receipts = [handover.Receipt(*span, history.digest(*span)) for span in spans]
+    monkeypatch.setattr(handover, "_LONGEST_STRETCH", 100)
+    sent = [event for _, events in handover.handovers(card, receipts) for event in events]
+    assert sent == log_of(card)[240:]
+
+
 @pytest.mark.parametrize("store", ["history.db", "players.db"])
 def test_a_home_with_one_old_store_collects_again(stocked, card, travelling, store):
     old = (stocked.kept / store).read_bytes()

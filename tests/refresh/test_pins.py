@@ -6,8 +6,11 @@ import pytest
 
 from tests.refresh.helpers import listen, sync, tracks
 from tests.refresh.test_absent_cards import leave_free, refresh  # noqa: F401
+from tests.scan.test_cue import EARLIER, SHEET, album, divide  # noqa: F401
 from tests.support.audio import set_tags
 from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tonewheel.device.home import Home
+from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import forget_folder, scan
 from tonewheel.sync.refresh.players import PlayerStore
@@ -137,3 +140,31 @@ def test_a_pin_into_a_forgotten_folder_can_be_listed_and_removed(stocked):
     assert "Several" in run("pin", "--remove", "song", program=TONEWHEEL_SYNC, status=1).stderr
     pin("--remove", "song 11")
     assert [line["label"] for line in pin()] == ["Artist 1 - Song 12"]
+
+
+def test_the_list_has_the_pins_of_single_players_too(stocked, card):
+    sync(stocked, card, tracks=4, name="kitchen")
+    sync(stocked, Home(card.path.with_name("car")), tracks=4)
+    pin("song 11")
+    pin("song 21", "--player", "kitchen")
+    listed = [(each["label"][-7:], each["player"]) for each in pin()]
+    assert listed == [("Song 11", None), ("Song 21", "kitchen")]
+    assert "Song 21 (only kitchen)" in run("pin", program=TONEWHEEL_SYNC).stdout
+    assert pin("--player", "kitchen") == pin()
+    assert pin("--player", "car") == pin()[:1]
+
+
+@pytest.mark.parametrize(
+    ("sheets", "words", "starts"),
+    [((None, SHEET), "whole", [0, 3.2, 6]), ((SHEET, EARLIER), "two", [3])],
+    ids=["divided", "corrected"],
+)
+def test_a_pin_follows_a_file_that_is_cut_anew(home, album, sheets, words, starts):  # noqa: F811
+    divide(home, album, sheets[0])
+    records("--home", home.path, "pin", words, program=TONEWHEEL_SYNC)
+    divide(home, album, sheets[1])
+    album.parent.rename(moved := album.parent.with_name("moved"))
+    scan(home, moved, jobs=1, derive=False)
+    with Library(home) as library, PlayerStore(home) as players:
+        (pinned,) = players.pinned(library).values()
+        assert [t.start for t in library.tracks(pinned.tracks) if not t.missing] == starts

@@ -279,3 +279,49 @@ def test_a_ban_that_arrives_late_outweighs_a_like_of_another_part(home, album, t
         history.merge([ban])
     divide(home, album, None)
     assert verdicts(home, album) == ["ban"]
+    divide(home, album)
+    assert verdicts(home, album) == ["ban", "like", ""]
+
+
+def take_back(home, path, index):
+    with Library(home) as library, History(home, write=True) as history:
+        track = library.at(path)[index].id
+        for event in [event for event in history.verdicts() if event.track == track]:
+            history.undo(event)
+
+
+EARLIER, LATER = SHEET.replace("03:15", "03:00"), SHEET.replace("03:15", "03:30")
+
+
+@pytest.mark.parametrize("verdict", ["like", "ban"])
+def test_a_verdict_taken_from_one_part_stays_away_when_the_sheet_is_corrected(home, album, verdict):
+    divide(home, album, None)
+    record(home, album, Whole=verdict)
+    divide(home, album)
+    take_back(home, album, 1)
+    for sheet in (EARLIER, LATER, SHEET):
+        divide(home, album, sheet)
+        assert verdicts(home, album) == [verdict, "", verdict]
+    divide(home, album, None)
+    assert verdicts(home, album) == [verdict]
+
+
+@pytest.mark.parametrize(("sheet", "index"), [(EARLIER, 1), (None, 0)])
+@pytest.mark.parametrize("afterwards", [SHEET, LATER], ids=["as at first", "another"])
+def test_a_like_taken_from_a_later_cut_stays_away(home, album, sheet, index, afterwards):
+    divide(home, album)
+    record(home, album, Two="like")
+    divide(home, album, sheet)
+    take_back(home, album, index)
+    divide(home, album, afterwards)
+    assert verdicts(home, album) == [""] * 3
+
+
+def test_a_like_follows_a_divided_file_that_moves_and_is_then_corrected(home, album):
+    divide(home, album, None)
+    record(home, album, Whole="like")
+    divide(home, album)
+    album.parent.rename(moved := album.parent.with_name("moved"))
+    divide(home, moved / album.name)
+    divide(home, moved / album.name, EARLIER)
+    assert verdicts(home, moved / album.name) == ["like"] * 3
