@@ -51,7 +51,9 @@ def sentences(*parts):
 def option_row(option, context):
     if not option.help:
         raise SystemExit(f"{context.command_path} {option.opts[0]} has no help text.")
-    value = "" if option.is_flag else option.make_metavar(context).strip("[]")
+    value = "" if option.is_flag else option.make_metavar(context)
+    if value.startswith("["):  # a list of choices
+        value = value[1:-1]
     default = ""
     if isinstance(option.type, click.IntRange | click.FloatRange):
         value = option.metavar or "N"
