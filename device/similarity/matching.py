@@ -117,6 +117,7 @@ def _suspects(
     """Pair each new row with the rows of about its length that have the nearest sketches."""
     rows = rows[np.argsort(seconds[rows])]
     lengths, queries = seconds[rows], np.flatnonzero(new[rows])
+    named = np.full((len(rows), _SUSPECTS), -1, np.int32)
     done = 0
     while done < len(queries):
         progress("Looking for duplicates", done, len(queries))
@@ -127,6 +128,10 @@ def _suspects(
         high = lengths.searchsorted(lengths[block[-1]] + _LENGTH_TOLERANCE, "right")
         codes = fingerprints.sketches(rows[low:high])
         points = Points(codes, unit_scales(codes), np.zeros(high - low, np.float32))
-        found, _ = points.nearest(block - low, _SUSPECTS)
-        if found.size:
-            yield np.column_stack([rows[block].repeat(found.shape[1]), rows[low + found].ravel()])
+        found = low + points.nearest(block - low, _SUSPECTS)[0]
+        named[block, : found.shape[1]] = found
+        ours, theirs = block.repeat(found.shape[1]), found.ravel()
+        # Two rows often name each other, and one comparison serves both.
+        is_repeat = (theirs < ours) & (named[theirs] == ours[:, None]).any(axis=1)
+        if not is_repeat.all():
+            yield rows[np.column_stack([ours, theirs])[~is_repeat]]

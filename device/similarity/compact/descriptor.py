@@ -93,8 +93,8 @@ def same_recordings(fingerprints: Sequence[bytes], pairs: Ints) -> Iterator[int]
     """Yield the rows of `pairs` whose fingerprints match throughout, but for silence at an end."""
     size = max(map(len, fingerprints))
     # An excerpt that a short track lacks starts at NaN, and so meets no other.
-    padded = b"".join(data.ljust(size, b"\xff")[SKETCH_BYTES:] for data in fingerprints)
-    excerpts = np.frombuffer(padded, _EXCERPT).reshape(len(fingerprints), -1)
+    padded = b"".join([data.ljust(size, b"\xff") for data in fingerprints])
+    excerpts = np.frombuffer(padded, np.uint8).reshape(-1, size)[:, SKETCH_BYTES:].view(_EXCERPT)
     starts, seconds, words = (excerpts[name] for name in ("start", "seconds", "words"))
     ours, theirs = pairs.T
     longer_by = seconds[theirs, 0] - seconds[ours, 0]
