@@ -1,4 +1,4 @@
-"""MPD's clients at a player with 100,000 tracks: answer times, memory, and gaps in the sound.
+"""MPD's clients at the player: answer times beside MPD's own, memory, and gaps in the sound.
 
 The speaker is a private PulseAudio server with a null device.
 """
@@ -6,6 +6,7 @@ The speaker is a private PulseAudio server with a null device.
 import argparse
 import multiprocessing
 import statistics
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,19 +17,44 @@ from pathlib import Path
 from queue import SimpleQueue
 from unittest import mock
 
-from benchmarks.playback import large_home
+from benchmarks.playback import TRACKS, large_home
+from benchmarks.steering import SIZES
+from benchmarks.support.collections import collection
 from benchmarks.support.timing import peak_megabytes, report
 from tests.playback.players import MpdConnection, Running, mpd_port
+from tests.playback.servers import Mpd
 from tonewheel.device.audio.latency import LONG_SECONDS
 from tonewheel.device.controls.remote import send_command
+from tonewheel.device.home import Home
 from tonewheel.device.playback.outputs.mixer import Mixer
 from tonewheel.device.playback.session import play
+from tonewheel.device.scan.run import scan
 
 _EVERYTHING = ("listallinfo", "list title group album", "search any a")
 _CLIENTS = 8
 
 
-def requests(home):
+def beside_mpd(home, music):
+    """Both serve the same files, paused. The scan of 100,000 takes several minutes."""
+    scan(home, music)
+    settings = 'max_output_buffer_size "65536"\n'  # or MPD hangs up on a long listing
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Mpd(Path(scratch), music, settings) as peer,
+        closing(Running("--home", home.path, "--mpd-port", "0")) as player,
+    ):
+        ours, theirs = MpdConnection(mpd_port(player)), MpdConnection(peer.port)
+        player.expect("upcoming")
+        requests = _requests(ours)
+        for client in (ours, theirs):
+            client.ask(requests["clear, 500 times add, play"])
+        print(f"{'':<40}{'Tonewheel':>12}{'MPD':>12}")
+        for name, request in requests.items():
+            times = (1000 * _seconds(client, request, repeat=3) for client in (ours, theirs))
+            print(f"{name:<40}" + "".join(f"{each:>9.1f} ms" for each in times), flush=True)
+
+
+def memory(home):
     options = {"output": "speaker", "input": "none"}
     with closing(Running("--home", home.path, **options)) as player:
         player.expect("upcoming")
@@ -37,25 +63,32 @@ def requests(home):
         client = MpdConnection(port := mpd_port(player))
         player.expect("upcoming")
         report("Peak memory with it, before any request", _peak(player), "MB")
-        song = dict(line.split(": ", 1) for line in client.ask("currentsong")[:-1])
-        region = client.ask("listplaylists")[4].removeprefix("playlist: ")
-        file, artist = f'"{song["file"]}"', f'"{song["Artist"]}"'
-        for request in (
-            *("status", "currentsong", "setvol 50", "next", f"add {file}", f"readpicture {file} 0"),
-            *(f"sticker list song {file}", f"lsinfo {artist}", "lsinfo", "listplaylists"),
-            *(f'find album "{song["Album"]}"', f"search any {artist}", "stats", "list artist"),
-            "list album group albumartist group musicbrainz_albumid group date",
-            *(f'load "{region}"', "playlistinfo"),
-        ):
-            report(request[:60], 1000 * _seconds(client, request, repeat=5), "ms")
-        adding = "command_list_begin\nclear\n" + f"add {file}\n" * 500 + "play\ncommand_list_end"
-        report("clear, 500 times add, play", 1000 * _seconds(client, adding), "ms")
-        report("Peak memory after those", _peak(player), "MB")
-        report("listallinfo", _seconds(client, "listallinfo"), "s")
-        report("Peak memory after that", _peak(player), "MB")
+        for request in _requests(client).values():
+            _seconds(client, request)
+        report("Peak memory after each kind of request", _peak(player), "MB")
         _list_everything(port)
-        report(f"Peak memory after {_CLIENTS} such listings at once", _peak(player), "MB")
+        report(f"Peak memory after {_CLIENTS} listings of everything at once", _peak(player), "MB")
         client.ask("clear")
+
+
+def _requests(client):
+    """What clients commonly ask, by name, about the song that is playing."""
+    song = dict(line.split(": ", 1) for line in client.ask("currentsong")[:-1])
+    file, artist, album = (f'"{song[key]}"' for key in ("file", "Artist", "Album"))
+    adding = f"add {file}\n" * 500
+    return {
+        **{name: name for name in ("status", "currentsong", "setvol 50", "playlistinfo")},
+        "next": "command_list_begin\nnext\npause 1\ncommand_list_end",
+        "add a song": f"add {file}",
+        "clear, 500 times add, play": (
+            f"command_list_begin\nclear\n{adding}play\npause 1\ncommand_list_end"
+        ),
+        "lsinfo, an artist's folder": f"lsinfo {artist}",
+        "find an album": f"find album {album}",
+        "search any": f"search any {artist}",
+        "list albums, grouped": "list album group albumartist group date",
+        **{name: name for name in ("list artist", "lsinfo", "stats", "listallinfo")},
+    }
 
 
 def gaps(home):
@@ -122,14 +155,20 @@ def _peak(player):
 
 
 def main():
-    parts = {part.__name__: part for part in (requests, gaps)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    parser.add_argument("--home", type=Path, help="keep the library here, for the next run")
+    parser.add_argument("sizes", nargs="*", type=int, default=SIZES)
+    parser.add_argument("--homes", type=Path, help="keep the libraries here, for the next run")
+    parser.add_argument("--full", action="store_true", help="add memory and gaps at 100,000")
     options = parser.parse_args()
-    with large_home(options.home) as home:
-        for name in options.parts or parts:
-            parts[name](home)
+    with tempfile.TemporaryDirectory() as scratch:
+        homes = options.homes or Path(scratch)
+        for size in options.sizes:
+            print(f"\n{size:,} tracks")
+            beside_mpd(Home.at(homes / f"scanned-{size}"), collection(size))
+        if options.full:
+            with large_home(homes / str(TRACKS)) as home:
+                memory(home)
+                gaps(home)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ class Server:
 class Mpd(Server):
     environment = None
 
-    def __init__(self, folder, music):
+    def __init__(self, folder, music, more_settings=""):
         # Bound but not listening: MPD may use the port, and the system gives it to nobody else.
         self._reserved = socket.socket()
         self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -50,7 +50,7 @@ class Mpd(Server):
         settings.write_text(
             f'music_directory "{music}"\ndb_file "{folder}/mpd.db"\n'
             f'bind_to_address "127.0.0.1"\nport "{self.port}"\nzeroconf_enabled "no"\n'
-            f'playlist_directory "{folder}"\n'
+            f'playlist_directory "{folder}"\n{more_settings}'
             'audio_output {\ntype "null"\nname "clock"\nmixer_type "software"\n}\n'
         )
         self.command = [program("mpd"), "--no-daemon", settings]
