@@ -22,6 +22,7 @@ def test_an_old_python_is_named_and_leaves_no_environment_behind(tmp_path):
         env={"PATH": tools, "PYTHONPATH": tools},
         capture_output=True,
         text=True,
+        check=False,
     )
     assert done.returncode == 1
     assert "needs Python 3.11 or later" in done.stderr
