@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -159,6 +160,11 @@ _BY = (
     "id IN (SELECT id FROM tracks WHERE artist_key = ?1 UNION ALL SELECT id FROM tracks "
     "INDEXED BY tracks_by_others WHERE other_keys != '' AND instr(other_keys, ' ' || ?1 || ' '))"
 )
+_NAMES = "tracks INDEXED BY tracks_by_words"
+"""Scanning this narrow index is several times faster than scanning the table."""
+_HOLDS = "(instr(words, ?) > 0)"
+_TITLE_LENGTH = "instr(words || ' ', ' ') - 1"
+_TITLE = f"substr(words, 1, {_TITLE_LENGTH})"
 _FLAGS = [_TAG_COLUMNS.index(name) for name in ("tagged", "compilation")]
 _COLUMNS = {*_TRACK_COLUMNS, "audio_hash"}
 
@@ -387,29 +393,36 @@ class Library(Database):
         )
         return [row[0] for row in rows]
 
-    def with_words(
-        self, words: Sequence[str], limit: int, *, ends: Sequence[str] = (), missing: bool = False
-    ) -> Iterator[tuple[int, str]]:
-        """Return the ID and plain names of the tracks that have all `words`.
+    def with_words(self, words: Sequence[str], limit: int, *, missing: bool = False) -> list[int]:
+        """Return the IDs of the tracks whose plain names hold all `words`.
 
-        `ends` holds two parts of each word. With them, one word may have only either part there.
         A title that is exactly the words comes first, then a title that is a run of them, and then
         the tracks with the shortest names.
         """
-        has = ["(instr(words, ?) > 0)"] * len(words)
-        condition = " AND ".join(has)
-        if ends:
-            parts = ["(instr(words, ?) OR instr(words, ?))"] * len(words)
-            condition = f"{' AND '.join(parts)} AND {' + '.join(has)} >= {len(words) - 1}"
         runs = ["".join(words[a:b]) for b in range(len(words) + 1) for a in range(b)]
-        title = "substr(words, 1, instr(words || ' ', ' ') - 1)"
-        # Scanning this narrow index is several times faster than scanning the table.
-        return self.rows(
-            "SELECT id, words FROM tracks INDEXED BY tracks_by_words "
-            f"WHERE {condition} AND missing = ? ORDER BY {title} != ?, "
-            f"{title} NOT IN ({', '.join('?' * len(runs))}), length(words), id LIMIT ?",
-            [*ends, *words, missing, "".join(words), *runs, limit],
+        rows = self.rows(
+            f"SELECT id FROM {_NAMES} WHERE {' AND '.join([_HOLDS] * len(words))} AND missing = ? "
+            f"ORDER BY iif({_TITLE} IN ({', '.join('?' * len(runs))}), {_TITLE} != ?, 2), "
+            "length(words), id LIMIT ?",
+            [*sorted(words, key=len, reverse=True), missing, *runs, "".join(words), limit],
         )
+        return [row[0] for row in rows]
+
+    def with_most_words(
+        self, parts: Mapping[str, Sequence[str]], longest_title: int = 0
+    ) -> Iterator[tuple[int, str]]:
+        """Yield the ID and plain names of the present tracks that lack at most one of some words.
+
+        `parts` maps each word to parts of it, of which the names must hold one.
+        """
+        conditions = [
+            *(f"({' OR '.join([_HOLDS] * len(each))})" for each in parts.values()),
+            f"{' + '.join([_HOLDS] * len(parts))} >= {len(parts) - 1}",
+        ]
+        if longest_title:
+            conditions.insert(0, f"{_TITLE_LENGTH} <= {longest_title}")
+        sql = f"SELECT id, words FROM {_NAMES} WHERE {' AND '.join(conditions)} AND NOT missing"
+        return self.rows(sql, [*chain(*parts.values()), *parts])
 
     def at(self, path: Path) -> list[Track]:
         """Return a file's tracks: several under a CUE sheet, none if it isn't in the library."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
@@ -13,7 +13,6 @@ from tonewheel.device.library.names import artist_key, has_words
 from tonewheel.device.text import fold, plain, printable
 
 _MAX_EXAMPLES = 5
-_MOST_COMPARED = 30_000
 
 
 def find_track(library: Library, text: str) -> Track:
@@ -85,9 +84,9 @@ def search_tracks(library: Library, text: str, limit: int) -> list[Track]:
     """
     words = [plain(word) for word in printable(text).split() if any(map(str.isalnum, word))][:20]
     words = words or [plain(printable(text))]
-    if ids := [track for track, _ in library.with_words(words, limit)]:
+    if ids := library.with_words(words, limit):
         return list(library.tracks(ids))
-    if library.count(missing=True) and any(library.with_words(words, 1, missing=True)):
+    if library.count(missing=True) and library.with_words(words, 1, missing=True):
         return []  # it is spelt right, and its drive is away
     found = list(islice(_mistyped(library, words, 10 * limit), limit))
     return list(dict.fromkeys([*named(found, text, lambda track: [track.tags.title]), *found]))
@@ -97,33 +96,45 @@ def _mistyped(library: Library, words: list[str], limit: int) -> Iterator[Track]
     """Yield the tracks that lack one of the words, and have a whole word one error away from it."""
     if not (forgivable := list(filter(_is_forgivable, words))):
         return
-    near, whole = cache(_near), "".join(words)
+    near, trace, whole = cache(_near), cache(_trace), "".join(words)
+    # The longest word rules out most tracks, so it is tried first.
+    parts = {word: _parts(word) for word in sorted(words, key=len, reverse=True)}
 
-    def lacking(names: str) -> str:
-        return next((word for word in forgivable if word not in names), forgivable[0])
+    def likely(longest_title: int = 0) -> Iterator[tuple[int, str, str]]:
+        for track, names in library.with_most_words(parts, longest_title):
+            word = next((word for word in forgivable if word not in names), forgivable[0])
+            if trace(word).search(names):
+                yield track, names, word
 
-    def rank(row: tuple[int, str, str]) -> int:
-        """The title is all that was typed, or the mistyped word, or the other words."""
-        title, word = row[1].partition(" ")[0], row[2]
+    def rank(row: tuple[int, str, str]) -> tuple[int, ...]:
+        """Prefer a title that is all that was typed, the mistyped word, or the other words."""
+        _, names, word = row
+        title = names.partition(" ")[0]
         is_as_long = abs(len(title) - len(whole)) <= 1  # which spares most searches a long pattern
-        if is_as_long and _is_forgivable(whole) and near(whole).fullmatch(title):
-            return 0
-        return 1 if near(word).fullmatch(title) else 2 if title == whole.replace(word, "") else 3
+        return (
+            not (is_as_long and _is_forgivable(whole) and near(whole).fullmatch(title)),
+            not near(word).fullmatch(title),
+            title != whole.replace(word, ""),
+            title not in whole,
+            len(names),
+        )
 
-    ends = [end for word in words for end in _ends(word)]
-    rows = library.with_words(words, _MOST_COMPARED, ends=ends)
-    ranked = sorted(((track, names, lacking(names)) for track, names in rows), key=rank)
-    likely = ((track, word) for track, names, word in ranked if near(word).search(names))
-    for track_id, word in islice(likely, limit):
+    rows = list(islice(likely(), limit))
+    if len(rows) == limit:  # there are more, and the best titles may be among them
+        rows += likely(longest_title=len(whole) + 1)
+    for track_id, _, word in sorted(dict.fromkeys(rows), key=rank)[:limit]:
         for track in library.tracks([track_id]):
             if any(near(word).fullmatch(plain(name)) for name in _names_and_words(track)):
                 yield track
 
 
-def _ends(word: str) -> tuple[str, str]:
-    """Return two parts of a word. One error leaves one intact, which SQLite finds fast."""
-    middle = len(word) // 2
-    return (word[:middle], word[middle + 1 :]) if _is_forgivable(word) else (word, word)
+def _parts(word: str) -> list[str]:
+    """Return parts of a word, of which one error leaves one intact. SQLite finds them fast."""
+    if not _is_forgivable(word):
+        return [word]
+    if len(word) == 4:  # its last letter alone would be in nearly every name
+        return [word[:2], word[2:], word[0] + word[2] + word[1] + word[3]]
+    return [word[: len(word) // 2], word[len(word) // 2 + 1 :]]
 
 
 def _names_and_words(track: Track) -> list[str]:
@@ -138,8 +149,19 @@ def _is_forgivable(word: str) -> bool:
     return 4 <= len(word) <= 60 and word.isalpha()
 
 
-def _near(word: str) -> re.Pattern[str]:
-    """Match a word of letters with one letter added, dropped, replaced or swapped with the next."""
+def _forms(word: str) -> list[str]:
+    """Return patterns for a word with one letter added, dropped, replaced or swapped."""
     cuts = [(word[:index], word[index:]) for index in range(len(word))]
-    forms = (f"{a}[^ ]?{b[1:]}|{a}[^ ]{b}|{a}{b[1:2]}{b[0]}{b[2:]}" for a, b in cuts)
-    return re.compile("|".join([*forms, f"{word}[^ ]"]))
+    forms = ((f"{a}[^ ]?{b[1:]}", f"{a}[^ ]{b}", f"{a}{b[1:2]}{b[0]}{b[2:]}") for a, b in cuts)
+    return [*chain(*forms), f"{word}[^ ]"]
+
+
+def _near(word: str) -> re.Pattern[str]:
+    return re.compile("|".join(_forms(word)))
+
+
+def _trace(word: str) -> re.Pattern[str]:
+    """Find the same within a text. That is far faster if no form starts with a wildcard."""
+    return re.compile(
+        "|".join(form.removeprefix("[^ ]").removeprefix("?") for form in _forms(word))
+    )

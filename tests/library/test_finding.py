@@ -275,3 +275,21 @@ def test_a_playlist_of_namesakes_costs_no_more_than_its_length(library, tmp_path
     assert playlist_tracks(library, path) == (list(range(1, 31)), strangers)
     assert listdir.call_count <= len(tmp_path.parts)
     assert absolute.call_count <= 3 * len(names)
+
+
+@pytest.mark.parametrize("text", ["wlof", "owlf", "wofl", "wolff", "wulf", "howling wlof"])
+def test_a_mistyped_title_comes_first_however_many_names_are_nearly_like_it(library, text):
+    stock(library, {f"{n}.mp3": {"title": f"A Howling Wolf {n}"} for n in range(60)})
+    title = "Howling Wolf" if " " in text else "Wolf"
+    stock(library, {"x.mp3": {"title": title, "album": "The Longest Names of Them All"}})
+    found = [track.tags.title for track in search_tracks(library, text, 5)]
+    assert (found[0], len(found)) == (title, 5)
+
+
+@pytest.mark.parametrize(
+    "name", ["1.mp3", "LOUD AND LONG.MP3", "Straße.mp3", "Söng of Old Times.mp3"]
+)
+def test_a_name_of_any_length_and_case_is_matched_from_another_computer(library, name):
+    stock(library, {f"Owls/Hits/{unicodedata.normalize('NFD', name)}": {}})
+    (path := library.home.path / "list.m3u").write_text(f"E:/Owls/Hits/{name.swapcase()}")
+    assert playlist_tracks(library, path) == ([1], [])
