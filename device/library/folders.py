@@ -1,5 +1,6 @@
 """The library's music folders, and the state of their files at the last scan."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.storage.database import Database
 from tonewheel.device.text import printable
+
+_END = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +124,19 @@ class ScannedFiles:
         return len(files), (
             AudioFile(Path(name.replace("\0", "/")), track, count, stamp and Comment(text, stamp))
             for name, track, count, text, stamp in files
+        )
+
+    def ending_like(self, names: Iterable[str]) -> Iterator[tuple[int, bytes]]:
+        """Return the root and path of each present track whose file may have one of these names.
+
+        The names are in lower case. SQLite can fold only ASCII, so it compares their last letters,
+        and lets a path pass if these include a slash or any other byte.
+        """
+        end = f"CAST(substr(path, -{_END}) AS TEXT)"
+        return self._database.rows(
+            "SELECT root, path FROM tracks INDEXED BY tracks_by_path WHERE NOT missing "
+            f"AND (lower({end}) IN (SELECT value FROM json_each(?)) OR {end} GLOB '*[^ -.0-~]*')",
+            [json.dumps([name[-_END:] for name in names])],
         )
 
     def forget_stamps(self, files: Iterable[tuple[int, bytes]]) -> None:

@@ -62,11 +62,6 @@ def m3u_content(tracks: Iterable[Track], folder: Path | None) -> tuple[bytes, li
     return os.fsencode("\n".join(lines) + "\n"), left_out
 
 
-def read_m3u(path: Path) -> list[Path]:
-    """Return a playlist's entries as absolute paths, whether or not the files exist."""
-    return [_resolved(path, line) for line in _lines(path)]
-
-
 def is_playlist(path: Path) -> bool:
     return path.suffix.lower() in (".m3u", ".m3u8") and not path.is_dir()
 
@@ -93,7 +88,7 @@ def playlist_entries(library: Library, path: Path) -> Iterator[tuple[Path, list[
     found = _by_path_ends(library, path, lost) if lost else {}
     spellings = cache(_spellings_in)
     for line, entry in zip(lines, entries, strict=True):
-        tracks = [] if "\0" in str(entry) else library.at(entry)
+        tracks = library.at(entry) if entry.is_absolute() and "\0" not in str(entry) else []
         if line in found and all(track.missing for track in tracks):
             # Where the library knows which song is gone, a file of the same name isn't enough.
             other = library.at(found[line])
@@ -181,8 +176,9 @@ def _by_path_ends(library: Library, playlist: Path, lines: set[str]) -> dict[str
                 for depth in range(1, _TELLING_PARTS + 1):
                     wanted[depth, telling[:depth]].append((line, whole))
     matches: defaultdict[str, Counter[Path]] = defaultdict(Counter)
-    for root, relative in library.columns("root", "path"):
-        if (1, (_key(os.fsdecode(relative.rpartition(b"/")[2])),)) not in wanted:
+    names = {telling[0] for _, telling in wanted}
+    for root, relative in library.files.ending_like(names):
+        if _key(os.fsdecode(relative.rpartition(b"/")[2])) not in names:
             continue
         parts = _parts(str(file := library.folders.absolute(root, relative)))
         # A file near the top of its music folder has fewer names that must agree.

@@ -9,10 +9,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.support.audio import SUFFIXES, write_song
+from tests.support.playlists import read_m3u
 from tonewheel.device.audio.decoders import open_stream
 from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
 from tonewheel.device.errors import UnreadableAudio
-from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.storage.arrays import discard_damaged, load_arrays, save_arrays
 from tonewheel.device.text import read_text
 

@@ -2,9 +2,10 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from tests.support.playlists import read_m3u
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.library.catalogue import Tags, Track
-from tonewheel.device.library.playlist import read_m3u, write_m3u
+from tonewheel.device.library.playlist import write_m3u
 from tonewheel.device.settings import read_settings
 from tonewheel.device.tools.evaluate import read_table
 

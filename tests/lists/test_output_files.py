@@ -12,10 +12,11 @@ import soundfile
 
 from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, run
+from tests.support.playlists import read_m3u
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.output_file import output_file
-from tonewheel.device.library.playlist import read_m3u, write_m3u
+from tonewheel.device.library.playlist import write_m3u
 from tonewheel.device.playback import session
 from tonewheel.device.playback.commands import Quit, Wait
 from tonewheel.device.playback.outputs import mixer

@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.audio import write_audio, write_song
 from tests.support.commands import records, run
+from tests.support.playlists import read_m3u
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library, LibraryEntry, Tags, Track
-from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.route import route

@@ -10,12 +10,12 @@ from PIL import Image
 from tests.refresh.helpers import assert_consistent, counts, events, listen, snapshot, sync, tracks
 from tests.support.audio import set_tags, write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tests.support.playlists import read_m3u
 from tonewheel.device.derived import Derived
 from tonewheel.device.errors import NewerFormat, TonewheelError
 from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.artwork import embedded_covers
-from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.refresh import history as overview

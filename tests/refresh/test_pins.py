@@ -9,9 +9,9 @@ from tests.refresh.test_absent_cards import leave_free, refresh  # noqa: F401
 from tests.scan.test_cue import EARLIER, SHEET, album, divide  # noqa: F401
 from tests.support.audio import set_tags
 from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tests.support.playlists import read_m3u
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import forget_folder, scan
 from tonewheel.sync.refresh.players import PlayerStore
 

@@ -6,9 +6,9 @@ from tests.playback.servers import Mpd
 from tests.refresh.helpers import listen, snapshot, sync, tracks
 from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
+from tests.support.playlists import read_m3u
 from tonewheel.device.derived import rename_region
 from tonewheel.device.errors import TonewheelError
-from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.refresh.players import Pin, PlayerStore

@@ -5,9 +5,9 @@ import pytest
 
 from tests.support.audio import write_song
 from tests.support.commands import SILENTLY, records, run
+from tests.support.playlists import read_m3u
 from tests.wheel.homes import song, stock
 from tonewheel.device.library.listing import load_listing
-from tonewheel.device.library.playlist import read_m3u
 from tonewheel.device.wheel.picture import draw
 
 GENRES = ("Calm <&> Quiet", "Beats")
