@@ -19,6 +19,7 @@ import urllib3
 from benchmarks.support.lived_in import BOX_SET, artists_in, lived_in_home, mistyped, some_tracks
 from benchmarks.support.timing import report
 from tests.web.serving import chromium, served
+from tonewheel.device.history.log import History
 
 TARGET_MS = 100
 SIZES = "performance.getEntries().map(entry => entry.transferSize ?? 0)"
@@ -115,6 +116,15 @@ def report_changes(server, tracks):
             report_times(label, times)
 
 
+def report_listens(server, home, track):
+    times = []
+    for _ in range(20):
+        with History(home, write=True) as history:
+            history.record(track.id, "finished", track.seconds)
+        times.append(server.cost("discover"))
+    report_times("/discover after each of 20 listens", times)
+
+
 def report_commands(server, tracks, size):
     """The first command starts the browser's player. Each reply is the pushed state."""
     numbers = itertools.count()
@@ -171,6 +181,7 @@ def measure(home, size, with_browser):
         report("Starting", server.milliseconds() / 1000, "s")
         report_pages(server, [names[0], *names[:5]], tracks, size)
         report_changes(server, tracks)
+        report_listens(server, home, tracks[2])
         if with_browser:
             report_browser(addresses["pages"])
         report_commands(server, tracks, size)

@@ -20,8 +20,6 @@ NO_DISCOVERIES = (
     "and pages about similar artists that the library lacks."
 )
 _HALF_LIFE = 2000
-_EVENTS = 10 * _HALF_LIFE
-"""Only so many are read. An older one would have faded to a hundredth."""
 _EXAMPLES = 1000
 _SHORTLIST = 500
 _REASONS = 3
@@ -67,10 +65,11 @@ def _taste_by_artist(library: Library, knowledge: Knowledge) -> tuple[Ints, Real
     space = load_space(home, library.measure)
     listed = space.among(listing["id"]) if space else listing["id"][:0]
     with History(home) as history:
-        events = history.recent(_EVENTS, ("finished", "skipped", "like", "ban"))
         liked, banned = history.liked(), history.banned()
-        listening = TrackHistory.of_log(events, listing, listed, liked, banned)
-    ids = listed[np.unique(listening.rows)]
+        listening = TrackHistory.of_log(history.newest_first(), listing, listed, liked, banned)
+    # The fit takes only the heaviest tracks, so the kernel needs no others.
+    weights = listening.sums(listening.recent_weights(_HALF_LIFE))
+    ids = listed[np.sort(np.argsort(-weights, kind="stable")[:_EXAMPLES])]
     listening = listening.on(listed, ids)
     if not space or not len(listening.rows):
         return ids[:0], np.zeros(0), ids[:0]
