@@ -12,6 +12,7 @@ from tonewheel.device.storage.database import Database
 from tonewheel.device.text import printable
 
 _END = 10
+"""How many bytes at the end of a file's name `ending_like` compares."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,8 +130,8 @@ class ScannedFiles:
     def ending_like(self, names: Iterable[str]) -> Iterator[tuple[int, bytes]]:
         """Return the root and path of each present track whose file may have one of these names.
 
-        The names are in lower case. SQLite can fold only ASCII, so it compares their last letters,
-        and lets a path pass if these include a slash or any other byte.
+        The names must be case-folded. SQLite can fold only ASCII, so it compares just their ends,
+        and also returns each path whose end holds a slash or a byte outside ASCII.
         """
         end = f"CAST(substr(path, -{_END}) AS TEXT)"
         return self._database.rows(

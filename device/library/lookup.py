@@ -162,6 +162,5 @@ def _near(word: str) -> re.Pattern[str]:
 
 def _trace(word: str) -> re.Pattern[str]:
     """Find the same within a text. That is far faster if no form starts with a wildcard."""
-    return re.compile(
-        "|".join(form.removeprefix("[^ ]").removeprefix("?") for form in _forms(word))
-    )
+    forms = (form.removeprefix("[^ ]").removeprefix("?") for form in _forms(word))
+    return re.compile("|".join(forms))

@@ -11,7 +11,7 @@ from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import load_listing
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.taste import Reals, SimilarityKernel, TrackHistory, fit_taste
+from tonewheel.device.taste import Reals, SimilarityKernel, TrackHistory, fit_taste, rated_sample
 from tonewheel.native.kernels import floats
 from tonewheel.sync.artists.knowledge import Artist, Knowledge
 
@@ -69,13 +69,15 @@ def _taste_by_artist(library: Library, knowledge: Knowledge) -> tuple[Ints, Real
         listening = TrackHistory.of_log(history.newest_first(), listing, listed, liked, banned)
     # The fit takes only the heaviest tracks, so the kernel needs no others.
     weights = listening.sums(listening.recent_weights(_HALF_LIFE))
-    ids = listed[np.sort(np.argsort(-weights, kind="stable")[:_EXAMPLES])]
-    listening = listening.on(listed, ids)
-    if not space or not len(listening.rows):
+    heaviest = listed[np.argsort(-weights, kind="stable")[:_EXAMPLES]]
+    ids = np.union1d(heaviest, np.intersect1d(listed, rated_sample(listing, _EXAMPLES)))
+    listening = listening.on(listed, ids).rated(listing, ids)
+    if not space or not listening.likes_any:
         return ids[:0], np.zeros(0), ids[:0]
     kernel = SimilarityKernel.of(home, space, listing, ids)
     _, examples, amounts = fit_taste(listening, kernel, _HALF_LIFE, None, _EXAMPLES)
-    verdicts = listening.sums(np.where(listening.is_positive, 1, -1) * listening.weights)[examples]
+    verdicts = listening.sums(np.where(listening.is_positive, 1, -1) * listening.weights)
+    verdicts = (verdicts + listening.ratings)[examples]
     rows = knowledge.share.rows(library.texts("artist_key", ids[examples].tolist()))
     known = rows >= 0
     heard, places = np.unique(rows[known], return_inverse=True)

@@ -1,6 +1,7 @@
 """The player's share beside sound. Here all bands sound alike, and only the web differs."""
 
 import shutil
+from dataclasses import replace
 from itertools import cycle, islice, pairwise
 
 import numpy as np
@@ -16,6 +17,7 @@ from tonewheel.device.delivery.inventory import copy_artists
 from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import update_listing
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.scan.run import scan
 from tonewheel.device.similarity.artists import fits_genres, load_share, share_file
@@ -222,4 +224,13 @@ def test_an_artist_loved_long_ago_still_leads_to_discoveries(home, library):
     listens = [*loved * 100, *islice(cycle(skipped), 21_000)]
     with History(home, write=True) as history:
         history.merge(Event(1, n, n, *each, None, None) for n, each in enumerate(listens, 1))
+    assert [each.artist.name for each in discover(home, knowledge, 1)] == ["New jazz"]
+
+
+def test_ratings_in_the_tags_lead_to_discoveries(home, library):
+    knowledge = learn(home, [*pages(), *(page(f"New {scene}", scene) for scene in BANDS)])
+    with Library(home, write=True) as opened:
+        jazz = [track for track in opened.present() if SCENE.get(track.tags.artist) == "jazz"]
+        opened.retag({track.id: replace(track.tags, stars=5) for track in jazz})
+        update_listing(opened, lambda _: None, np.array(sorted(library)), 0)
     assert [each.artist.name for each in discover(home, knowledge, 1)] == ["New jazz"]

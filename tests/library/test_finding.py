@@ -277,6 +277,17 @@ def test_a_playlist_of_namesakes_costs_no_more_than_its_length(library, tmp_path
     assert absolute.call_count <= 3 * len(names)
 
 
+@pytest.mark.parametrize("word", ["wolf", "heron", "badger"])
+def test_every_single_typing_error_is_forgiven(library, word):
+    stock(library, {"x.mp3": {"title": f"The {word} Song"}})
+    for at in range(len(word)):
+        before, letter, after = word[:at], word[at], word[at + 1 :]
+        middles = ("", "x", f"x{letter}", f"{letter}x")
+        swapped = before + after[:1] + letter + after[1:]
+        for typed in [swapped, *(before + middle + after for middle in middles)]:
+            assert len(typed) < 4 or search_tracks(library, typed, 5), typed
+
+
 @pytest.mark.parametrize("text", ["wlof", "owlf", "wofl", "wolff", "wulf", "howling wlof"])
 def test_a_mistyped_title_comes_first_however_many_names_are_nearly_like_it(library, text):
     stock(library, {f"{n}.mp3": {"title": f"A Howling Wolf {n}"} for n in range(60)})
