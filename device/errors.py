@@ -21,6 +21,8 @@ EXTRAS = {
 }
 """The modules that each extra provides."""
 
+HOW_TO_REPAIR = "with fsck or a disk utility"
+
 _PARSERS = ("av", "base64", "mutagen", "soundfile")
 _BUGS = (TypeError, AttributeError, NameError, ImportError)
 _TRANSIENT = (
@@ -60,7 +62,7 @@ def explain(error: TonewheelError | OSError) -> str:
     named = isinstance(error.filename, str | bytes | os.PathLike)
     text = f"{os.fsdecode(error.filename)}: {error.strerror}" if named else error.strerror
     if error.errno == errno.EROFS:  # Linux makes a FAT card read-only when it meets damage
-        text += ". If that is a card that was pulled, repair it with fsck or a disk utility."
+        text += f". If that is a card that was pulled, repair it {HOW_TO_REPAIR}."
     return text
 
 

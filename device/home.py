@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tonewheel.device.errors import TonewheelError
+from tonewheel.device.errors import HOW_TO_REPAIR, TonewheelError
 
 PUT_BACK = "put the card back and sync again"
 STAGING = ".tonewheel-incoming"
@@ -46,7 +46,7 @@ def holding(folder: Path) -> Iterator[None]:
         if was_writable and _is_read_only(folder):
             raise TonewheelError(
                 f"The card at {folder} has turned read-only, as a pulled one does: {PUT_BACK}. "
-                "If this happens again, repair the card with fsck or a disk utility."
+                f"If this happens again, repair the card {HOW_TO_REPAIR}."
             ) from error
         raise
     finally:

@@ -72,7 +72,7 @@ def open_input(path: Path) -> Iterator[BufferedReader]:
         yield file
 
 
-def size_of(file: BufferedReader) -> int:
+def stated_size(file: BufferedReader) -> int:
     """The size of an open file, or 0 for a pipe or device, which must be read to find out."""
     return os.fstat(file.fileno()).st_size
 
@@ -84,7 +84,7 @@ def check_size(path: Path, size: int, limit_mb: int) -> None:
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
     with open_input(path) as file:
-        check_size(path, size_of(file), limit_mb)
+        check_size(path, stated_size(file), limit_mb)
         data = file.read(limit_mb * 1_000_000 + 1)
     check_size(path, len(data), limit_mb)
     return data

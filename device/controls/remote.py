@@ -49,7 +49,7 @@ def send_command(home: Home, line: str) -> list[EventRecord]:
 
 def tell(home: Home, line: str) -> None:
     """Send a command to the player, if one runs, without waiting for it."""
-    with socket.socket(socket.AF_UNIX) as connection, suppress(OSError):
+    with socket.socket(socket.AF_UNIX) as connection, suppress(OSError, TonewheelError):
         connection.setblocking(False)
         connection.connect(os.fspath(socket_path(home)))
         connection.sendall(os.fsencode(line) + b"\n")
@@ -61,9 +61,12 @@ def events(home: Home) -> Generator[EventRecord, None, None]:
 
 
 def is_playing(home: Home) -> bool:
-    """Tell whether a player of this user runs in the home, paused or not."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        return connection.connect_ex(os.fspath(socket_path(home))) == 0
+    """Tell whether a player of this user can be reached in the home, paused or not."""
+    # Where the socket's folder can't be used, a player runs without one.
+    with socket.socket(socket.AF_UNIX) as connection, suppress(OSError, TonewheelError):
+        connection.connect(os.fspath(socket_path(home)))
+        return True
+    return False
 
 
 def _exchange(

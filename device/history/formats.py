@@ -31,7 +31,7 @@ from tonewheel.device.history.rows import (
     text_of,
     time_of,
 )
-from tonewheel.device.text import check_size, open_input, size_of
+from tonewheel.device.text import check_size, open_input, stated_size
 
 MOST_ROWS = 5_000_000
 LONGEST_LINE = 100_000
@@ -93,7 +93,7 @@ class _Reader:
             )
             for name in _archived(names):
                 with open_input(self._path / name) as file:
-                    yield from self._member(name, file, size_of(file))
+                    yield from self._member(name, file, stated_size(file))
             return
         with open_input(self._path) as file:
             if file.peek().startswith(b"SQLite format 3\0"):
@@ -101,7 +101,7 @@ class _Reader:
             elif file.peek().startswith(b"PK\3\4"):
                 yield from self._archive(file)
             else:
-                yield from self._text(file, size_of(file))
+                yield from self._text(file, stated_size(file))
 
     def _archive(self, file: BufferedReader) -> Entries:
         try:

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.storage.files import replacing, status_of
+from tonewheel.device.storage.files import replacing, stamp_of
 from tonewheel.device.storage.players import pinned_playlists
 
 _DOCUMENTS = (".m3u", ".m3u8", ".svg")
@@ -32,7 +32,7 @@ def output_file(path: Path, home: Home, new_music: Path | None = None) -> Iterat
         with open(path, "wb") as file:
             yield file
         return
-    checked = _version(path)
+    checked = stamp_of(path)
     _check(path, home, new_music)
     with replacing(path) as partial:
         with open(partial, "wb") as file:
@@ -40,12 +40,8 @@ def output_file(path: Path, home: Home, new_music: Path | None = None) -> Iterat
                 shutil.copymode(path, partial)
                 os.chown(partial, path.stat().st_uid, path.stat().st_gid)
             yield file
-        if _version(path) != checked:  # a recording can take hours
+        if stamp_of(path) != checked:  # a recording can take hours
             _check(path, home, new_music)
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    return (status.st_ino, status.st_ctime_ns) if (status := status_of(path)) else None
 
 
 def _check(path: Path, home: Home, new_music: Path | None) -> None:

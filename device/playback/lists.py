@@ -57,10 +57,9 @@ def named_lists(home: Home, emit: Listener) -> dict[str, ReadList]:
     files = filter(is_playlist, (home.path / "playlists").glob("[!.]*"))
     for path in sorted(files, key=lambda path: (not path.name.startswith(PINNED), path)):
         if not re.fullmatch(r"Wheel( \d\d .*)?|Favourites", path.stem):  # the knob has those
-            name = printable(path.stem.removeprefix(PINNED))
-            lists[path.stem if name in lists else name] = partial(
-                read_playlist, path=path, emit=emit
-            )
+            names = map(printable, (path.stem.removeprefix(PINNED), path.stem))
+            name = next((name for name in names if name not in lists), printable(path.name))
+            lists[name] = partial(read_playlist, path=path, emit=emit)
     return lists
 
 

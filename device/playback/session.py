@@ -36,11 +36,12 @@ from tonewheel.device.playback.play_order import PlayOrder
 from tonewheel.device.playback.player import NothingPlayable, Player, Reporter
 from tonewheel.device.playback.scans import Scans
 from tonewheel.device.playback.scrubbing import Announcer
-from tonewheel.device.playback.state import Listen, PlaySettings, Resume, State, load_resume, stamp
+from tonewheel.device.playback.state import Listen, PlaySettings, Resume, State, load_resume
 from tonewheel.device.playback.unattended import NO_MUSIC, CrashGuard, Troubles
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.storage.files import stamp_of
 from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
@@ -207,7 +208,7 @@ class _Run:
         tried = None
         while True:
             # Opening a database writes beside it, so only look again after a change.
-            if tried != (news := (stamp(wheel_file(home)), scans.ended)):
+            if tried != (news := (stamp_of(wheel_file(home)), scans.ended)):
                 tried = news
                 if _can_play(home, self.folder if scans.running and not scans.drives else None):
                     with suppress(NothingPlayable), self._open_player() as player:
@@ -218,7 +219,7 @@ class _Run:
                 continue
             attach_knob()
             scans.follow_drives()
-            if not scans.running and tried == (stamp(wheel_file(home)), scans.ended):
+            if not scans.running and tried == (stamp_of(wheel_file(home)), scans.ended):
                 troubles.tell(NO_MUSIC, self.emit)
             look_around(False)
             if last := self._wait(_SCAN_POLL_SECONDS if scans.running else LOOK_SECONDS):

@@ -105,15 +105,6 @@ def save_resume(home: Home, resume: Resume) -> None:
     write_atomically(_resume_file(home), text.encode())
 
 
-def stamp(path: Path) -> tuple[int, int] | None:
-    """Return a value that changes when the file is replaced, without opening it."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns
-
-
 def _resume_file(home: Home) -> Path:
     return home.kept / "resume.json"
 

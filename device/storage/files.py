@@ -127,6 +127,14 @@ def size_of(path: Path) -> int:
     return status.st_size if (status := status_of(path)) else 0
 
 
+def stamp_of(path: Path) -> tuple[int, int, int] | None:
+    """A value that changes when the file is written or replaced. None if it can't be reached."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+    return None
+
+
 @contextmanager
 def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
     """Be the only one who replaces files in this folder. With `shared`, nobody replaces any."""

@@ -15,7 +15,7 @@ from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.names import artist_key
 from tonewheel.device.progress import Progress, no_progress
-from tonewheel.device.text import check_size, open_input, size_of
+from tonewheel.device.text import check_size, open_input, stated_size
 from tonewheel.sync.artists.store import IMPORTED, Page, PageStore
 
 MAX_LINE_CHARACTERS = 5_000_000
@@ -80,7 +80,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
     total = 0
     try:
         with open_input(path) as raw:
-            check_size(path, size_of(raw), _LARGEST_FILE_MB)
+            check_size(path, stated_size(raw), _LARGEST_FILE_MB)
             unpacked = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
             text = io.TextIOWrapper(unpacked, encoding="utf-8-sig")
             for number, line in enumerate(

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.commands import run
 from tests.support.waiting import PATIENCE
+from tonewheel.device.controls.remote import is_playing, tell
 from tonewheel.device.home import Home
 from tonewheel.device.playback.commands import Goto, Next, Status, Turn
 from tonewheel.device.playback.events import Ended, Notice
@@ -111,6 +112,8 @@ def test_a_folder_that_others_can_enter_is_not_used(home, tmp_path, monkeypatch,
         publish(Ended())
         assert not list(tmp_path.iterdir())
     assert "not a private folder" in caplog.text
+    tell(home, "reload")
+    assert not is_playing(home)
 
 
 def test_control_names_a_wrong_command(home):

@@ -402,6 +402,15 @@ def test_odd_names_cue_sheets_and_several_folders_can_all_be_played(card, serve,
         assert client.currentsong()["title"] == song["title"]
 
 
+def test_playlists_with_the_same_odd_name_are_all_listed(card, served):
+    (folder := card.path / "playlists").mkdir()
+    for name in (b"Pinned caf\xe9\nOK.m3u", b"caf\xe9\nOK.m3u8", b"caf\xe9\nOK.m3u", b"Liked.m3u"):
+        (folder / os.fsdecode(name)).write_text(f"../music/{SONG}\n")
+    client = served.client()
+    names = [each["playlist"] for each in client.listplaylists()]
+    assert [client.listplaylist(name) for name in names[:6]] == [[], [], *[[SONG]] * 4]
+
+
 def test_a_client_that_never_reads_holds_nobody_up(served):
     stuck, client = served.bare(), served.client()
     stuck.socket.sendall(

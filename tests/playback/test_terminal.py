@@ -15,9 +15,17 @@ from tests.support.commands import SILENTLY, TONEWHEEL, run
 from tests.support.waiting import PATIENCE
 from tonewheel.device.controls.remote import send_command
 from tonewheel.device.playback import commands as c
-from tonewheel.device.playback.events import Controls, Found, Helping, Layout, ListedTrack, Playing
+from tonewheel.device.playback.events import (
+    Controls,
+    Found,
+    Helping,
+    Layout,
+    ListedTrack,
+    Notice,
+    Playing,
+)
 from tonewheel.device.playback.inputs.stdin import Keyboard
-from tonewheel.device.playback.outputs.terminal import View
+from tonewheel.device.playback.outputs.terminal import View, screen
 
 TYPED = "\x1b[C\x1bOD\x1b[<65;10;5M\x1b[<0;3;4M\x1b[<0;3;4m\x1b[1;5B\x1bb n"
 MEANT = [c.Turn(1), c.Turn(-1), c.Turn(1), c.Pause(), c.Next()]
@@ -27,6 +35,30 @@ MEANT = [c.Turn(1), c.Turn(-1), c.Turn(1), c.Pause(), c.Next()]
 def test_keys_are_read_wherever_the_bytes_are_split(cut):
     keyboard = Keyboard()
     assert keyboard.read(TYPED[:cut]) + keyboard.read(TYPED[cut:]) == MEANT
+
+
+# The mouse where a terminal lacks SGR reports, as GNU screen 4.0 does: the wheel down and up, and
+# a click in column 66. Then F2 on Linux's console, Shift-Delete in rxvt, and the keypad's Enter.
+OLDER = "\x1b[Mal!\x1b[M`q!\x1b[M b!\x1b[M#b!\x1b[[B\x1b[3$\x1bOMn"
+
+
+def test_no_part_of_an_older_terminal_s_sequence_is_taken_for_a_key():
+    for cut in range(len(OLDER)):
+        keyboard = Keyboard()
+        assert keyboard.read(OLDER[:cut]) + keyboard.read(OLDER[cut:]) == [
+            c.Turn(1),
+            c.Turn(-1),
+            c.Next(),
+        ]
+
+
+def test_a_notice_that_keeps_coming_hides_no_other_at_the_end(capsys):
+    with screen() as show:
+        for message in ["No sound device."] * 50 + [f"Passing over {n}." for n in range(25)]:
+            show(Notice(message))
+    lines = capsys.readouterr().err.splitlines()
+    assert lines[:2] == ["No sound device.", "Passing over 0."]
+    assert lines[20:] == ["Notices left out: 6."]
 
 
 def view(position, title="Song"):
@@ -63,18 +95,18 @@ def test_a_terminal_is_used_and_given_back(card, monkeypatch, variables):
         monkeypatch.setenv(name, value)
     ours, theirs = pty.openpty()
     before = termios.tcgetattr(theirs)
-    screen = b""
+    shown = b""
 
     def expect(text):
-        nonlocal screen
-        while text.encode() not in screen:
-            assert select.select([ours], [], [], PATIENCE)[0], screen
-            screen += os.read(ours, 9999)
+        nonlocal shown
+        while text.encode() not in shown:
+            assert select.select([ours], [], [], PATIENCE)[0], shown
+            shown += os.read(ours, 9999)
 
     player = subprocess.Popen([*TONEWHEEL, "play", "--output", "null"], stdin=theirs, stdout=theirs)
     try:
         expect(f" 1 of {TRACKS}")
-        assert b"38;5;" in screen  # the regions have their colours
+        assert b"38;5;" in shown  # the regions have their colours
         os.write(ours, b"\x1b[C\x1b[<65;1;1M")
         expect(f" 3 of {TRACKS}")
         expect("Up next: ")

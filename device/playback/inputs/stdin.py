@@ -45,12 +45,24 @@ _KEYS = {
     "t": "sleep",
     "q": "quit",
 }
-_MOUSE_WHEEL = {"\x1b[<64": "turn -1", "\x1b[<65": "turn 1"}
-# Whole escape sequences, so that the letter which ends an unknown one is never taken for a key.
-_KEY = re.compile(r"\x1b\[[0-?]*[@-~]|\x1bO.|\x1b[^\[O\x1b]|[^\x1b]", re.DOTALL)
-_UNFINISHED = re.compile(r"\x1b(\[[0-?]{0,20}|O)?\Z")
+_MOUSE_WHEEL = {
+    **dict.fromkeys(("\x1b[<64;", "\x1b[M`"), "turn -1"),
+    **dict.fromkeys(("\x1b[<65;", "\x1b[Ma"), "turn 1"),
+}
+"""How its reports begin, in the SGR form that we ask for and in that of older terminals."""
+# Whole escape sequences, so that no part of an unknown one is ever taken for a key.
+_KEY = re.compile(
+    r"""\x1b\[M...             # an older terminal's mouse: button, column and row
+      | \x1b\[\[.              # F1 to F5 on Linux's console
+      | \x1b\[[0-?]*[$@-~]     # most others, which rxvt may end with $
+      | \x1bO.                 # the arrows and the keypad in application mode
+      | \x1b[^\[O\x1b]         # a key with Alt
+      | [^\x1b]""",
+    re.DOTALL | re.VERBOSE,
+)
+_UNFINISHED = re.compile(r"\x1b(\[M.?.?|\[\[|\[[0-?]{0,20}|O)?\Z", re.DOTALL)
 _ESCAPE_SECONDS = 0.2
-_LONGEST_SEARCH = 200
+_MAX_SEARCH_LENGTH = 200
 
 
 class Keyboard:
@@ -64,7 +76,8 @@ class Keyboard:
     def read(self, typed: str) -> list[commands.Command]:
         typed = self.unfinished + typed
         self.unfinished = match[0] if (match := _UNFINISHED.search(typed)) else ""
-        keys = _KEY.findall(typed.removesuffix(self.unfinished).replace("\x1bO", "\x1b["))
+        whole = _KEY.findall(typed.removesuffix(self.unfinished))
+        keys = [key.replace("\x1bO", "\x1b[") for key in whole]
         return [command for key in keys if (command := self._command(key))]
 
     def escape(self) -> list[commands.Command]:
@@ -80,7 +93,8 @@ class Keyboard:
         if key == "/":
             self._search = commands.Search()
             return self._search
-        line = _KEYS.get(key) or _MOUSE_WHEEL.get(key.partition(";")[0])
+        turns = (line for start, line in _MOUSE_WHEEL.items() if key.startswith(start))
+        line = next(turns, _KEYS.get(key))
         return commands.parse_command(line) if line else None
 
 
@@ -92,7 +106,7 @@ def _edited(search: commands.Search, key: str) -> commands.Search:
         return replace(search, choice=search.choice + (1 if key == "\x1b[B" else -1))
     if key in ("\x7f", "\b"):
         return commands.Search(text[:-1])
-    return commands.Search((text + key)[:_LONGEST_SEARCH]) if key.isprintable() else search
+    return commands.Search((text + key)[:_MAX_SEARCH_LENGTH]) if key.isprintable() else search
 
 
 @contextmanager

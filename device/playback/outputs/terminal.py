@@ -43,6 +43,7 @@ _TEXT_ROWS = 9
 _MAX_RADIUS = 12
 _NOTICE_SECONDS = 8
 _KEPT_NOTICES = 20
+_REDRAW = events.PlayerEvent()
 
 
 @contextmanager
@@ -50,14 +51,19 @@ def screen() -> Iterator[events.Listener]:
     """Show events on the whole terminal. Notices are printed again once the view is gone."""
     queue: SimpleQueue[events.PlayerEvent] = SimpleQueue()
     notices: list[str] = []
+    left_out = 0
 
     def listen(event: events.PlayerEvent) -> None:
+        nonlocal left_out
         queue.put(event)
-        if type(event) is events.Notice and len(notices) < _KEPT_NOTICES:
-            notices.append(event.message)
+        if type(event) is events.Notice and event.message not in notices:
+            if len(notices) < _KEPT_NOTICES:
+                notices.append(event.message)
+            else:
+                left_out += 1
 
     drawer = threading.Thread(target=_draw, args=[queue], name="terminal", daemon=True)
-    before = signal.signal(signal.SIGWINCH, lambda *_: queue.put(events.PlayerEvent()))
+    before = signal.signal(signal.SIGWINCH, lambda *_: queue.put(_REDRAW))
     drawer.start()
     try:
         yield listen
@@ -65,8 +71,10 @@ def screen() -> Iterator[events.Listener]:
         signal.signal(signal.SIGWINCH, before)
         queue.put(events.Ended())
         drawer.join(timeout=2)
-        for message in dict.fromkeys(notices):
+        for message in notices:
             print(printable(message), file=sys.stderr)
+        if left_out:
+            print(f"Notices left out: {left_out:,}.", file=sys.stderr)
 
 
 def _draw(queue: SimpleQueue[events.PlayerEvent]) -> None:
@@ -104,7 +112,7 @@ def _draw(queue: SimpleQueue[events.PlayerEvent]) -> None:
             try:
                 event = queue.get(timeout=1 if view.playing else None)
             except Empty:
-                event = events.PlayerEvent()
+                event = _REDRAW
         file.write(_MOUSE_OFF)
 
 

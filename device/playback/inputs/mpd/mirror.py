@@ -26,8 +26,8 @@ from tonewheel.device.playback.events import (
 )
 from tonewheel.device.playback.inputs.mpd.protocol import Ack, Code
 from tonewheel.device.playback.play_order import MAX_QUEUED
-from tonewheel.device.playback.state import stamp
 from tonewheel.device.playback.unattended import NO_MUSIC
+from tonewheel.device.storage.files import stamp_of
 from tonewheel.device.wheel.model import wheel_file
 
 _ANSWER_SECONDS = 10
@@ -39,19 +39,23 @@ class Entry(NamedTuple):
     track: int
 
 
-class _Heard(NamedTuple):
+class _Latest(NamedTuple):
     """The latest events. Only the player's thread replaces this."""
 
     playing: Playing | None = None
     since: float = 0
+    """When `playing` came."""
     controls: Controls = Controls(paused=True, volume=0, zoom=0, mode="wheel", sleep=None)
     queue: tuple[int, ...] = ()
     chosen: int | None = None
+    """The track that the player would play after the queue."""
     controlled_at: float = 0
     played: float = 0
     """The seconds of play before `controlled_at`."""
     resumptions: int = 0
+    """How often play has gone on after a pause."""
     verdicts: int = 0
+    """How often a like or a ban has changed."""
 
     @property
     def playtime(self) -> float:
@@ -61,7 +65,7 @@ class _Heard(NamedTuple):
 class View(NamedTuple):
     """What clients see at one moment."""
 
-    heard: _Heard = _Heard()
+    latest: _Latest = _Latest()
     state: Literal["play", "pause", "stop"] = "stop"
     current: Entry | None = None
     """None after `clear`, which hides the paused track."""
@@ -83,13 +87,13 @@ class View(NamedTuple):
 
     @property
     def is_random(self) -> bool:
-        return self.heard.controls.mode == "shuffle"
+        return self.latest.controls.mode == "shuffle"
 
     @property
     def elapsed(self) -> float:
-        if not (playing := self.heard.playing):
+        if not (playing := self.latest.playing):
             return 0
-        passed = time.monotonic() - self.heard.since if self.state == "play" else 0
+        passed = time.monotonic() - self.latest.since if self.state == "play" else 0
         return min(playing.seconds + passed, playing.length)
 
 
@@ -103,50 +107,51 @@ class Mirror:
         """Held from reading the view until the commands that follow from it are done."""
         self.has_begun = threading.Event()
         self._lock = threading.Lock()
-        self._heard, self._view = _Heard(), View()
+        self._latest, self._view = _Latest(), View()
         self._changes: Counter[str] = Counter()
         self._ids = count(1)
         self._proposed: Sequence[Entry] = ()
+        """The queue that a client has asked for, until the player has taken it."""
         self._stopped_at = self._cleared_at = -1
         """MPD's `stop` and `clear` are pauses, which hold while `resumptions` has this value."""
 
     def listen(self, event: PlayerEvent) -> None:
-        heard = self._heard
+        latest = self._latest
         match event:
             case Playing():
-                rated = heard.playing and (heard.playing.track, heard.playing.liked)
-                heard = heard._replace(
+                rated = latest.playing and (latest.playing.track, latest.playing.liked)
+                latest = latest._replace(
                     playing=event,
                     since=time.monotonic(),
                     queue=event.queue,
-                    chosen=None if heard.chosen == event.track else heard.chosen,
-                    verdicts=heard.verdicts + (rated == (event.track, not event.liked)),
+                    chosen=None if latest.chosen == event.track else latest.chosen,
+                    verdicts=latest.verdicts + (rated == (event.track, not event.liked)),
                 )
             case Upcoming(tracks, queued):
                 chosen = tracks[queued]["track"] if queued < len(tracks) else None
-                heard = heard._replace(queue=event.queue, chosen=chosen)
+                latest = latest._replace(queue=event.queue, chosen=chosen)
             case Controls():
-                resumed = heard.controls.paused and not event.paused
-                heard = heard._replace(played=heard.playtime, controlled_at=time.monotonic())
-                heard = heard._replace(controls=event, resumptions=heard.resumptions + resumed)
+                resumed = latest.controls.paused and not event.paused
+                latest = latest._replace(played=latest.playtime, controlled_at=time.monotonic())
+                latest = latest._replace(controls=event, resumptions=latest.resumptions + resumed)
             case Layout():
-                heard = heard._replace()  # the next view looks whether the wheel is new
+                latest = latest._replace()  # the next view looks whether the wheel is new
             case Logged("like" | "ban" | "unban"):
-                heard = heard._replace(verdicts=heard.verdicts + 1)
+                latest = latest._replace(verdicts=latest.verdicts + 1)
             case Notice(message) if message == NO_MUSIC:
-                paused = replace(heard.controls, paused=True)
-                heard = heard._replace(playing=None, controls=paused, played=heard.playtime)
-                heard = heard._replace(queue=())
+                paused = replace(latest.controls, paused=True)
+                latest = latest._replace(playing=None, controls=paused, played=latest.playtime)
+                latest = latest._replace(queue=())
             case _:
                 return
-        self._heard = heard
+        self._latest = latest
         if isinstance(event, Controls | Notice):
             self.has_begun.set()
         self._wake()
 
     def view(self) -> View:
         with self._lock:
-            if self._view.heard is not self._heard:
+            if self._view.latest is not self._latest:
                 self._refresh()
             return self._view
 
@@ -163,15 +168,15 @@ class Mirror:
 
     def send(self, command: Command) -> None:
         """Have the player carry out a command. The view shows its result when this returns."""
-        if not self._heard.playing:
+        if not self._latest.playing:
             raise Ack("The player has no music yet", Code.SYSTEM)
         self._inbox.ask(command, _ANSWER_SECONDS)
 
     def stop(self, *, clear: bool = False) -> None:
-        if not self._heard.controls.paused:
+        if not self._latest.controls.paused:
             self.send(commands.Pause(True))
         with self._lock:
-            self._stopped_at = self._heard.resumptions
+            self._stopped_at = self._latest.resumptions
             self._cleared_at = self._stopped_at if clear else self._cleared_at
             self._refresh()
         self._wake()
@@ -187,7 +192,7 @@ class Mirror:
         with self._lock:
             self._proposed = queued
         try:
-            self.send(commands.Requeue(seen.heard.queue, ids, play))
+            self.send(commands.Requeue(seen.latest.queue, ids, play))
         except BadCommand:
             self._proposed = ()
             raise
@@ -197,16 +202,16 @@ class Mirror:
         self._wake()
 
     def _refresh(self, *, started: bool = False) -> None:
-        old, heard = self._view, self._heard
-        paused, resumptions = heard.controls.paused, heard.resumptions
-        is_shown = heard.playing and not (paused and self._cleared_at == resumptions)
-        tracks = [heard.playing.track] if heard.playing and is_shown else []
+        old, latest = self._view, self._latest
+        paused, resumptions = latest.controls.paused, latest.resumptions
+        is_shown = latest.playing and not (paused and self._cleared_at == resumptions)
+        tracks = [latest.playing.track] if latest.playing and is_shown else []
         first = len(tracks)
-        chosen = [heard.chosen] if is_shown and heard.chosen is not None else []
-        entries = self._numbered(tracks, heard.queue or chosen, started)
-        new = old._replace(heard=heard, current=entries[0] if first else None)
-        new = new._replace(queued=entries[first:] if heard.queue else ())
-        new = new._replace(wheel_stamp=stamp(wheel_file(self._home)))
+        chosen = [latest.chosen] if is_shown and latest.chosen is not None else []
+        entries = self._numbered(tracks, latest.queue or chosen, started)
+        new = old._replace(latest=latest, current=entries[0] if first else None)
+        new = new._replace(queued=entries[first:] if latest.queue else ())
+        new = new._replace(wheel_stamp=stamp_of(wheel_file(self._home)))
         if not is_shown or (paused and self._stopped_at == resumptions):
             new = new._replace(state="stop")
         else:
@@ -230,7 +235,7 @@ class Mirror:
             known = [*proposed]
         elif offered and offered == list(rest):
             known = [*old.entries[: old.first_queued * len(current)], *proposed]
-        elif old.heard.queue and old.heard.queue == (*current, *self._heard.queue):
+        elif old.latest.queue and old.latest.queue == (*current, *self._latest.queue):
             known = [*old.queued]  # the first has started, though it may be the same track again
         else:
             known = [*old.entries]
@@ -245,13 +250,13 @@ class Mirror:
 
 def _subsystems(view: View) -> dict[str, object]:
     """For each subsystem, a value that differs after a change."""
-    heard = view.heard
+    latest = view.latest
     return {
         "database": view.wheel_stamp,
-        "stored_playlist": (view.wheel_stamp, heard.verdicts),
+        "stored_playlist": (view.wheel_stamp, latest.verdicts),
         "playlist": view.version,
-        "player": (view.state, view.current, heard.since),
-        "mixer": round(heard.controls.volume),
+        "player": (view.state, view.current, latest.since),
+        "mixer": round(latest.controls.volume),
         "options": view.is_random,
-        "sticker": heard.verdicts,
+        "sticker": latest.verdicts,
     }

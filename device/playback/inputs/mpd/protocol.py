@@ -28,14 +28,14 @@ TAGS = {
     "MUSICBRAINZ_TRACKID": "track_mbid",
 }
 """MPD's name for each field of the library."""
-_STAND_INS = {f"{tag}Sort": TAGS[tag] for tag in ("Artist", "Album", "AlbumArtist", "Title")}
+_SORT_TAGS = {f"{tag}Sort": TAGS[tag] for tag in ("Artist", "Album", "AlbumArtist", "Title")}
 _ABSENT = (
     *("Name", "OriginalDate", "Composer", "ComposerSort", "Performer", "Conductor", "Work"),
     *("Movement", "MovementNumber", "Ensemble", "Location", "Grouping", "Comment", "Label"),
     *("MUSICBRAINZ_ALBUMARTISTID", "MUSICBRAINZ_RELEASETRACKID", "MUSICBRAINZ_WORKID"),
 )
 """Clients ask for these without checking that we have them."""
-_FIELDS = TAGS | _STAND_INS | dict.fromkeys(_ABSENT, "nothing")
+_FIELDS = TAGS | _SORT_TAGS | dict.fromkeys(_ABSENT, "nothing")
 _SPELLINGS = {tag.lower(): tag for tag in _FIELDS}
 _ANY = ("artist", "album", "album_artist", "title", "genre", "year")
 
@@ -197,8 +197,9 @@ class Filter:
         if name not in ("any", "file", "filename", *_SPELLINGS):
             raise Ack(f"Unknown filter type: {name}")
         fields = _ANY if name == "any" else [field(name) if name in _SPELLINGS else "path"]
-        case = self._searching
-        tests = [query.compare(each, comparison, text, ignore_case=case) for each in fields]
+        tests = [
+            query.compare(each, comparison, text, ignore_case=self._searching) for each in fields
+        ]
         return query.joined("OR", tests) if len(tests) > 1 else tests[0]
 
     def _count_term(self) -> None:

@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 
@@ -25,7 +26,12 @@ from tonewheel.device.playback.inputs.mpd import protocol
 from tonewheel.device.playback.inputs.mpd.mirror import Mirror, View
 from tonewheel.device.playback.inputs.mpd.protocol import TAGS, Ack, Answer, Code, integer, lines
 from tonewheel.device.playback.inputs.mpd.songs import Songs
-from tonewheel.device.playback.inputs.mpd.steering import Changing, Reading, Stickers, as_meant
+from tonewheel.device.playback.inputs.mpd.transport import (
+    ControlCommands,
+    StatusCommands,
+    StickerCommands,
+    corrected_position,
+)
 from tonewheel.device.playback.state import PlaySettings
 from tonewheel.device.text import printable
 
@@ -43,6 +49,7 @@ _SWITCH_SECONDS = 0.001
 
 _BEFORE_PASSWORD = ("password", "ping", "commands", "notcommands", "tagtypes", "binarylimit")
 _COUNTING = ("status", "playlistinfo", "playlistid", "plchanges", "plchangesposid")
+"""The commands that tell a client the queue's length."""
 _SUBSYSTEMS = (
     *("database", "update", "stored_playlist", "playlist", "player", "mixer", "output", "options"),
     *("partition", "sticker", "subscription", "message", "neighbor", "mount"),
@@ -116,6 +123,7 @@ class _Server:
         self.guessing = threading.Lock()
         """Passwords are tried one at a time, however many connections are open."""
         self.listing = threading.Lock()
+        """Long answers take turns, since each busy thread competes with the sound's."""
         self.clients: set[_Client] = set()
 
     def accept(self, stopped: int, listening: socket.socket) -> None:
@@ -149,6 +157,8 @@ class _Client:
         self._is_allowed = not server.settings.mpd_password
         self._tags, self._piece_bytes = set(TAGS), 8192
         self._songs: Songs | None = None
+        self._seen: Counter[str] = Counter()
+        """How many of each subsystem's changes this client has been told of."""
         self._counted = View()
         """The queue when this client last learnt its length."""
 
@@ -187,7 +197,7 @@ class _Client:
         self._unsent += part.encode() if isinstance(part, str) else part
 
     def _write_all(self, answer: Answer) -> None:
-        """Long answers take turns, since each busy thread competes with the sound's."""
+        """A short answer is one chunk, and never waits for its turn."""
         parts = iter(answer)
         turn: AbstractContextManager[object] = nullcontext()
         while self._write_chunk(parts, turn):
@@ -197,6 +207,7 @@ class _Client:
     def _write_chunk(
         self, parts: Iterator[str | bytes], turn: AbstractContextManager[object]
     ) -> bool:
+        """Fill the buffer, and tell whether more may follow."""
         with turn:
             while len(self._unsent) < _CHUNK_BYTES:
                 if (part := next(parts, None)) is None:
@@ -270,15 +281,13 @@ class _Client:
         if name in _COUNTING:
             self._counted = self._mirror.view()
         elif name == "play" and arguments:
-            arguments = [as_meant(arguments[0], self._counted, self._mirror.view())]
+            arguments = [corrected_position(arguments[0], self._counted, self._mirror.view())]
             self._counted = View()
         if owner is _Client or owner is Songs:
             handler = self if owner is _Client else self._open_library()
         else:
             handler = owner(self._mirror, self._open_library)
-        with ExitStack() as stack:
-            if owner is Changing:
-                stack.enter_context(self._mirror.steering)
+        with self._mirror.steering if owner is ControlCommands else nullcontext():
             return getattr(handler, f"do_{name}")(*arguments) or ()
 
     def _open_library(self) -> Songs:
@@ -350,7 +359,7 @@ class _Client:
     def do_stats(self) -> Answer:
         songs, uptime = self._open_library(), int(time.monotonic() - self._server.began)
         artists, albums, tracks, seconds = query.totals(songs.library)
-        yield from lines(uptime=uptime, playtime=int(self._mirror.view().heard.playtime))
+        yield from lines(uptime=uptime, playtime=int(self._mirror.view().latest.playtime))
         yield from lines(artists=artists, albums=albums, songs=tracks)
         yield from lines(db_playtime=seconds, db_update=songs.changed_at())
 
@@ -360,7 +369,7 @@ class _Client:
 
 _COMMANDS: dict[str, tuple[type, inspect.Signature]] = {
     name.removeprefix("do_"): (owner, inspect.signature(method))
-    for owner in (_Client, Songs, Reading, Changing, Stickers)
+    for owner in (_Client, Songs, StatusCommands, ControlCommands, StickerCommands)
     for name, method in vars(owner).items()
     if name.startswith("do_")
 } | dict.fromkeys(_FIXED, (_Client, inspect.signature(lambda client: None)))

@@ -26,7 +26,7 @@ from tonewheel.device.playback.play_order import PlayOrder
 from tonewheel.device.text import printable
 from tonewheel.device.wheel.model import Region, load_wheel, wheel_file
 
-_MOST_OF_A_REGION = 1000
+_MAX_REGION_TRACKS = 1000
 _NOT_IN_A_LINE = re.compile("[\x00-\x1f\udc80-\udcff]")
 _ESCAPED = re.compile(rb"%[0189A-F][0-9A-F]")
 _IMAGE_TYPES = {
@@ -40,7 +40,7 @@ _reading = threading.Lock()
 """Playlists and embedded pictures take megabytes to read, so clients take turns."""
 
 
-def _spelled(path: bytes) -> str:
+def _percent_encoded(path: bytes) -> str:
     """Percent-encode control codes and bytes that are no UTF-8, which a line can't hold."""
     text = path.decode(errors="surrogateescape")
     return _NOT_IN_A_LINE.sub(lambda bad: quote_from_bytes(os.fsencode(bad[0])), text)
@@ -65,7 +65,7 @@ class Songs:
     def _uri(self, root: int, path: bytes, start: float = 0, stop: float | None = None) -> str:
         """A track of a CUE sheet is its file's URI, and the millisecond at which it starts."""
         part = f"#{round(1000 * start)}" if start or stop is not None else ""
-        return self._prefixes.get(root, "") + _spelled(path) + part
+        return self._prefixes.get(root, "") + _percent_encoded(path) + part
 
     def _locations(self, uri: str) -> Iterator[tuple[int, bytes]]:
         """Yield each root and path that a URI may stand for."""
@@ -263,7 +263,7 @@ def _region_tracks(region: Region, order: PlayOrder) -> list[int]:
     """In the wheel's order. A large region is thinned out evenly, so that it fits the queue."""
     positions = order.wheel.span(region)
     ids = order.wheel.ids[positions[order.rules.allowed[positions]]]
-    kept = np.linspace(0, len(ids) - 1, min(len(ids), _MOST_OF_A_REGION)).round().astype(int)
+    kept = np.linspace(0, len(ids) - 1, min(len(ids), _MAX_REGION_TRACKS)).round().astype(int)
     return [track for track in ids[kept].tolist() if track not in order.banned]
 
 

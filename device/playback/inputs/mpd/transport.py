@@ -26,7 +26,7 @@ _VALUES = {"like": {"like": "2", "ban": "0"}, "rating": {"like": "10", "ban": "2
 _SAVE_SECONDS = 5
 
 
-class Reading:
+class StatusCommands:
     """The commands that only look at the player."""
 
     def __init__(self, mirror: Mirror, songs: Callable[[], Songs]) -> None:
@@ -38,7 +38,7 @@ class Reading:
         yield from lines(repeat=0, random=int(view.is_random), single=0, consume=1)
         yield from lines(partition="default", playlist=view.version)
         yield from lines(playlistlength=len(view.entries), state=view.state)
-        if view.current and (playing := view.heard.playing):
+        if view.current and (playing := view.latest.playing):
             yield from lines(song=0, songid=view.current.id)
             if view.state != "stop":
                 elapsed, length = view.elapsed, playing.length
@@ -48,7 +48,7 @@ class Reading:
                 yield from lines(nextsong=1, nextsongid=view.entries[1].id)
 
     def do_getvol(self) -> Answer:
-        return lines(volume=round(self._view.heard.controls.volume))
+        return lines(volume=round(self._view.latest.controls.volume))
 
     def do_currentsong(self) -> Answer:
         return self._entries(range(self._view.first_queued))
@@ -97,7 +97,7 @@ class Reading:
             yield from lines(Pos=at, Id=entries[at].id)
 
 
-class Changing:
+class ControlCommands:
     """The commands that change something. Hold the mirror's `steering` lock."""
 
     def __init__(self, mirror: Mirror, songs: Callable[[], Songs]) -> None:
@@ -144,24 +144,29 @@ class Changing:
         self._mirror.stop()
 
     def do_next(self) -> None:
-        self._send(commands.Next()) if self._view.current else self.do_play()
+        if self._view.current:
+            self._send(commands.Next())
+        else:
+            self.do_play()
 
     def do_previous(self) -> None:
         self._send(commands.Previous())
 
-    def do_seekcur(self, time: str) -> None:
+    def do_seekcur(self, seconds: str) -> None:
         if not self._view.current:
             raise Ack("Not playing")
-        self._send(commands.Seek(protocol.seconds(time), relative=time.startswith(("+", "-"))))
+        self._send(
+            commands.Seek(protocol.seconds(seconds), relative=seconds.startswith(("+", "-")))
+        )
 
-    def do_seek(self, position: str, time: str) -> None:
-        at, seconds = _position(self._view, position), protocol.seconds(time)
+    def do_seek(self, position: str, seconds: str) -> None:
+        at, offset = _position(self._view, position), protocol.seconds(seconds)
         if at >= self._view.first_queued:
             self._start(at)
-        self._send(commands.Seek(seconds, relative=False))
+        self._send(commands.Seek(offset, relative=False))
 
-    def do_seekid(self, song: str, time: str) -> None:
-        self.do_seek(str(_position_of(self._view, song)), time)
+    def do_seekid(self, song: str, seconds: str) -> None:
+        self.do_seek(str(_position_of(self._view, song)), seconds)
 
     def do_setvol(self, percent: str) -> None:
         self._send(commands.Volume(integer(percent, 0, 100), relative=False))
@@ -176,16 +181,16 @@ class Changing:
                 self.do_shuffle()
 
     def do_repeat(self, state: str) -> None:
-        _only(state, "0", "The wheel plays on for ever, and repeats nothing")
+        _require(state, "0", "The wheel plays on for ever, and repeats nothing")
 
     def do_single(self, state: str) -> None:
-        _only(state, "0", "The wheel plays on after each song")
+        _require(state, "0", "The wheel plays on after each song")
 
     def do_consume(self, state: str) -> None:
-        _only(state, "1", "A song always leaves the queue once it has played")
+        _require(state, "1", "A song always leaves the queue once it has played")
 
     def do_crossfade(self, seconds: str) -> None:
-        _only(seconds, "0", "Songs follow each other without a fade")
+        _require(seconds, "0", "Songs follow each other without a fade")
 
     def do_clear(self) -> None:
         self._mirror.stop(clear=True)
@@ -224,7 +229,7 @@ class Changing:
         try:
             self._mirror.requeue(self._view, queued)
         except commands.BadCommand:
-            if self._mirror.view().heard.queue == self._view.heard.queue:
+            if self._mirror.view().latest.queue == self._view.latest.queue:
                 raise
             del self._view  # a track has just ended
             return self._insert(tracks, position)
@@ -245,8 +250,10 @@ class Changing:
         if len(kept) < len(view.queued):
             self._mirror.requeue(view, kept)
         if view.current and 0 in gone:
-            goes_on = view.state == "play" and len(gone) < len(view.entries)
-            self._send(commands.Next()) if goes_on else self._mirror.stop(clear=True)
+            if view.state == "play" and len(gone) < len(view.entries):
+                self._send(commands.Next())
+            else:
+                self._mirror.stop(clear=True)
 
     def do_deleteid(self, song: str) -> None:
         self.do_delete(str(_position_of(self._view, song)))
@@ -286,7 +293,7 @@ class Changing:
         return slice(positions.start - first, positions.stop - first)
 
 
-class Stickers:
+class StickerCommands:
     """Likes and bans, as the stickers `like` and `rating` of songs."""
 
     def __init__(self, mirror: Mirror, songs: Callable[[], Songs]) -> None:
@@ -346,7 +353,7 @@ class Stickers:
         return []
 
 
-def as_meant(position: str, counted: View, now: View) -> str:
+def corrected_position(position: str, counted: View, now: View) -> str:
     """Correct the position in `play`, which clients take from the queue's length before adding.
 
     If that length included the player's own choice, the added songs have replaced it, and so
@@ -356,7 +363,7 @@ def as_meant(position: str, counted: View, now: View) -> str:
     return str(integer(position) - 1) if has_shifted and integer(position, -1) > 1 else position
 
 
-def _only(state: str, possible: str, reason: str) -> None:
+def _require(state: str, possible: str, reason: str) -> None:
     if state != possible:
         raise Ack(reason)
 
@@ -368,8 +375,9 @@ def _position(view: View, text: str) -> int:
 
 
 def _positions(view: View, text: str) -> range:
+    """A range may start just past the last entry, but a single position must have one."""
     span = protocol.span(text)
-    if span.start > len(view.entries) - (text.isdigit()):
+    if span.start > len(view.entries) or (text.isdigit() and span.start == len(view.entries)):
         raise Ack("Bad song index")
     return range(len(view.entries))[span]
 
