@@ -12,6 +12,7 @@ import tonewheel.device
 import tonewheel.native
 import tonewheel.sync
 from tests.support import warm
+from tests.support.waiting import stretch_timeouts
 from tonewheel.device.home import Home
 
 settings.register_profile(
@@ -40,6 +41,7 @@ def pytest_configure(config):
     # So no command compiles anything, and none leaves half a .pyc file when its disk is full.
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     sys.dont_write_bytecode = False
+    stretch_timeouts()
     warm.server.enable()
 
 

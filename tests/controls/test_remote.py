@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support import warm
 from tests.support.audio import write_song
 from tests.support.commands import SILENTLY, TONEWHEEL, records, run
 from tests.support.waiting import PATIENCE, eventually
@@ -21,7 +22,7 @@ def player(home, tmp_path):
         write_song(tmp_path / "music" / f"{seed}.flac", style=seed, seed=seed, seconds=8)
     scan(home, tmp_path / "music", jobs=1)
     command = [*TONEWHEEL, "play", *SILENTLY]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+    with warm.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         eventually(lambda: is_playing(home) or process.poll() is not None)
         assert process.poll() is None
         yield process

@@ -1,23 +1,21 @@
 import shutil
+from functools import partial
 
 import pytest
 
-from tests.playback.players import ALBUMS, LENGTH, TRACKS_AN_ALBUM, Running
-from tests.support.audio import write_song
+from tests.playback.players import ALBUMS, LENGTH, LOW_RATE, TRACKS_AN_ALBUM, Running, long_song
+from tests.support.audio import song, write_audio
 from tests.support.commands import run
 
 
-@pytest.fixture(scope="session")
-def scanned(tmp_path_factory):
+def write_card(card, samples_of, rate):
     """A card: a home with its music inside, an album for each style."""
-    card = tmp_path_factory.mktemp("card")
     for style in range(ALBUMS):
         for number in range(1, TRACKS_AN_ALBUM + 1):
-            write_song(
+            write_audio(
                 card / "music" / f"album {style}" / f"{9 - number} song.flac",
-                style,
-                seed=10 * style + number,
-                seconds=LENGTH,
+                samples_of(style, 10 * style + number),
+                rate,
                 artist=f"Artist {style}{number}",
                 albumartist="Various Artists",
                 album=f"Album {style}",
@@ -29,10 +27,27 @@ def scanned(tmp_path_factory):
     return card
 
 
+@pytest.fixture(scope="session")
+def scanned(tmp_path_factory):
+    return write_card(tmp_path_factory.mktemp("card"), partial(song, seconds=LENGTH), 22_050)
+
+
+@pytest.fixture(scope="session")
+def scanned_long(tmp_path_factory):
+    return write_card(tmp_path_factory.mktemp("card"), long_song, LOW_RATE)
+
+
 @pytest.fixture
 def card(home, scanned):
     """That card, mounted somewhere else, as the default home."""
     shutil.copytree(scanned, home.path)
+    return home
+
+
+@pytest.fixture
+def long_card(home, scanned_long):
+    """The same with LONG tracks, for a player that keeps real time."""
+    shutil.copytree(scanned_long, home.path)
     return home
 
 

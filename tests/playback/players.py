@@ -8,12 +8,24 @@ import subprocess
 import threading
 from contextlib import suppress
 
+import numpy as np
+
+from tests.support import warm
+from tests.support.audio import song
 from tests.support.commands import TONEWHEEL, records
 from tests.support.waiting import PATIENCE
 from tonewheel.device.history.log import History
 
 ALBUMS, TRACKS_AN_ALBUM, LENGTH = 4, 6, 20
 TRACKS = ALBUMS * TRACKS_AN_ALBUM
+LONG = 3 * PATIENCE
+"""The seconds of a track that never runs out by itself while a test plays it in real time."""
+LOW_RATE = 8000
+
+
+def long_song(style, seed):
+    """LONG seconds that are cheap to write: mono at LOW_RATE, and much the same all through."""
+    return np.resize(song(style, seed, 10, LOW_RATE)[:, 0], LONG * LOW_RATE)
 
 
 def script(lines, *arguments, output="null", **options):
@@ -45,7 +57,7 @@ class Running:
         # Linux shares the processor between sessions first, so a scan at the lowest priority
         # then gives way only to its own player.
         options |= {"start_new_session": True}
-        self.process = subprocess.Popen(command, text=True, **pipes, **options)
+        self.process = warm.Popen(command, text=True, **pipes, **options)
         self.events = []
         self._unseen = queue.SimpleQueue()
         self._reader = threading.Thread(target=self._read)

@@ -13,7 +13,7 @@ import mpd
 import numpy as np
 
 from tests.support.needs import program
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 
 class Server:
@@ -51,6 +51,7 @@ class Mpd(Server):
             f'music_directory "{music}"\ndb_file "{folder}/mpd.db"\n'
             f'bind_to_address "127.0.0.1"\nport "{self.port}"\nzeroconf_enabled "no"\n'
             f'playlist_directory "{folder}"\n{more_settings}'
+            f'connection_timeout "{PATIENCE}"\n'
             'audio_output {\ntype "null"\nname "clock"\nmixer_type "software"\n}\n'
         )
         self.command = [program("mpd"), "--no-daemon", settings]

@@ -10,7 +10,7 @@ from tests.support.commands import SILENTLY, records, run
 from tonewheel.device.history.log import History
 from tonewheel.device.wheel.model import load_wheel
 
-FINISH, SKIP = f"wait {LENGTH}", "wait 1; next"
+SKIP = "wait 1; next"
 
 
 def judge(liked, *skipped):

@@ -1,36 +1,38 @@
-"""Against a real MPD. It plays in real time, so the scripts seek."""
+"""Against a real MPD. It plays in real time, so the tracks are long and the scripts seek."""
 
 import pytest
 
-from tests.playback.players import LENGTH, log, of_kind, played, script
+from tests.playback.players import LONG, LOW_RATE, log, long_song, of_kind, played, script
 from tests.playback.servers import Mpd
-from tests.support.audio import write_song
+from tests.support.audio import write_audio, write_song
 from tests.support.commands import run
 from tests.support.derived import update_wheel
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 
 @pytest.fixture
-def server(card, tmp_path):
-    with Mpd(tmp_path, card.music) as server:
+def server(long_card, tmp_path):
+    with Mpd(tmp_path, long_card.music) as server:
         yield server
 
 
-def test_the_log_is_the_same_and_the_queue_is_left_as_it_was(card, server):
+def test_the_log_is_the_same_and_the_queue_is_left_as_it_was(long_card, server):
     server.ask("add", "album 3")
     server.ask("random", 1)
     queue = server.ask("playlist")
-    lines = f"wait 0.5; next; seek {LENGTH - 1}; wait 1.7; like; volume 40; pause; play; wait 0.2"
-    events = script(lines, output=server.address)
+    lines = f"wait 0.5; next; pause; seek {LONG - 1}; play; wait 1.7; like; volume 40; pause; play"
+    events = script(f"{lines}; wait 0.2", output=server.address)
     assert len(played(events)) == 3
-    assert [kind for kind, _ in log(card)] == ["skipped", "stopped", "like", "stopped"]
-    assert log(card)[1][1] == pytest.approx(1, abs=0.3)
+    assert [kind for kind, _ in log(long_card)] == ["skipped", "stopped", "like", "stopped"]
+    second = [e["seconds"] for e in of_kind(events, "playing") if e["track"] == played(events)[1]]
+    _, paused_at, *_ = second
+    assert log(long_card)[1][1] == pytest.approx(paused_at + 1, abs=0.3)
     status = server.ask("status")
     assert (status["state"], status["random"], status["volume"]) == ("stop", "1", "40")
     assert server.ask("playlist") == queue
 
 
-def test_other_clients_may_skip_pause_and_take_over(card, server, start):
+def test_other_clients_may_skip_pause_and_take_over(long_card, server, start):
     player = start(output=server.address)
     first = player.expect("playing")
     player.expect("controls")
@@ -65,24 +67,24 @@ def test_play_goes_on_after_mpd_has_restarted(server, start, tmp_path):
     assert before["path"].endswith(server.ask("currentsong")["file"])
 
 
-def test_files_that_mpd_cannot_decode_are_passed_over_for_one_lap(card, server):
-    for path in card.music.glob("album [012]/*"):
+def test_files_that_mpd_cannot_decode_are_passed_over_for_one_lap(long_card, server):
+    for path in long_card.music.glob("album [012]/*"):
         path.write_bytes(b"not audio" * 99)
     events = script("goto Song au; goto Song du; turn 12; wait 0.3", output=server.address)
     assert of_kind(events, "playing")[-1]["album"] == "Album 3"
     assert not [event for event in of_kind(events, "notice") if "album 3" in event["message"]]
-    for path in card.music.glob("album 3/*"):
+    for path in long_card.music.glob("album 3/*"):
         path.unlink()
     done = run("play", "--input", "stdin", "--output", server.address, stdin="wait 9", status=1)
     assert "None of the tracks will play" in done.stderr
-    assert {kind for kind, _ in log(card)} <= {"stopped"}
+    assert {kind for kind, _ in log(long_card)} <= {"stopped"}
 
 
 def test_other_paths_cue_tracks_and_awkward_names(home, tmp_path, start):
     music = tmp_path / "music"
     write_song(music / 'say "hi" \\.flac')
     write_song(music / "two\nclear.flac", seed=1, title="Broken name")
-    write_song(music / "live.flac", seed=2)
+    write_audio(music / "live.flac", long_song(0, 2), LOW_RATE)
     (music / "live.cue").write_text(
         'FILE "live.flac" WAVE\nTRACK 01 AUDIO\nINDEX 01 00:00:00\n'
         'TRACK 02 AUDIO\nTITLE "Encore"\nINDEX 01 00:07:00\n'
@@ -100,12 +102,12 @@ def test_other_paths_cue_tracks_and_awkward_names(home, tmp_path, start):
     assert "can't carry its name" in of_kind(events, "notice")[0]["message"]
 
 
-def test_what_is_up_next_plays_next_even_after_a_new_wheel(card, server, start):
+def test_what_is_up_next_plays_next_even_after_a_new_wheel(long_card, server, start):
     player = start(output=server.address)
     for before in ("queue Song dz", "shuffle all"):
-        player.send(f"{before}; seek {LENGTH - 12}; wait 0.5; search")
+        player.send(f"{before}; seek {LONG - PATIENCE}; wait 0.5; search")
         player.expect("found")
-        update_wheel(card, rebuild=True)
+        update_wheel(long_card, rebuild=True)
         player.expect("layout")
         promised = player.expect("upcoming")["tracks"][0]["track"]
         eventually(lambda: "nextsong" in server.ask("status"))

@@ -25,6 +25,7 @@ from tonewheel.device.playback.commands import Inbox
 from tonewheel.device.playback.events import Notice
 from tonewheel.device.playback.inputs.mpd.server import MAX_CLIENTS, mpd_input
 from tonewheel.device.playback.state import PlaySettings
+from tonewheel.device.playback.unattended import NO_MUSIC
 
 ALBUM = [f"album 1/{number} song.flac" for number in range(3, 9)]
 SONG = "album 2/5 song.flac"
@@ -431,7 +432,7 @@ def test_the_system_watches_for_a_phone_that_vanishes_while_idle(card, monkeypat
         socket.socket, "accept", lambda self: accepted.append(accept(self)) or accepted[-1]
     )
     with mpd_input(card, ("127.0.0.1", 0), PlaySettings(), Inbox(), notices.append) as tell:
-        tell(Notice("begun"))
+        tell(Notice(NO_MUSIC))
         with closing(MpdConnection(int(notices[0].message.split()[-1].rstrip(".")))):
             assert accepted[0][0].getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 

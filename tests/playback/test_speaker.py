@@ -27,16 +27,18 @@ def test_with_no_sound_device_the_other_outputs_are_named(card):
     )
 
 
-def test_sound_reaches_the_device_and_goes_on_after_it_vanished(card, start):
+def test_sound_reaches_the_device_and_goes_on_after_it_vanished(long_card, start):
     with PulseAudio() as server:
-        card.settings_file.write_text('[play]\ndevice = "headphones"')
+        long_card.settings_file.write_text('[play]\ndevice = "headphones"')
         assert "Found: Null Output" in run("play", env=server.environment, status=1).stderr
-        card.settings_file.write_text('[play]\ndevice = "null out"')
+        long_card.settings_file.write_text('[play]\ndevice = "null out"')
         player = start(output="speaker", env=server.environment)
         track = player.expect("playing")["track"]
         with server.recording(44_100) as quarter_second:
             for _ in range(4):
                 eventually(lambda: quarter_second().std() > 300)
+        player.send("wait 0.6; status")
+        player.expect("layout")
         server.stop()
         assert "has gone" in player.expect("notice")["message"]
         lost_at = player.expect("playing")["seconds"]
@@ -45,7 +47,7 @@ def test_sound_reaches_the_device_and_goes_on_after_it_vanished(card, start):
         assert player.expect("playing", track=track)["seconds"] == lost_at > 0.5
         player.send("wait 0.3")
         player.finish()
-    assert [kind for kind, _ in log(card)] == ["stopped"]
+    assert [kind for kind, _ in log(long_card)] == ["stopped"]
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.playback.players import TRACKS, played
+from tests.support import warm
 from tests.support.commands import SILENTLY, TONEWHEEL, run
 from tests.support.waiting import PATIENCE
 from tonewheel.device.controls.remote import send_command
@@ -90,7 +91,7 @@ def test_any_size_fits_and_tags_never_control_the_terminal(columns, rows):
 @pytest.mark.parametrize(
     "variables", [{}, {"TERM": "dumb", "NO_COLOR": "1"}, {"FORCE_COLOR": "", "TTY_COMPATIBLE": "0"}]
 )
-def test_a_terminal_is_used_and_given_back(card, monkeypatch, variables):
+def test_a_terminal_is_used_and_given_back(long_card, monkeypatch, variables):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     ours, theirs = pty.openpty()
@@ -103,7 +104,7 @@ def test_a_terminal_is_used_and_given_back(card, monkeypatch, variables):
             assert select.select([ours], [], [], PATIENCE)[0], shown
             shown += os.read(ours, 9999)
 
-    player = subprocess.Popen([*TONEWHEEL, "play", "--output", "null"], stdin=theirs, stdout=theirs)
+    player = warm.Popen([*TONEWHEEL, "play", "--output", "null"], stdin=theirs, stdout=theirs)
     try:
         expect(f" 1 of {TRACKS}")
         assert b"38;5;" in shown  # the regions have their colours
@@ -145,16 +146,16 @@ def test_the_help_fits_a_narrow_terminal_and_escape_closes_it():
     assert "sleep timer" not in "".join(shown.lines(80, 24))
 
 
-def test_a_blocked_terminal_does_not_stop_the_player(card):
+def test_a_blocked_terminal_does_not_stop_the_player(long_card):
     ours, theirs = pty.openpty()
     command = [*TONEWHEEL, "play", "--output", "null"]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": theirs, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, **pipes) as player:
+    with warm.Popen(command, **pipes) as player:
         try:
             assert select.select([ours], [], [], PATIENCE)[0]
             termios.tcflow(theirs, termios.TCOOFF)  # as Ctrl-S does
-            assert played(send_command(card, "goto @5"), "position")[-1] == 5
-            send_command(card, "quit")
+            assert played(send_command(long_card, "goto @5"), "position")[-1] == 5
+            send_command(long_card, "quit")
             assert player.wait(PATIENCE) == 0
         finally:
             player.kill()

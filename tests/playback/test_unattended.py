@@ -3,19 +3,19 @@
 import os
 import shutil
 import signal
-import subprocess
 import time
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from tests.playback.players import TRACKS, log, of_kind
+from tests.playback.players import LOW_RATE, TRACKS, log, long_song, of_kind
 from tests.playback.servers import AlsaDevice, alsa
-from tests.support.audio import write_song
-from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, run, starting_with
+from tests.support.audio import write_audio
+from tests.support.commands import TONEWHEEL_SYNC, run, starting_with
 from tests.support.needs import program
 from tests.support.waiting import PATIENCE, eventually
+from tonewheel.device.controls.remote import tell
 from tonewheel.device.history.clock import stamp_sync
 from tonewheel.device.history.log import History
 from tonewheel.device.home import STAGING
@@ -39,7 +39,7 @@ def stick(home, tmp_path):
     outside, inside = tmp_path / "pocket", tmp_path / "drives" / "STICK"
     inside.parent.mkdir()
     for number in range(3):
-        write_song(outside / f"{number}.flac", number, seed=900 + number, seconds=40)
+        write_audio(outside / f"{number}.flac", long_song(number, 900 + number), LOW_RATE)
 
     def configure():
         home.path.mkdir(exist_ok=True)
@@ -97,11 +97,11 @@ def test_a_stick_alone_is_enough_and_may_come_and_go(home, stick, service):
         stick.plug()
         assert player.expect("playing")["path"].startswith(str(stick.path))
         stick.pull()
-        subprocess.run([*TONEWHEEL, "control", "next"], check=False, capture_output=True)
+        tell(home, "next")
     stop(player)
 
 
-def test_a_stick_joins_and_leaves_the_wheel_while_play_goes_on(card, stick, service):
+def test_a_stick_joins_and_leaves_the_wheel_while_play_goes_on(long_card, stick, service):
     stick.configure()
     stick.plug()
     player = service()
@@ -117,7 +117,9 @@ def test_a_stick_joins_and_leaves_the_wheel_while_play_goes_on(card, stick, serv
     pocket = stick.pull()
     os.truncate(pocket / "1.flac", 0)  # reads fail from now on, as on a pulled drive
     player.expect("layout", tracks=TRACKS)
-    eventually(lambda: of_kind(player.events, "playing")[-1]["path"].startswith(str(card.music)))
+    eventually(
+        lambda: of_kind(player.events, "playing")[-1]["path"].startswith(str(long_card.music))
+    )
     assert "1.flac: No such file" in " ".join(messages(player.events))
     (pocket / "1.flac").write_bytes(whole)
     stick.plug()
@@ -125,7 +127,7 @@ def test_a_stick_joins_and_leaves_the_wheel_while_play_goes_on(card, stick, serv
     run("control", "goto", stick.path / "1.flac")
     player.expect("playing", track=track["track"], liked=True)
     stop(player)
-    assert "finished" not in [kind for kind, seconds in log(card) if seconds and seconds < 15]
+    assert "finished" not in [kind for kind, seconds in log(long_card) if seconds and seconds < 15]
 
 
 def test_it_waits_for_a_sound_device(card, service, tmp_path):
@@ -155,7 +157,7 @@ decoders.open_decoder = open_decoder
 
 
 @pytest.mark.parametrize("crash", ["os.kill(os.getpid(), 9)", "raise RuntimeError"])
-def test_a_track_that_crashed_the_decoder_is_passed_over(card, start, tmp_path, crash):
+def test_a_track_that_crashed_the_decoder_is_passed_over(long_card, start, tmp_path, crash):
     player = start(input="encoder")
     first = player.expect("playing")
     stop(player)
@@ -165,14 +167,14 @@ def test_a_track_that_crashed_the_decoder_is_passed_over(card, start, tmp_path, 
     assert f"{first['path']}: it crashed" in player.expect("notice")["message"]
     assert player.expect("playing")["track"] != first["track"]
     stop(player)
-    unattended.CrashGuard(card)._path.unlink()  # as a pulled plug does
+    unattended.CrashGuard(long_card)._path.unlink()  # as a pulled plug does
     player = start(input="encoder")
     player.expect("playing")
     run("control", "goto", first["path"])
     stop(player)
 
 
-def test_a_kill_between_decoding_blames_no_track(card, start):
+def test_a_kill_between_decoding_blames_no_track(long_card, start):
     player = start(input="encoder")
     track = player.expect("playing")["track"]
     run("control", "pause")

@@ -22,14 +22,14 @@ def test_a_ban_that_is_taken_back_leaves_the_like(card, lifting):
     assert [line["track"] for line in records("history", "--liked")] == [last["track"]]
 
 
-def test_a_ban_outlasts_a_new_wheel_that_arrives_while_it_is_written(card, start):
+def test_a_ban_outlasts_a_new_wheel_that_arrives_while_it_is_written(long_card, start):
     script("wait 1")
     player = start(input="keys")
     track = player.expect("playing")["track"]
-    slow_card = sqlite3.connect(card.path / History.FILE, isolation_level=None)
+    slow_card = sqlite3.connect(long_card.path / History.FILE, isolation_level=None)
     slow_card.execute("BEGIN IMMEDIATE")
     records("control", "ban")
-    os.utime(wheel_file(card), (1, 1))
+    os.utime(wheel_file(long_card), (1, 1))
     records("control", f"goto #{track}")
     records("control", "pause")
     player.expect("controls", paused=True)

@@ -22,9 +22,13 @@ import time
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from types import SimpleNamespace
 
-_PROGRAMS = re.compile(r"-m tonewheel\.(device|sync)( |$)|-P -c from tonewheel\S+ import serve")
+from tests.support.waiting import stretch_timeouts
+
+_PROGRAMS = re.compile(r"(-P )?-m tonewheel\.|-P -c from tonewheel\S+ import serve")
+_OPTIONS = {"stdin", "stdout", "stderr", "text", "cwd", "env", "start_new_session"}
 _READ_AT_START = re.compile(r"PYTHON(?!DONTWRITE)|LC_|LANG|LD_")
 _NOT_PRELOADED = re.compile(r"__main__|inputs\.(pins|input_devices)|sync\.(learned|web)")
 _LAZY_LIBRARIES = ("charset_normalizer", "platformdirs", "psutil", "sqlite_utils", "tomllib")
@@ -41,8 +45,9 @@ class Server:
     def enable(self):
         """From now on, `Popen` forks where it can, and scans use it. Only Linux forks safely."""
         self.is_enabled = sys.platform == "linux"
-        workers = import_module("tonewheel.device.scan.workers")
-        workers.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": Popen})
+        for name in ("workers", "background"):
+            module = import_module(f"tonewheel.device.scan.{name}")
+            module.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": Popen})
 
     def connect(self, streams):
         with self._starting:
@@ -57,7 +62,8 @@ class Server:
         address = f"{self._folder.name}/socket"
         with socket.create_server(address, family=socket.AF_UNIX) as listener:
             self._process = subprocess.Popen(
-                [sys.executable, "-BP", __file__, str(listener.fileno())],
+                [sys.executable, "-B", "-m", __name__, str(listener.fileno())],
+                cwd=Path(__file__).parents[2],
                 env=_FIRST_ENVIRONMENT | {"OPENBLAS_NUM_THREADS": "1"},
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
@@ -73,7 +79,8 @@ class Popen(subprocess.Popen):
     """The server is the parent of what it forks, so it tells the exit status."""
 
     def __init__(self, command, **options):
-        self._server = None
+        self._server, self._waiting = None, threading.Lock()
+        self._is_leader = options.get("start_new_session", False)
         self._is_forked = _can_fork(list(map(os.fsdecode, command)), options)
         super().__init__(command, **options)
 
@@ -85,23 +92,31 @@ class Popen(subprocess.Popen):
         streams = [own if end < 0 else end for own, end in enumerate(pipes[n] for n in (0, 3, 5))]
         environment = dict(os.environ if environment is None else environment)
         self._server = server.connect(streams)
-        self._server.send((command[1:], os.path.abspath(folder or "."), environment))
+        words = list(map(os.fsdecode, command[2 if command[1] == "-P" else 1 :]))
+        self._server.send((words, os.path.abspath(folder or "."), environment, self._is_leader))
         self.pid = self._server.recv()
         self._close_pipe_fds(*pipes)
 
     def poll(self):
         if not self._is_forked:
             return super().poll()
-        return self.wait() if self._server.closed or self._server.poll() else None
+        with suppress(subprocess.TimeoutExpired):
+            return self.wait(0)
+        return None
 
     def wait(self, timeout=None):
         if not self._is_forked:
             return super().wait(timeout)
+        # One thread may poll while another waits, and the status comes only once.
+        if self._waiting.acquire(timeout=-1 if timeout is None else max(timeout, 0)):
+            try:
+                if self.returncode is None and self._server.poll(timeout):
+                    with self._server:
+                        self.returncode = self._server.recv()
+            finally:
+                self._waiting.release()
         if self.returncode is None:
-            if not self._server.poll(timeout):
-                raise subprocess.TimeoutExpired(self.args, timeout)
-            with self._server:
-                self.returncode = self._server.recv()
+            raise subprocess.TimeoutExpired(self.args, timeout)
         return self.returncode
 
 
@@ -113,7 +128,7 @@ def _can_fork(command, options):
         server.is_enabled
         and command[0] == sys.executable
         and _PROGRAMS.match(" ".join(command[1:]))
-        and options.keys() <= {"stdin", "stdout", "stderr", "text", "cwd", "env"}
+        and options.keys() <= _OPTIONS
         and at_start(options.get("env") or os.environ) == at_start(_FIRST_ENVIRONMENT)
     )
 
@@ -130,6 +145,7 @@ def _serve(listener):
         _preload(name)
     for name in _LAZY_LIBRARIES:
         import_module(name)
+    stretch_timeouts()
     server.enable()
     server.address = listener.getsockname()
     gc.freeze()
@@ -161,7 +177,9 @@ def _fork(link):
     return process, client
 
 
-def _run(streams, arguments, folder, environment):
+def _run(streams, arguments, folder, environment, is_leader):
+    if is_leader:
+        os.setsid()
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         os.dup2(streams[number], number)
         os.close(streams[number])
@@ -176,7 +194,9 @@ def _run(streams, arguments, folder, environment):
     _seed_shuffles()
     try:
         if arguments[0] == "-m":
-            sys.argv = list(map(os.fsdecode, arguments[1:]))
+            sys.argv = arguments[1:]
+            if not hasattr(sys.modules[sys.argv[0]], "__path__"):
+                del sys.modules[sys.argv[0]]  # or runpy warns that it runs a second time
             runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
         else:
             exec(arguments[-1], {})
@@ -193,4 +213,5 @@ def _seed_shuffles():
 
 
 if __name__ == "__main__":
+    del sys.path[0]  # the checkout, whose folders no command may import
     _serve(socket.socket(fileno=int(sys.argv[1])))

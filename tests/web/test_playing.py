@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 
 from tests.playback.players import Running
 from tests.support.audio import write_song
-from tests.support.waiting import PATIENCE
 from tests.web.serving import until
 from tests.web.test_wheel import AUDIO, sounding
 from tests.web.world import track_named
@@ -261,7 +260,6 @@ def test_a_repeated_request_counts_once_and_a_silent_tab_as_paused(full, client,
         reply = client.post("/api/state", json={"tab": "a", "number": number, **body})
         return reply.json["browser"]
 
-    monkeypatch.setattr(browser_deck, "_SILENT_SECONDS", PATIENCE)
     with closing(client.application.extensions["live"]):
         send(1, command="goto @5")
         for number in (3, 3, 2):
@@ -278,9 +276,8 @@ def test_a_repeated_request_counts_once_and_a_silent_tab_as_paused(full, client,
 
 
 @pytest.fixture
-def tabs(full, client, monkeypatch):
+def tabs(full, client):
     """Sends a tab's request and returns the browser's player. Tab "a" is playing."""
-    monkeypatch.setattr(browser_deck, "_SILENT_SECONDS", PATIENCE)
     numbers = count()
 
     def send(tab, command="status", *reports):
