@@ -16,6 +16,7 @@ from tonewheel.device.library.names import artist_key, bare_title, title_key
 from tonewheel.device.text import fold
 
 _LONGEST_NAME, _LONGEST_PATH = 500, 4096
+_MOST_CACHED = 200_000
 _NOBODY = {"", "the"}  # "Beatles, The" is split like a list of artists
 _NO_REMARKS: frozenset[str] = frozenset()
 _JOINED = re.compile(
@@ -72,7 +73,9 @@ class Matcher:
 
     def __init__(self, library: Library) -> None:
         self._library = library
-        self.find = lru_cache(maxsize=200_000)(self._find)
+        # A log repeats itself, but only the slow look-ups are worth the memory.
+        self._by_path = lru_cache(maxsize=_MOST_CACHED)(self._find_path)
+        self._by_names = lru_cache(maxsize=_MOST_CACHED)(self._find_names)
         self._titles_by = cache(self._read_titles)
         self._credits = cache(_credits)
         self._title_key = lru_cache(maxsize=20_000)(title_key)
@@ -86,7 +89,7 @@ class Matcher:
             for id, artist, title, album, by, seconds, start, missing in rows
         }
 
-    def _find(self, wanted: Reference) -> Match | None:
+    def find(self, wanted: Reference) -> Match | None:
         """Find a track by its ID, its path, its MusicBrainz ID, or else its names."""
         if wanted.track is not None and wanted.track in self.tracks:
             return self.tracks[wanted.track]
@@ -104,13 +107,9 @@ class Matcher:
             return tracks[0] if len(tracks) == 1 else None
         if is_untagged or not wanted.title:
             return None
-        return (
-            self._by_spelling.get(wanted[:3])
-            or self._by_spelling.get((wanted.artist, bare_title(wanted.title), wanted.album))
-            or self._by_names(wanted)
-        )
+        return self._by_spelling.get(wanted[:3]) or self._by_names(wanted)
 
-    def _by_path(self, path: str) -> list[Match]:
+    def _find_path(self, path: str) -> list[Match]:
         if len(path) > _LONGEST_PATH:
             return []
         try:
@@ -138,18 +137,24 @@ class Matcher:
         longest = max(shared.values(), default=0)
         return [track for track in shared if shared[track] == longest]
 
-    def _by_names(self, wanted: Reference) -> Match | None:
+    def _find_names(self, wanted: Reference) -> Match | None:
+        if track := self._by_spelling.get((wanted.artist, bare_title(wanted.title), wanted.album)):
+            return track
         credits = self._credits(wanted.artist)
         if self._by_credit.keys().isdisjoint(credits):
             return None
         title = _title(wanted.title)
         # "A & B" is also by A, by B and by "B & A", but not by "C & B".
-        found = {
-            track: title.remarks if known.letters == title.letters else known.remarks
+        tracks = {
+            track: _title(track.title)
             for credit in set(credits)
             for key in {title.key, title.letters}
-            for track, known in self._titles_by(credit).get(key, ())
+            for track in self._titles_by(credit).get(key, ())
             if credit in credits[:2] or credit in self._credits(track.artist)[:2]
+        }
+        found = {
+            track: title.remarks if known.letters == title.letters else known.remarks
+            for track, known in tracks.items()
         }
         if same := [track for track in found if found[track] == title.remarks]:
             return self._closest(wanted, same)
@@ -169,12 +174,12 @@ class Matcher:
 
         return max(sorted(tracks), key=closeness) if len(tracks) > 1 else tracks[0]
 
-    def _read_titles(self, credit: str) -> dict[str, list[tuple[Match, _Title]]]:
+    def _read_titles(self, credit: str) -> dict[str, list[Match]]:
         titles = defaultdict(list)
         for track in self._by_credit.get(credit, ()):
             title = _title(track.title)
             for key in {title.key, title.letters}:
-                titles[key].append((track, title))
+                titles[key].append(track)
         return titles
 
     @cached_property
