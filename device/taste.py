@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tonewheel.device.history.log import Event, EventKind, is_real_listen, share_heard
+from tonewheel.device.history.log import FULL_LISTEN, LEAST_LISTEN, Event, EventKind, EventRow
 from tonewheel.device.home import Home
 from tonewheel.device.library.listing import Listing
 from tonewheel.device.playable import too_short
@@ -58,29 +58,40 @@ class Lesson(NamedTuple):
     time: float | None = None
 
 
+Lessons = NDArray[np.void]
+"""An array of `LESSON`, in which an unknown time is NaN."""
+LESSON = np.dtype({"names": Lesson._fields, "formats": ("i8", "U8", "f8", "f8")})
+_EVENT = np.dtype({"names": Event._fields, "formats": (*["i8"] * 4, "U8", "f8", "f8", "?")})
+
+
 def distinct(*parts: Ints) -> Ints:
     """The IDs in ascending order. Without the counts, numpy would import 1 MB for masked arrays."""
     return np.unique(np.concatenate(parts), return_counts=True)[0]
 
 
-def lessons_in(events: Sequence[Event], listing: Listing | None = None) -> list[Lesson]:
+def lessons_in(events: Sequence[EventRow], listing: Listing | None = None) -> Lessons:
     """Weigh events by what was heard, and drop those that teach nothing.
 
     A late skip and a finish of only the end count less. Without `listing`, lengths are unknown.
     """
-    tracks = np.array([event.track for event in events], np.int64)
-    lengths = listing.at(tracks, listing["seconds"]) if listing else np.zeros(len(events))
-    are_skits = listing.at(tracks, too_short(listing)) if listing else lengths > 0
-    lessons = []
-    for event, length, is_skit in zip(events, lengths.tolist(), are_skits.tolist(), strict=True):
-        weight = 0 if is_skit else _WEIGHTS.get(event.kind, 0)
-        if event.seconds is not None and length:
-            share = share_heard(event.seconds, length)
-            is_real = is_real_listen(event.seconds, length)
-            weight *= share * is_real if event.kind == "finished" else 1 - share / 2
-        if weight:
-            lessons.append(Lesson(event.track, event.kind, weight, event.time))
-    return lessons
+    table = np.fromiter(events, _EVENT, len(events))
+    tracks, kinds = table["track"].copy(), table["kind"]
+    weights, lengths = np.zeros(len(table)), np.zeros(len(table))
+    for kind, weight in _WEIGHTS.items():
+        weights[kinds == kind] = weight
+    if listing:
+        lengths[:] = listing.at(tracks, np.where(too_short(listing), -1, listing["seconds"]))
+        weights[lengths < 0] = 0
+    # These are the log's `share_heard` and `is_real_listen`, for all events at once.
+    timed = ~np.isnan(table["seconds"]) & (lengths > 0)
+    heard, half = table["seconds"][timed], lengths[timed] / 2
+    share = np.minimum(1, heard / np.minimum(FULL_LISTEN, half))
+    is_real = heard >= np.minimum(LEAST_LISTEN, half)
+    weights[timed] *= np.where((kinds == "finished")[timed], share * is_real, 1 - share / 2)
+    lessons = np.empty(len(table), LESSON)
+    for name, column in zip(Lesson._fields, (tracks, kinds, weights, table["time"]), strict=True):
+        lessons[name] = column
+    return lessons[weights != 0]
 
 
 def ratings_of(listing: Listing, ids: Ints) -> Reals:
@@ -121,27 +132,26 @@ class TrackHistory:
     @classmethod
     def of(
         cls,
-        events: Sequence[Lesson],
+        lessons: Lessons,
         ids: Ints,
         liked: set[int],
         banned: set[int],
         latest_time: float = 0,
     ) -> "TrackHistory":
         """Collect the events that bear on the tracks `ids`, which must ascend."""
-        verdicts = {"like": liked, "ban": banned}
-        counted = [
-            event
-            for event in events
-            if event.kind in ("finished", "skipped") or event.track in verdicts.get(event.kind, ())
-        ]
-        tracks = np.array([event.track for event in counted], np.int64)
-        is_listen = np.array([event.kind not in verdicts for event in counted], bool)
-        is_positive = np.array([event.kind in ("finished", "like") for event in counted], bool)
-        times = np.array([event.time or np.nan for event in counted])
+        kinds = lessons["kind"]
+        is_listen = (kinds == "finished") | (kinds == "skipped")
+        counted = is_listen.copy()
+        for kind, in_force in (("like", liked), ("ban", banned)):
+            at = np.flatnonzero(kinds == kind)
+            counted[at] = [track in in_force for track in lessons["track"][at].tolist()]
+        is_listen = is_listen[counted]
+        is_positive = ((kinds == "finished") | (kinds == "like"))[counted]
+        tracks, weights, times = (lessons[name][counted] for name in ("track", "weight", "time"))
+        times[times == 0] = np.nan
         # From the latest event and not from now, so that a plan doesn't change by waiting.
         latest_time = float(np.nanmax(times, initial=latest_time))
         seconds = np.nan_to_num(latest_time - times)
-        weights = np.array([event.weight for event in counted])
         known = is_among(tracks, ids)
         return cls(
             size=len(ids),
@@ -159,15 +169,15 @@ class TrackHistory:
     @classmethod
     def of_log(
         cls,
-        newest_first: Iterable[Event],
+        newest_first: Iterable[EventRow],
         listing: Listing,
         ids: Ints,
         liked: set[int],
         banned: set[int],
     ) -> "TrackHistory":
         """Collect a log of any length, in memory that grows only with the number of tracks."""
-        history, summed = cls.of([], ids, liked, banned), 0
-        for batch in batched(newest_first, _KEPT_APART // 4):
+        history, summed = cls.of(lessons_in([]), ids, liked, banned), 0
+        for batch in batched(newest_first, _KEPT_APART // 2):
             lessons = lessons_in(batch[::-1], listing)
             history = history._after(cls.of(lessons, ids, liked, banned, history.latest_time))
             if len(history.rows) > 2 * max(summed, _KEPT_APART):

@@ -47,6 +47,9 @@ class Event(NamedTuple):
         return self.rank, self.run, self.sequence
 
 
+EventRow = tuple[Any, ...]
+"""An event, or a plain tuple of its fields, which is far cheaper to read in bulk."""
+
 UNTIMED = 1 << 39
 """Sequence numbers from here on mark imported listens with no time of their own.
 
@@ -55,7 +58,7 @@ those of our own players at 1, which tells them apart. A verdict from here on is
 that a scan made for another track, when a CUE sheet came or went.
 """
 
-LEAST_LISTEN, _FULL_LISTEN = 30.0, 240.0
+LEAST_LISTEN, FULL_LISTEN = 30.0, 240.0
 _LAST_SECONDS, _LAST_SHARE = 15.0, 0.2
 
 
@@ -75,7 +78,7 @@ def is_real_listen(heard: float, length: float) -> bool:
 
 def share_heard(heard: float, length: float) -> float:
     """The part heard of a full listen: half of the track, or four minutes. 1 is never a skip."""
-    return min(1.0, heard / min(_FULL_LISTEN, length / 2)) if length else 1.0
+    return min(1.0, heard / min(FULL_LISTEN, length / 2)) if length else 1.0
 
 
 _COLUMNS = ", ".join(Event._fields)
@@ -225,14 +228,16 @@ class History(_Log):
         """Yield the events that were not undone, oldest first."""
         return self._select(f"WHERE NOT undone {_OLDEST_FIRST}")
 
-    def newest_first(self) -> Iterator[Event]:
+    def newest_first(self) -> Iterator[EventRow]:
         """Yield the finishes, skips, likes and bans that were not undone.
 
         They go by time, since a player with no clock ranks a week's events all at its last sync.
         """
-        wanted = "NOT INDEXED WHERE kind NOT IN ('stopped', 'unban') AND NOT undone"
-        when = "iif(time, time, rank / 1000.0)"
-        return self._select(f"{wanted} ORDER BY {when} DESC, rank DESC, run DESC, sequence DESC")
+        return self.rows(
+            f"SELECT {_COLUMNS} FROM events NOT INDEXED "
+            "WHERE kind NOT IN ('stopped', 'unban') AND NOT undone "
+            "ORDER BY iif(time, time, rank / 1000.0) DESC, rank DESC, run DESC, sequence DESC"
+        )
 
     def verdicts(self) -> Iterator[Event]:
         """Yield all likes, bans and unbans, undone or not, in no order."""

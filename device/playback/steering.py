@@ -18,8 +18,10 @@ from tonewheel.device.similarity.model import Space
 from tonewheel.device.similarity.space import load_space
 from tonewheel.device.storage.arrays import Ints, is_among, release
 from tonewheel.device.taste import (
+    LESSON,
     PROMISING,
     Lesson,
+    Lessons,
     Reals,
     SimilarityKernel,
     TrackHistory,
@@ -111,7 +113,7 @@ class Steering:
             listens + history.recent(_VERDICTS, ("like", "ban")), key=attrgetter("rank")
         )
         self._events = deque(events, maxlen=_LISTENS + _VERDICTS)
-        self._lessons: list[Lesson] | None = None
+        self._lessons: Lessons | None = None
         self._histories: dict[Lesson | None, tuple[Ints, TrackHistory]] = {}
         """By what the current track is about to teach."""
         self._space: Space | None = None
@@ -234,8 +236,8 @@ class Steering:
             return self._histories[leaving]
         if self._lessons is None:
             self._lessons = lessons_in(self._events, rules.listing)
-        lessons = [*self._lessons, *filter(None, [leaving])]
-        ids = distinct(np.array([lesson.track for lesson in lessons], np.int64))
+        lessons = np.append(self._lessons, np.array([leaving] if leaving else [], LESSON))
+        ids = distinct(lessons["track"])
         ids = self._space_of(rules).among(ids)
         history = TrackHistory.of(lessons, ids, self._likes - self._banned, self._banned)
         if len(self._histories) == _MOST_HISTORIES:

@@ -223,6 +223,7 @@ class TrackSelection:
         self.chosen: dict[int, str] = {}
         """The chosen rows with their reasons, the most wanted first."""
         self._sizes, self._allowed = candidates.sizes.tolist(), allowed.tolist()
+        self._smallest = Footprint.of([min(self._sizes, default=0)])
         self._album_of = candidates.albums.tolist()
         self._albums: dict[int, list[int]] = defaultdict(list)
         for row in np.flatnonzero(allowed & (candidates.albums > 0)).tolist():
@@ -237,6 +238,8 @@ class TrackSelection:
 
     def take(self, offers: Iterable[tuple[int, str]], limit: Footprint = UNLIMITED) -> None:
         """Choose each offered row that fits, with its album if albums are kept whole."""
+        if not self.used.plus(self._smallest).within(self.budget):
+            return  # before the offers are worked out, which costs more than all else
         misfits = 0
         for row, why in offers:
             if row in self.chosen or not self._allowed[row]:

@@ -147,7 +147,7 @@ class Chooser:
         distinct = self._mask(rows[_firsts(candidates.recordings[rows])])
         unsent = np.isinf(self._waited) & (self.listens == 0)
         comebacks = self._comebacks(allowed, selection.rows())
-        return self._recommender.offers(distinct, unsent, selection.rows(), comebacks)
+        yield from self._recommender.offers(distinct, unsent, selection.rows(), comebacks)
 
     def _comebacks(self, allowed: Mask, chosen: Ints) -> Ints:
         """Order what was heard before and is likely to be enjoyed again, longest ago first."""

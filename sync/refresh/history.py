@@ -86,7 +86,7 @@ def read_player_history(
             scratch.merge(verdicts)
             liked, banned = scratch.liked(), scratch.banned()
         events = _newest_first(history, pending) if pending.count() else history.newest_first()
-        own = (event for event in events if event.run not in other_runs) if other_runs else events
+        own = (row for row in events if row[0] not in other_runs) if other_runs else events
         listening = TrackHistory.of_log(own, listing, ids, liked, banned)
     return PlayerHistory(listening.rated(listing, ids), liked, banned, verdicts)
 
@@ -95,11 +95,11 @@ def _newest_first(history: History, pending: History) -> Iterator[Event]:
     """Yield the events in the order that they will have once the `pending` ones are collected."""
 
     def new(*, dated: bool) -> Iterator[Event]:
-        events = (event for event in pending.newest_first() if bool(event.time) == dated)
+        events = (e for e in map(Event._make, pending.newest_first()) if bool(e.time) == dated)
         return (event for event in events if not history.has(event.run, event.sequence))
 
     undone = {event[:2] for event in pending.everything() if event.undone}
-    known = (event for event in history.newest_first() if event[:2] not in undone)
+    known = (Event._make(row) for row in history.newest_first() if row[:2] not in undone)
     merged = heapq.merge(
         known, new(dated=True), key=lambda e: (e.time or e.rank / 1000, e.rank), reverse=True
     )

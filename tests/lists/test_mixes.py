@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.commands import records, run
 from tests.wheel.homes import song, stock
-from tonewheel.device.history.log import Event, History
+from tonewheel.device.history.log import Event, History, is_real_listen, share_heard
 from tonewheel.device.library.listing import load_listing
 from tonewheel.device.similarity.route import route
 from tonewheel.device.similarity.space import load_space
@@ -95,5 +95,15 @@ def test_a_listen_weighs_what_was_heard(home):
     listens = [("finished", 200), ("finished", 50), ("finished", 0), ("finished", None)]
     listens += [("skipped", 0), ("skipped", 80), ("stopped", 150)]
     events = [Event(0, 0, 0, track, *listen) for track in (0, 1) for listen in listens]
-    weights = [lesson.weight for lesson in lessons_in(events, load_listing(home))]
+    weights = lessons_in(events, load_listing(home))["weight"].tolist()
     assert weights == pytest.approx([1, 0.5, 1, 1, 0.6])
+
+
+def test_listens_are_weighed_by_the_rules_of_the_log(home):
+    lengths = [20, 59, 61, 200, 900]
+    stock(home, [song(seconds=length) for length in lengths])
+    for track, length in enumerate(lengths):
+        heard = range(0, length, 3)
+        events = [Event(0, 0, 0, track, "finished", seconds) for seconds in heard]
+        expected = [share_heard(each, length) for each in heard if is_real_listen(each, length)]
+        assert lessons_in(events, load_listing(home))["weight"].tolist() == expected
