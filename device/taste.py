@@ -91,7 +91,7 @@ def lessons_in(events: Sequence[EventRow], listing: Listing | None = None) -> Le
     lessons = np.empty(len(table), LESSON)
     for name, column in zip(Lesson._fields, (tracks, kinds, weights, table["time"]), strict=True):
         lessons[name] = column
-    return lessons[weights != 0]
+    return lessons.compress(weights != 0)
 
 
 def ratings_of(listing: Listing, ids: Ints) -> Reals:

@@ -6,6 +6,7 @@ knows the file by its audio, and neither analyses it nor gives it another ID.
 
 import os
 import re
+import stat
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -192,8 +193,10 @@ class CopyManager:
 
     def _size(self, copy: Copy) -> int | None:
         """The size of the copy's file, if it is there. A `Path` would cost more than the stat."""
-        path = os.path.join(bytes(self.music), copy.path)
-        return os.path.getsize(path) if os.path.isfile(path) else None
+        with suppress(OSError, ValueError):
+            status = os.stat(b"%s/%s" % (self.music, copy.path))
+            return status.st_size if stat.S_ISREG(status.st_mode) else None
+        return None
 
     def _is_inside(self, path: Path) -> bool:
         """Whether the path is in the music folder and leads through no link."""

@@ -3,7 +3,7 @@
 import base64
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -77,20 +77,22 @@ class CoverFolders:
 
 
 def folder_covers(
-    library: Library, tracks: Sequence[Track], listed: CoverFolders | None = None
+    library: Library, first: Track, album_ids: Collection[int], listed: CoverFolders | None = None
 ) -> list[Path]:
     """Return likely cover files, best first. Among mixed music, only the album's name counts."""
-    first, listed = tracks[0], listed or CoverFolders()
+    listed = listed or CoverFolders()
     folders = [first.path.parent]
     if _DISC_FOLDER.search(first.path.parent.name):
         folders.append(first.path.parent.parent)
+    if not any(map(listed.images, folders)):
+        return []
     album, artist = fold(first.tags.album), fold(first.tags.album_artist or first.tags.artist)
     own_names = {fold(first.path.stem), album, artist + album} - {"", artist}
     covers = []
     for folder in folders:
         images = listed.images(folder)
         covers += _in_order(images.get(name, ()) for name in own_names)
-        if images and _belongs_to_album(library, folder, tracks):
+        if images and _belongs_to_album(library, folder, album_ids):
             covers += _fronts(_in_order(images.values()), first.tags.album)
     return list(dict.fromkeys(covers))
 
@@ -127,8 +129,8 @@ def _words(name: str) -> set[str]:
     return set(re.findall("albumart|front|back|[a-z]+", name.lower()))
 
 
-def _belongs_to_album(library: Library, folder: Path, tracks: Sequence[Track]) -> bool:
+def _belongs_to_album(library: Library, folder: Path, ids: Collection[int]) -> bool:
     """Whether nearly all the music in and under the folder is this album's."""
-    strays, own = len(tracks) // 4, {track.id for track in tracks}
-    under = library.ids_under(folder, len(tracks) + strays + 1)
+    strays, own = len(ids) // 4, set(ids)
+    under = library.ids_under(folder, len(ids) + strays + 1)
     return bool(library.folders.locate(folder / "x")) and len(set(under) - own) <= strays

@@ -336,13 +336,17 @@ class Library(Database):
 
     def album(self, album_key: str, *, missing: bool = False) -> list[Track]:
         """Return an album's present tracks, or with `missing` the others, in playing order."""
-        order = "ORDER BY max(disc, 1), number, path, start"
-        tracks = list(self._select(f"album_key = ? AND missing = ? {order}", [album_key, missing]))
-        places = {(max(track.tags.disc, 1), track.tags.number) for track in tracks}
-        if 4 * len(places) <= 3 * len(tracks):
-            # The numbers start again, so each folder or CD image is a disc, or another rip.
-            tracks.sort(key=lambda track: (max(track.tags.disc, 1), _disc_of(track)))
-        return tracks
+        return list(self.tracks(self.album_ids(album_key, missing=missing)))
+
+    def album_ids(self, album_key: str, *, missing: bool = False) -> list[int]:
+        sql = "SELECT id, max(disc, 1), number FROM tracks WHERE album_key = ? AND missing = ?"
+        rows = list(self.rows(f"{sql} ORDER BY 2, 3, path, start", [album_key, missing]))
+        ids = [row[0] for row in rows]
+        if 4 * len({row[1:] for row in rows}) > 3 * len(rows):
+            return ids
+        # The numbers start again, so each folder or CD image is a disc, or another rip.
+        tracks = sorted(self.tracks(ids), key=lambda each: (max(each.tags.disc, 1), _disc_of(each)))
+        return [track.id for track in tracks]
 
     def former_album(self, album_key: str) -> list[Track]:
         """Return the tracks that had this key before their album was divided, joined or renamed."""

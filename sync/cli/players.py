@@ -1,5 +1,6 @@
 """The commands that fill and manage players: `run`, `playlists`, `pin` and `players`."""
 
+import gc
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -37,6 +38,7 @@ def run_command(
     from tonewheel.sync.refresh.run import sync_card
 
     chosen = parse_sync_options(options)
+    gc.set_threshold(100_000)  # or the collector walks the library's rows again and again
     with output.progress() as progress:
         report = sync_card(home, target, chosen, adopt=adopt, dry_run=dry_run, progress=progress)
     show_sync(output, report, dry_run=dry_run)

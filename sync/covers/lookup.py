@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import stat
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import suppress
 from enum import StrEnum
@@ -44,6 +45,9 @@ class CoverStore(Database):
         """Return the stamp stored with a cover, or '' if there is no entry."""
         return self.value("SELECT stamp FROM covers WHERE kind = ? AND key = ?", [kind, key]) or ""
 
+    def has_any(self, kind: CoverKind) -> bool:
+        return bool(self.value("SELECT 1 FROM covers WHERE kind = ?", [kind]))
+
     def put(self, kind: CoverKind, key: str, stamp: str, jpeg: bytes) -> None:
         self.execute("INSERT OR REPLACE INTO covers VALUES (?, ?, ?, ?)", [kind, key, stamp, jpeg])
 
@@ -63,22 +67,25 @@ def covers_for(
     """Yield each album's cover, far faster than calling `cover_for` for each."""
     listed = listed or CoverFolders()
     with Library(home) as library, _store(home) as covers:
+        has_fetched = covers.has_any(CoverKind.FETCHED)
         for key in album_keys:
-            tracks = library.album(key) if key else []
-            if tracks:
-                own = own_cover(library, covers, tracks, listed)
+            ids = library.album_ids(key) if key else []
+            own = (
+                own_cover(library, covers, ids, listed) if ids else covers.jpeg(CoverKind.OWN, key)
+            )
+            if own or not has_fetched:
+                yield own
             else:
-                own = covers.jpeg(CoverKind.OWN, key)
-            yield own or covers.jpeg(CoverKind.FETCHED, key) or _inherited(covers, key, tracks)
+                yield covers.jpeg(CoverKind.FETCHED, key) or _inherited(library, covers, key, ids)
 
 
-def _inherited(covers: CoverStore, key: str, tracks: Sequence[Track]) -> bytes | None:
+def _inherited(library: Library, covers: CoverStore, key: str, ids: Sequence[int]) -> bytes | None:
     """Return a cover that was fetched before a scan joined the album or divided it from another.
 
     A cover's stamp starts with the release's MBID, and only that tells which half it shows.
     """
-    mbids = {track.tags.album_mbid for track in tracks}
-    own_keys = sorted({track.tags.own_album_key for track in tracks})
+    rows = list(library.columns("album_mbid", "own_album_key", ids=ids))
+    mbids, own_keys = {mbid for mbid, _ in rows}, sorted({own_key for _, own_key in rows})
     for former in own_keys:
         stamp = covers.stamp(CoverKind.FETCHED, former)
         if stamp and (key in own_keys or stamp.split()[0] in mbids):
@@ -91,7 +98,7 @@ def track_cover(home: Home, track: Track, listed: CoverFolders | None = None) ->
     if track.tags.album_key:
         return cover_for(home, track.tags.album_key, listed)
     with Library(home) as library, _store(home) as covers:
-        return own_cover(library, covers, [track], listed)
+        return own_cover(library, covers, [track.id], listed)
 
 
 def release_cover(home: Home, mbid: str) -> bytes | None:
@@ -103,26 +110,30 @@ def release_cover(home: Home, mbid: str) -> bytes | None:
 def own_cover(
     library: Library,
     covers: CoverStore,
-    tracks: Sequence[Track],
+    ids: Sequence[int],
     listed: CoverFolders | None = None,
 ) -> bytes | None:
     """Return an album's embedded or folder art. It is read again only when those files change.
 
     Files that had no art are also read again after an upgrade.
     """
-    if not tracks:
+    tracks: dict[str, Track] = {}  # one of each file
+    for track in library.tracks(ids):
+        tracks.setdefault(str(track.path), track)
+        if len(tracks) == _FILES_SEARCHED:
+            break
+    if not (first := next(iter(tracks.values()), None)):
         return None
-    key = tracks[0].tags.album_key or f"track {tracks[0].id}"
-    audio = list(dict.fromkeys(track.path for track in tracks))[:_FILES_SEARCHED]
-    if not (audio := list(filter(os.path.isfile, audio))):
+    key = first.tags.album_key or f"track {first.id}"
+    if not (audio := _versions(track.path for track in tracks.values())):
         return covers.jpeg(CoverKind.OWN, key)  # the drive is away
-    images = list(filter(os.path.isfile, folder_covers(library, tracks, listed)))
-    stamp = _stamp([*audio, *images])
+    images = _versions(folder_covers(library, first, ids, listed))
+    stamp = hashlib.sha256("".join([*audio.values(), *images.values()]).encode()).hexdigest()[:16]
     none_found = f"{stamp} {code_checksum('sync/covers', 'device/audio', 'device/library')}"
     stored = covers.jpeg(CoverKind.OWN, key)
     if covers.stamp(CoverKind.OWN, key) == (stamp if stored else none_found):
         return stored
-    jpeg, is_certain = _first_usable(audio, images)
+    jpeg, is_certain = _first_usable(list(audio), list(images))
     if not is_certain:
         return jpeg or stored
     if os.access(covers.path, os.W_OK):
@@ -136,14 +147,15 @@ def _store(home: Home) -> CoverStore:
     return CoverStore(home, write=os.access(folder, os.W_OK))
 
 
-def _stamp(paths: Sequence[Path]) -> str:
-    digest = hashlib.sha256()
+def _versions(paths: Iterable[Path]) -> dict[Path, str]:
+    """Map those of the paths that are files to a text that changes with the file."""
+    versions = {}
     for path in paths:
         with suppress(OSError):
-            status = path.stat()
-            # Taggers can keep a file's size and modification time, but not its change time.
-            digest.update(ascii((path.name, status.st_size, status.st_ctime_ns)).encode())
-    return digest.hexdigest()[:16]
+            if stat.S_ISREG((status := path.stat()).st_mode):
+                # Taggers can keep a file's size and modification time, but not its change time.
+                versions[path] = ascii((path.name, status.st_size, status.st_ctime_ns))
+    return versions
 
 
 def _first_usable(audio: Sequence[Path], files: Sequence[Path]) -> tuple[bytes | None, bool]:

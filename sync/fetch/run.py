@@ -151,7 +151,7 @@ class _Run:
     def _covers(self, artists: list[LibraryArtist], albums: list[LibraryAlbum]) -> None:
         covers, listed = CoverFetch(self.client, self.covers, self.jobs), CoverFolders()
         for album in self._each("Album covers", albums):
-            if not own_cover(self.library, self.covers, self.library.album(album.key), listed):
+            if not own_cover(self.library, self.covers, self.library.album_ids(album.key), listed):
                 searchable = bool(self._identity(artist_key(album.artist)).get("searchable"))
                 covers.album(album, self.store.facts(album.artist), searchable=searchable)
         if self.client.settings.discography_covers:

@@ -78,19 +78,23 @@ def transfer_for(library: Library, track: Track, options: Asked, why: str) -> Tr
     stem, encoding = name.stem, format_of(track, options)
     if _is_cut(track):
         stem = f"{track.tags.number:02} {track.tags.title}".replace("/", "_")
-    # The track's ID already identifies the audio. A stamp would change when a drive moves.
-    form = (encoding, bitrate(options)) if encoding else track.size
-    tags = _tags_of_edition(track.tags, is_encoded=bool(encoding))
-    edition = hashlib.blake2b(ascii((form, tags)).encode(), digest_size=8)
     return TrackTransfer(
         track=track.id,
-        edition=edition.hexdigest(),
+        edition=edition_of(track, options),
         name=printable(name.parent / (stem + (f".{encoding}" if encoding else name.suffix))),
         size=_encoded_size(track.seconds, options) if encoding else track.size,
         seconds=track.seconds,
         tags=track.tags,
         why=why,
     )
+
+
+def edition_of(track: Track, options: Asked) -> str:
+    # The track's ID already identifies the audio. A stamp would change when a drive moves.
+    encoding = format_of(track, options)
+    form = (encoding, bitrate(options)) if encoding else track.size
+    tags = _tags_of_edition(track.tags, is_encoded=bool(encoding))
+    return hashlib.blake2b(ascii((form, tags)).encode(), digest_size=8).hexdigest()
 
 
 def _tags_of_edition(tags: Tags, *, is_encoded: bool) -> tuple[object, ...]:

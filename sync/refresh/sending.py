@@ -23,7 +23,7 @@ from tonewheel.device.similarity.space import load_space, scanned_network
 from tonewheel.device.storage.files import replacing
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.covers.lookup import cover_for, covers_for, track_cover
-from tonewheel.sync.refresh.candidates import bitrate, format_of, transfer_for
+from tonewheel.sync.refresh.candidates import bitrate, edition_of, format_of, transfer_for
 from tonewheel.sync.refresh.plan import Plan
 from tonewheel.sync.refresh.players import PlayerStore
 
@@ -151,11 +151,11 @@ def transfers_to_send(
     reasons = {choice.track: choice.why for choice in (*plan.added, *plan.kept)}
     editions = {copy.track: copy.edition for copy in inventory.copies}
     options = plan.player.options
-    transfers = [transfer_for(library, t, options, reasons[t.id]) for t in tracks if not t.missing]
+    due = (t for t in tracks if not t.missing and edition_of(t, options) != editions.get(t.id))
+    transfers = (transfer_for(library, track, options, reasons[track.id]) for track in due)
     # New editions first, since smaller ones may be what makes room, and then pins, in case room
     # runs out. Then folder by folder, which is kindest to the disk and the card.
-    due = (transfer for transfer in transfers if transfer.edition != editions.get(transfer.track))
-    return sorted(due, key=lambda t: (t.track not in editions, t.why != "pinned", t.name))
+    return sorted(transfers, key=lambda t: (t.track not in editions, t.why != "pinned", t.name))
 
 
 def _retagged(

@@ -20,7 +20,7 @@ from tonewheel.device.scan.run import scan
 from tonewheel.device.wheel.model import load_wheel
 from tonewheel.sync.refresh import history as overview
 from tonewheel.sync.refresh.plan import make_plan
-from tonewheel.sync.refresh.players import PlayerStore
+from tonewheel.sync.refresh.players import Pin, PlayerStore
 
 
 def test_a_round_through_the_commands(stocked, card, tmp_path):
@@ -340,6 +340,36 @@ def test_covers_come_and_go_with_their_albums(stocked, card):
         assert all(list(embedded_covers(track.path)) for track in tracks(card).values())
         listen(card, tracks(card), "skipped")
         sync(stocked, card)
+
+
+def test_each_change_after_an_idle_sync_takes_effect(stocked, card):
+    def after(*_):
+        sync(stocked, card)
+        assert counts(sync(stocked, card))[:2] == (0, 0)
+        return tracks(card)
+
+    sync(stocked, card, tracks=6)
+    skipped, retagged, deleted, *_ = held = after()
+    source = tracks(stocked)[retagged]
+    cover, covers = held[retagged].path.with_name("cover.jpg"), []
+    for colour in ("teal", "gold"):
+        Image.new("RGB", (300, 300), colour).save(source.path.with_name("folder.png"))
+        after()
+        covers.append(cover.read_bytes())
+    assert covers[0] != covers[1]
+    after(cover.unlink(), held[deleted].path.unlink())
+    assert cover.read_bytes() == covers[1]
+    assert len(list(card.music.rglob("*.flac"))) == 6
+    assert after(set_tags(source.path, title="New"))[retagged].tags.title == "New"
+    pinned = min(tracks(stocked).keys() - tracks(card).keys())
+    with PlayerStore(stocked, write=True) as players:
+        players.pin(Pin("track", str(pinned)))
+    assert pinned in after()
+    assert skipped not in after(listen(card, [skipped], "skipped"))
+    other = next(track for track in tracks(card).values() if track.id != pinned)
+    folder = tracks(stocked)[other.id].path.parent
+    stocked.settings_file.write_text(f"[wheel]\nexclude_folders = ['{folder}']\n")
+    assert other.id not in after()
 
 
 def test_a_file_that_cannot_be_encoded_costs_only_itself(stocked, card, monkeypatch):

@@ -230,9 +230,8 @@ class Songs:
     def picture(self, uri: str, offset: int, limit: int, *, from_folder: bool) -> Answer:
         """Return a piece of an embedded cover. `from_folder` prefers an image beside the file."""
         track = self.library.track(self.under(uri)[0] if from_folder and uri else self.one(uri))
-        album = self.library.album(key) if from_folder and (key := track.tags.album_key) else []
-        tracks = [track, *(other for other in album if other.id != track.id)]
-        images = folder_covers(self.library, tracks) if from_folder else []
+        ids = self.library.album_ids(key) if from_folder and (key := track.tags.album_key) else []
+        images = folder_covers(self.library, track, {track.id, *ids}) if from_folder else []
         for path in filter(Path.is_file, images):
             with path.open("rb") as file:
                 if kind := _image_type(file.read(12)):
