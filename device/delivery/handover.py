@@ -46,8 +46,9 @@ def handovers(player: Home, receipts: Iterable[Receipt] = ()) -> Iterator[Handov
                 continue
             start = first
             for old in known:
-                if old.first <= start <= min(old.last, last):
-                    start = old.last + 1 if history.digest(*old[:2]) == old.digest else start
+                is_next = old.first <= start <= min(old.last, last)
+                if is_next and history.digest(old.first, old.last) == old.digest:
+                    start = old.last + 1
             yield Handover(receipt, history.stretch(start, last))
 
 

@@ -235,7 +235,7 @@ def _is_taken_back(event: Event, tracks: Collection[int], verdicts: _Verdicts) -
         copy = _copy_for(track, event)
         if any(known.undone and known[:2] == copy[:2] for known in verdicts[track]):
             # After a ban on that track, the scan itself may have undone the copy.
-            earlier = (known.kind for known in verdicts[track] if known.rank < event.rank)
+            earlier = (known.kind for known in verdicts[track] if known.rank <= event.rank)
             if track == event.track or event.kind == "ban" or "ban" not in earlier:
                 return True
     return False

@@ -87,7 +87,7 @@ def pin_command(
 ) -> None:
     """Keep WHAT on the players: a track, by its path or by words, or an M3U playlist.
 
-    Without WHAT, list the pins.
+    Without WHAT, list all pins, or those that hold for one --player.
     """
     if not what and (album or remove):
         raise click.UsageError("Name a track, an album or a playlist.")

@@ -69,10 +69,10 @@ def covers_for(
     with Library(home) as library, _store(home) as covers:
         has_fetched = covers.has_any(CoverKind.FETCHED)
         for key in album_keys:
-            ids = library.album_ids(key) if key else []
-            own = (
-                own_cover(library, covers, ids, listed) if ids else covers.jpeg(CoverKind.OWN, key)
-            )
+            if ids := library.album_ids(key) if key else []:
+                own = own_cover(library, covers, ids, listed)
+            else:
+                own = covers.jpeg(CoverKind.OWN, key)
             if own or not has_fetched:
                 yield own
             else:

@@ -268,11 +268,13 @@ def test_a_ban_follows_a_file_that_is_moved_and_divided_at_once(home, album):
     assert verdicts(home, album) == ["ban"] * 3
 
 
-def test_a_ban_that_arrives_late_outweighs_a_like_of_another_part(home, album, tmp_path):
+@pytest.mark.parametrize("earlier_by", [1000, 0])
+def test_a_late_ban_outweighs_a_like_of_another_part(home, album, tmp_path, earlier_by):
     divide(home, album)
     with Library(home) as library, History(Home(tmp_path / "player"), write=True) as player:
-        ban = player.record(library.at(album)[0].id, "ban")._replace(rank=1)
-    record(home, album, Two="like")
+        ban = player.record(library.at(album)[0].id, "ban")
+    (like,) = record(home, album, Two="like")
+    ban = ban._replace(run=0, rank=like.rank - earlier_by)
     divide(home, album, None)
     assert verdicts(home, album) == ["like"]
     with History(home, write=True) as history:
