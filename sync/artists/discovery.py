@@ -20,6 +20,8 @@ NO_DISCOVERIES = (
     "and pages about similar artists that the library lacks."
 )
 _HALF_LIFE = 2000
+_EVENTS = 10 * _HALF_LIFE
+"""Only so many are read. An older one would have faded to a hundredth."""
 _EXAMPLES = 1000
 _SHORTLIST = 500
 _REASONS = 3
@@ -65,8 +67,8 @@ def _taste_by_artist(library: Library, knowledge: Knowledge) -> tuple[Ints, Real
     space = load_space(home, library.measure)
     listed = space.among(listing["id"]) if space else listing["id"][:0]
     with History(home) as history:
-        liked, banned = history.liked(), history.banned()
-        listening = TrackHistory.of_log(history.newest_first(), listing, listed, liked, banned)
+        events = history.recent(_EVENTS, ("finished", "skipped", "like", "ban"))
+        listening = TrackHistory.of_log(events, listing, listed, history.liked(), history.banned())
     # The fit takes only the heaviest tracks, so the kernel needs no others.
     weights = listening.sums(listening.recent_weights(_HALF_LIFE))
     heaviest = listed[np.argsort(-weights, kind="stable")[:_EXAMPLES]]

@@ -12,7 +12,6 @@ import numpy as np
 from rapidfuzz import fuzz, process
 
 from tonewheel.device.history.log import History
-from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.lookup import search_tracks
 from tonewheel.device.library.names import artist_key, title_key
@@ -39,7 +38,6 @@ _FOUND = 12
 _TRACKS_FOUND = 40
 _MAX_TRACKS = 200
 _MIN_MATCH, _SURE_MATCH = 0.75, 0.8
-_LONG_HISTORY, _LISTENS_AT_ONCE = 2000, 20
 
 _MEDIA = ("audio", "images", "video")
 _WEB_ADDRESS = re.compile(r"https?://([^/?#\s]+)", re.IGNORECASE)
@@ -130,7 +128,7 @@ def artist_page(collection: HomeCache, name: str) -> Record:
 
 def discoveries(collection: HomeCache) -> Record:
     home, knowledge = collection.home, collection.require_knowledge()
-    stores = _taste_version(home), store_version(home, Library)
+    stores = [store_version(home, store) for store in (History, Library)]
     state = (knowledge, collection.wheel_version, file_version(home.settings_file), stores)
     found = collection.cached("discoveries", state, lambda: discover(home, knowledge, _LISTED))
     records = collection.artist_records(each.artist.name for each in found)
@@ -139,14 +137,6 @@ def discoveries(collection: HomeCache) -> Record:
         "artists": [record | {"because": each.because} for record, each in pairs],
         "note": "" if found else NO_DISCOVERIES,
     }
-
-
-def _taste_version(home: Home) -> object:
-    """Reading a long history is slow, and one listen hardly changes what it says."""
-    with History(home) as history:
-        if (count := history.count()) < _LONG_HISTORY:
-            return store_version(home, History)
-        return count // _LISTENS_AT_ONCE, history.likes(), history.banned()
 
 
 def library_artists(collection: HomeCache, skip: int) -> Record:

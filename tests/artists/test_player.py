@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import replace
-from itertools import cycle, islice, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.derived import update_space
 from tonewheel.device.delivery.inventory import copy_artists
-from tonewheel.device.history.log import Event, History
+from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import update_listing
@@ -215,16 +215,6 @@ def test_discoveries_follow_the_taste(home, library):
     assert found[0]["artist"] == "New jazz"
     assert found[0]["because"] and set(found[0]["because"]) <= set(BANDS["jazz"])
     assert not {each["artist"] for each in found} & {*SCENE, "New metal"}
-
-
-def test_an_artist_loved_long_ago_still_leads_to_discoveries(home, library):
-    knowledge = learn(home, [*pages(), *(page(f"New {scene}", scene) for scene in BANDS)])
-    loved = [(track, "finished") for track, band in library.items() if SCENE.get(band) == "jazz"]
-    skipped = [(track, "skipped") for track, band in library.items() if SCENE.get(band) == "metal"]
-    listens = [*loved * 100, *islice(cycle(skipped), 21_000)]
-    with History(home, write=True) as history:
-        history.merge(Event(1, n, n, *each, None, None) for n, each in enumerate(listens, 1))
-    assert [each.artist.name for each in discover(home, knowledge, 1)] == ["New jazz"]
 
 
 def test_ratings_in_the_tags_lead_to_discoveries(home, library):

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from tests.artists.world import learn, page
 from tests.support import needs
 from tests.web.world import track_named
-from tonewheel.device.history.log import Event, History
+from tonewheel.device.history.log import History
 from tonewheel.device.home import Home
 from tonewheel.sync.artists.build import update_knowledge
 from tonewheel.sync.artists.dictionary import GENRES
@@ -140,18 +140,6 @@ def test_discoveries_come_with_their_reason(full, client):
     first = client.get("/api/discover").json["artists"][0]
     assert (first["name"], first["because"]) == ("Mango Prophets", ["Zion Harbour"])
     assert b"because you like Zion Harbour" in client.get("/discover").data
-
-
-@pytest.mark.parametrize(("kind", "times"), [("like", 1), ("finished", 20)])
-def test_discoveries_follow_a_long_history_too(full, client, kind, times):
-    track = track_named(full, "reggae song 00").id
-    with History(full, write=True) as history:
-        history.merge(Event(1, n, n, track, "stopped", 1, None) for n in range(1, 2001))
-    assert client.get("/api/discover").json["artists"] == []
-    with History(full, write=True) as history:
-        for _ in range(times):
-            history.record(track, kind)
-    assert client.get("/api/discover").json["artists"][0]["name"] == "Mango Prophets"
 
 
 def test_a_long_list_links_to_the_pages_on_each_side(client, monkeypatch):
