@@ -94,12 +94,14 @@ def pin_command(
     with Library(home) as library, PlayerStore(home, write=bool(what)) as players:
         player = players.named(name).id if name else EVERY_PLAYER
         followed = players.pinned(library)
+        listed = [followed[pin] for pin in players.pins(player) if pin in followed]
         if not what:
-            for pin, owner in _listed_pins(players, name):
-                if pin in followed:  # unless it was made just now
-                    kind, label = pin.kind, pin_label(library, followed[pin])
-                    line = f"{kind:9}{label}" + (f" (only {owner})" if owner else "")
-                    output.result(line, kind=kind, label=label, player=owner)
+            for pinned in listed:
+                kind, label = pinned.pin.kind, pin_label(library, pinned)
+                output.result(f"{kind:9}{label}", kind=kind, label=label)
+            for other in () if name else players.all():
+                if own := len(set(players.pins(other.id)) - set(players.pins())):
+                    output.note(f"Pins for {other.name} alone: {own}. Add --player to list them.")
             return
         if remove:
             pinned = _find_pin(library, followed, what, album)
@@ -119,15 +121,6 @@ def pin_command(
                 output.note(f"{label}: {problem}.")
             line = f"Pinned {label}. Tracks: {count:,}."
             output.result(line, kind=pinned.pin.kind, label=label, tracks=count)
-
-
-def _listed_pins(players: PlayerStore, name: str | None) -> list[tuple[Pin, str | None]]:
-    """Return the pins that hold for one player or for any. One that isn't for all has a name."""
-    shared = players.pins()
-    pins: list[tuple[Pin, str | None]] = [] if name else [(pin, None) for pin in shared]
-    for player in [players.named(name)] if name else players.all():
-        pins += [(pin, None if pin in shared else player.name) for pin in players.pins(player.id)]
-    return list(dict.fromkeys(pins))
 
 
 def _find_pin(

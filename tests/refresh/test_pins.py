@@ -142,16 +142,16 @@ def test_a_pin_into_a_forgotten_folder_can_be_listed_and_removed(stocked):
     assert [line["label"] for line in pin()] == ["Artist 1 - Song 12"]
 
 
-def test_the_list_has_the_pins_of_single_players_too(stocked, card):
+def test_the_list_points_to_the_pins_of_single_players(stocked, card):
     sync(stocked, card, tracks=4, name="kitchen")
     sync(stocked, Home(card.path.with_name("car")), tracks=4)
     pin("song 11")
     pin("song 21", "--player", "kitchen")
-    listed = [(each["label"][-7:], each["player"]) for each in pin()]
-    assert listed == [("Song 11", None), ("Song 21", "kitchen")]
-    assert "Song 21 (only kitchen)" in run("pin", program=TONEWHEEL_SYNC).stdout
-    assert pin("--player", "kitchen") == pin()
-    assert pin("--player", "car") == pin()[:1]
+    listed = run("pin", program=TONEWHEEL_SYNC)
+    assert listed.stdout == "track    Artist 1 - Song 11\n"
+    assert listed.stderr == "Pins for kitchen alone: 1. Add --player to list them.\n"
+    assert len(pin("--player", "kitchen")) == 2
+    assert pin("--player", "car") == pin()
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,6 @@ def assert_prints_the_same(old, *beginnings, **options):
             printed = [old.ask(line, **options), then]
             if line.endswith("artist --all"):
                 printed = list(map(without_chance, printed))
-            if line.endswith("-sync pin"):  # 0.1.0 left out those of single players
-                printed[0] = [pin for pin in printed[0] if not pin["player"]]
             assert as_printed(*printed) == printed[1], line
 
 
