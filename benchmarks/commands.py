@@ -1,7 +1,7 @@
 """Every command and its Python function: python -m benchmarks.commands [TRACKS]...
 
-Each size has a library that a real scan made behind a player, and a lived-in home. The scan of
-100,000 tracks takes several minutes, and `--no-scan` leaves that half out.
+Each size has a library that a real scan made, and a lived-in home. `--full` makes that scan anew
+behind a player, which takes several minutes for 100,000 tracks.
 `--keep FOLDER` builds the lived-in homes there once, and uses them again.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.support.collections import collection
+from benchmarks.support.collections import collection, scanned_collection
 from benchmarks.support.lived_in import BOX_SET, PROLIFIC, lived_in_home, mistyped, some_tracks
 from benchmarks.support.timing import command_cost, cpu_seconds, numpy_import_cost, report, run_cost
 from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC
@@ -170,16 +170,18 @@ def main(options, scratch):
     for size in options.tracks:
         print(f"\n{size:,} tracks")
         measure_lived_in(lived_in_home((options.keep or scratch).resolve() / str(size), size))
-        if not options.no_scan:
-            home, music = Home(scratch.resolve() / f"scanned-{size}"), collection(size)
-            scan_while_playing(home, music, size)
-            measure(home, music, size, scratch / f"output-{size}")
+        path, music = scratch.resolve() / f"scanned-{size}", collection(size)
+        if options.full:
+            scan_while_playing(Home(path), music, size)
+        else:
+            scanned_collection(path, size)
+        measure(Home(path), music, size, scratch / f"output-{size}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tracks", nargs="*", type=int, default=[100, 10_000, 100_000])
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
-    parser.add_argument("--no-scan", action="store_true")
+    parser.add_argument("--full", action="store_true")
     with tempfile.TemporaryDirectory() as scratch:
         main(parser.parse_args(), Path(scratch))

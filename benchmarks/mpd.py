@@ -17,26 +17,23 @@ from pathlib import Path
 from queue import SimpleQueue
 from unittest import mock
 
-from benchmarks.playback import TRACKS, large_home
+from benchmarks.playback import large_home
 from benchmarks.steering import SIZES
-from benchmarks.support.collections import collection
+from benchmarks.support.collections import collection, scanned_collection
 from benchmarks.support.timing import peak_megabytes, report
 from tests.playback.players import MpdConnection, Running, mpd_port
 from tests.playback.servers import Mpd
 from tonewheel.device.audio.latency import LONG_SECONDS
 from tonewheel.device.controls.remote import send_command
-from tonewheel.device.home import Home
 from tonewheel.device.playback.outputs.mixer import Mixer
 from tonewheel.device.playback.session import play
-from tonewheel.device.scan.run import scan
 
 _EVERYTHING = ("listallinfo", "list title group album", "search any a")
 _CLIENTS = 8
 
 
 def beside_mpd(home, music):
-    """Both serve the same files, paused. The scan of 100,000 takes several minutes."""
-    scan(home, music)
+    """Both serve the same files, and are paused."""
     settings = 'max_output_buffer_size "65536"\n'  # or MPD hangs up on a long listing
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -157,16 +154,15 @@ def _peak(player):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=SIZES)
-    parser.add_argument("--homes", type=Path, help="keep the libraries here, for the next run")
+    parser.add_argument("--home", type=Path, help="keep the library of --full here")
     parser.add_argument("--full", action="store_true", help="add memory and gaps at 100,000")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        homes = options.homes or Path(scratch)
         for size in options.sizes:
             print(f"\n{size:,} tracks")
-            beside_mpd(Home.at(homes / f"scanned-{size}"), collection(size))
+            beside_mpd(scanned_collection(Path(scratch, str(size)), size), collection(size))
         if options.full:
-            with large_home(homes / str(TRACKS)) as home:
+            with large_home(options.home) as home:
                 memory(home)
                 gaps(home)
 

@@ -2,8 +2,7 @@
 
 python -m benchmarks.syncing [history] [folder] [idle] [--full]
 
-With --full, the idle sync has 100,000 tracks. Their first scan takes about ten minutes of one core,
-so its result is kept for later runs. A scan that is interrupted goes on where it stopped.
+With --full, the idle sync has 100,000 tracks.
 """
 
 import random
@@ -15,8 +14,7 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.history import ten_years
-from benchmarks.support.collections import collection
-from benchmarks.support.music import CACHE
+from benchmarks.support.collections import collection, scanned_collection
 from benchmarks.support.timing import command_cost, report
 from tests.refresh.helpers import listen, tracks
 from tests.support.audio import set_tags, write_song
@@ -41,12 +39,6 @@ def show(name, cost):
 def scanned(folder, music):
     scan(home := Home(folder / "home"), music)
     return home
-
-
-def scanned_once(folder, tracks):
-    """Return a copy of the kept home of a collection."""
-    kept = scanned(CACHE / f"scanned-{tracks}", collection(tracks))
-    return Home(shutil.copytree(kept.path, folder / "home"))
 
 
 def long_history(folder, events, by_card):
@@ -110,7 +102,7 @@ def main(parts, full):
                 report("  all in one folder", together[at], "s")
         if "idle" in parts:
             size = 100_000 if full else 10_000
-            home, card = scanned_once(scratch, size), Home(scratch / "card")
+            home, card = scanned_collection(scratch / "home", size), Home(scratch / "card")
             sync_cost(home, card, "--tracks", size // 20)
             idle(home, card)
 

@@ -1,11 +1,15 @@
 """Large folders of real, tagged audio files, written once and kept."""
 
+import shutil
+
 import numpy as np
 import soundfile
 
 from benchmarks.support.homes import GENRES, made_up_name
 from benchmarks.support.music import CACHE, debian_music
 from tonewheel.device.audio.excerpts import ExcerptPlan, read_excerpts
+from tonewheel.device.home import Home
+from tonewheel.device.scan.run import scan
 
 RATE = 8000
 SECONDS = 3
@@ -40,3 +44,9 @@ def collection(tracks):
             file.genre = GENRES[blend[0] % len(GENRES)]
             file.write(0.5 * moments[0] + 0.3 * moments[1])
     return partial.rename(folder)
+
+
+def scanned_collection(path, tracks):
+    """Copy a collection's home to `path`. The scan is kept, since 100,000 files take minutes."""
+    scan(kept := Home(CACHE / f"scanned-{tracks}" / "home"), collection(tracks))
+    return Home(shutil.copytree(kept.path, path.resolve()))
