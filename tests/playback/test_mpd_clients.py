@@ -302,6 +302,26 @@ def test_the_queue_has_a_limit_and_survives_a_refusal(served):
     assert f"playlistlength: {416 * TRACKS + 1}" in connection.ask("status")
 
 
+def test_a_list_of_additions_changes_the_queue_once_and_keeps_those_before_an_error(served):
+    connection, client = served.bare(), served.client()
+    client.clear()
+    version = int(client.status()["playlist"])
+    adding = "".join(f'addid "{song}"\n' for song in ALBUM * 20)
+    answer = connection.ask(f"command_list_begin\n{adding}add absent\nclear\ncommand_list_end")
+    assert answer.pop() == "ACK [50@120] {add} No such directory"
+    assert answer == [f"Id: {song['id']}" for song in client.playlistinfo()]
+    assert files(client.playlistinfo()) == ALBUM * 20
+    assert int(client.status()["playlist"]) == version + 1
+
+
+def test_each_command_in_a_list_sees_the_additions_before_it(served):
+    first, second, third = ALBUM[:3]
+    requests = ["clear", f'add "{first}"', f'add "{second}"', f'add "{third}" 1', "playlistinfo"]
+    answer = served.bare().ask("\n".join(["command_list_begin", *requests, "command_list_end"]))
+    shown = [line.removeprefix("file: ") for line in answer if line.startswith("file: ")]
+    assert shown == [first, third, second]
+
+
 def test_idle_tells_what_other_inputs_did_and_loses_nothing(served):
     connection = served.bare()
     for command, subsystem in [

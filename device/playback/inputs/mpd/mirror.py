@@ -181,8 +181,8 @@ class Mirror:
             self._refresh()
         self._wake()
 
-    def new_entries(self, tracks: Sequence[int]) -> list[Entry]:
-        if len(self.view().queued) + len(tracks) > MAX_QUEUED:
+    def new_entries(self, tracks: Sequence[int], waiting: int) -> list[Entry]:
+        if len(self.view().queued) + waiting + len(tracks) > MAX_QUEUED:
             raise Ack(f"The queue holds at most {MAX_QUEUED:,} songs", Code.QUEUE_FULL)
         return [Entry(next(self._ids), track) for track in tracks]
 

@@ -14,6 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from itertools import chain, pairwise
 
 from tonewheel.device.errors import TonewheelError, diagnose, explain
 from tonewheel.device.home import Home
@@ -23,7 +24,7 @@ from tonewheel.device.playback.commands import Inbox
 from tonewheel.device.playback.events import Listener, Notice, PlayerEvent
 from tonewheel.device.playback.inputs import reader_thread
 from tonewheel.device.playback.inputs.mpd import protocol
-from tonewheel.device.playback.inputs.mpd.mirror import Mirror, View
+from tonewheel.device.playback.inputs.mpd.mirror import Entry, Mirror, View
 from tonewheel.device.playback.inputs.mpd.protocol import TAGS, Ack, Answer, Code, integer, lines
 from tonewheel.device.playback.inputs.mpd.songs import Songs
 from tonewheel.device.playback.inputs.mpd.transport import (
@@ -48,6 +49,7 @@ _SWITCH_SECONDS = 0.001
 """How long the sound's thread waits for Python's lock. It needs it several times a refill."""
 
 _BEFORE_PASSWORD = ("password", "ping", "commands", "notcommands", "tagtypes", "binarylimit")
+_ADDING = (b"add ", b"addid ", b"findadd ", b"searchadd ", b"load ")
 _COUNTING = ("status", "playlistinfo", "playlistid", "plchanges", "plchangesposid")
 """The commands that tell a client the queue's length."""
 _SUBSYSTEMS = (
@@ -157,6 +159,7 @@ class _Client:
         self._is_allowed = not server.settings.mpd_password
         self._tags, self._piece_bytes = set(TAGS), 8192
         self._songs: Songs | None = None
+        self._added: list[Entry] = []
         self._seen: Counter[str] = Counter()
         """How many of each subsystem's changes this client has been told of."""
         self._counted = View()
@@ -231,14 +234,16 @@ class _Client:
         if line == b"noidle":  # the change and this have crossed
             return
         is_list = line in (b"command_list_begin", b"command_list_ok_begin")
-        for index, request in enumerate(self._read_list() if is_list else [line]):
+        requests = chain(self._read_list() if is_list else [line], [b""])
+        for index, (request, following) in enumerate(pairwise(requests)):
             name = ""
             try:
-                word, arguments = protocol.parse_request(request)
-                name = word if word in _COMMANDS or word in _REFUSED else ""
-                if is_list and word == "idle":
-                    raise Ack("idle is not allowed in a command list", Code.NOT_LIST)
-                self._write_all(self._answer(word, arguments))
+                with self._adding(goes_on=following.startswith(_ADDING)):
+                    word, arguments = protocol.parse_request(request)
+                    name = word if word in _COMMANDS or word in _REFUSED else ""
+                    if is_list and word == "idle":
+                        raise Ack("idle is not allowed in a command list", Code.NOT_LIST)
+                    self._write_all(self._answer(word, arguments))
             except EOFError:
                 raise
             except Exception as error:  # whatever a request meets, the player goes on
@@ -252,6 +257,19 @@ class _Client:
         else:
             self._write("OK\n")
         self._close_library()
+
+    @contextmanager
+    def _adding(self, goes_on: bool) -> Iterator[None]:
+        """Give the player a run of added songs at once, since each change sends the whole queue."""
+        try:
+            yield
+        except Exception:
+            goes_on = False
+            raise
+        finally:
+            if self._added and not goes_on:
+                with self._mirror.steering:
+                    ControlCommands(self._mirror, self._open_library, self._added).enqueue_added()
 
     def _read_list(self) -> Iterator[bytes]:
         requests = bytearray()
@@ -283,12 +301,15 @@ class _Client:
         elif name == "play" and arguments:
             arguments = [corrected_position(arguments[0], self._counted, self._mirror.view())]
             self._counted = View()
+        if owner is ControlCommands:
+            with self._mirror.steering:
+                controls = ControlCommands(self._mirror, self._open_library, self._added)
+                return getattr(controls, f"do_{name}")(*arguments) or ()
         if owner is _Client or owner is Songs:
             handler = self if owner is _Client else self._open_library()
         else:
             handler = owner(self._mirror, self._open_library)
-        with self._mirror.steering if owner is ControlCommands else nullcontext():
-            return getattr(handler, f"do_{name}")(*arguments) or ()
+        return getattr(handler, f"do_{name}")(*arguments) or ()
 
     def _open_library(self) -> Songs:
         """Opened for each request, so that it shows what a scan or a sync has brought."""

@@ -100,8 +100,9 @@ class StatusCommands:
 class ControlCommands:
     """The commands that change something. Hold the mirror's `steering` lock."""
 
-    def __init__(self, mirror: Mirror, songs: Callable[[], Songs]) -> None:
-        self._mirror, self._songs = mirror, songs
+    def __init__(self, mirror: Mirror, songs: Callable[[], Songs], added: list[Entry]) -> None:
+        """Songs for the end of the queue wait in `added`, until `enqueue_added` is called."""
+        self._mirror, self._songs, self._added = mirror, songs, added
         self._send = mirror.send
 
     @cached_property
@@ -223,17 +224,30 @@ class ControlCommands:
         return [track for track in tracks if track not in banned]
 
     def _insert(self, tracks: Sequence[int], position: str) -> list[Entry]:
-        entries, queued = self._mirror.new_entries(tracks), list(self._view.queued)
-        at = self._place(position, len(self._view.entries)) if position else len(queued)
+        entries = self._mirror.new_entries(tracks, waiting=len(self._added))
+        if position:
+            self.enqueue_added()
+            self._enqueue(entries, position)
+        else:
+            self._added += entries
+        return entries
+
+    def enqueue_added(self) -> None:
+        entries, self._added[:] = list(self._added), ()
+        if entries:
+            self._enqueue(entries, "")
+
+    def _enqueue(self, entries: Sequence[Entry], position: str) -> None:
+        self._view = view = self._mirror.view()
+        queued = list(view.queued)
+        at = self._place(position, len(view.entries)) if position else len(queued)
         queued[at:at] = entries
         try:
-            self._mirror.requeue(self._view, queued)
+            self._mirror.requeue(view, queued)
         except commands.BadCommand:
-            if self._mirror.view().latest.queue == self._view.latest.queue:
+            if self._mirror.view().latest.queue == view.latest.queue:
                 raise
-            del self._view  # a track has just ended
-            return self._insert(tracks, position)
-        return entries
+            self._enqueue(entries, position)  # a track has just ended
 
     def _place(self, position: str, last: int) -> int:
         """Return the index in the player's queue. Nothing can go before the current track."""
