@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from tonewheel.device.wheel.model import point_on_circle
 from tonewheel.device.wheel.picture import svg_arc
-from tonewheel.native.kernels import Floats
+from tonewheel.native.kernels import Floats, floats
 from tonewheel.native.tour import shorten
 from tonewheel.sync.artists.knowledge import Artist, Knowledge, Scored
 from tonewheel.sync.web.artists import known_artist
@@ -130,10 +130,11 @@ class _Graph:
         is_free = (np.maximum(far_x, far_y) <= self._half_size) & (
             far_x**2 + far_y**2 <= self._inside**2
         )
-        for left, right, top, bottom in self._taken:
-            is_free &= ((x + side <= left) | (x - side >= right)) | (
-                (y + below <= top) | (y - above >= bottom)
-            )
+        left, right, top, bottom = np.reshape(self._taken, (-1, 4)).T
+        rows = (y + below > top) & (y - above < bottom)
+        columns = (x.T + side > left) & (x.T - side < right)
+        # The product counts, for each place, the taken boxes that overlap it both ways.
+        is_free &= floats(rows) @ floats(columns).T == 0
         if not is_free.any():
             return None
         distances = np.where(is_free, (x - wanted.real) ** 2 + (y - wanted.imag) ** 2, np.inf)
@@ -167,8 +168,8 @@ def _ems(text: str) -> float:
 
 
 def _shortened(name: str, ems: float) -> str:
-    cuts = (name, *(name[:length].rstrip() + "…" for length in range(min(len(name), 40), 0, -1)))
-    return next(cut for cut in cuts if _ems(cut) <= ems)
+    cuts = (name[:length].rstrip() + "…" for length in range(min(len(name), 40), 0, -1))
+    return name if _ems(name) <= ems else next(cut for cut in cuts if _ems(cut) <= ems)
 
 
 def ring(collection: HomeCache, neighbours: int) -> Record:
@@ -274,10 +275,11 @@ def _scaled(lengths: NDArray[np.floating]) -> NDArray[np.complex128]:
     count = len(lengths)
     wanted = shortest_path(lengths, directed=False).clip(1e-3, _FARTHEST)
     weights = (1 - np.eye(count)) / wanted + 1e-9
+    weights /= weights.sum(axis=1, keepdims=True)
     places = wanted[0] * np.exp(2j * np.pi * np.arange(count) / count)
     for _ in range(_STEPS):
         gaps = places[:, None] - places
-        places = np.average(places + wanted * gaps / (abs(gaps) + 1e-9), 1, weights)
+        places = (weights * (places + gaps * (wanted / (abs(gaps) + 1e-9)))).sum(axis=1)
     x, y = (np.interp(a, (a.min(), a.max()), (-0.85, 0.85)) for a in (places.real, places.imag))
     return np.asarray(x + 1j * y)
 
