@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 INSTALL = Path(__file__).parents[2] / "scripts/install"
 
 
@@ -27,3 +29,28 @@ def test_an_old_python_is_named_and_leaves_no_environment_behind(tmp_path):
     assert done.returncode == 1
     assert "needs Python 3.11 or later" in done.stderr
     assert not (tmp_path / ".venv").exists()
+
+
+@pytest.mark.parametrize("editable", [False, True])
+def test_it_installs_again_only_after_a_change_that_needs_it(tmp_path, editable):
+    for folder in ("scripts", "native", "device", "sync", ".venv/bin"):
+        (tmp_path / folder).mkdir(parents=True)
+    tools = tmp_path / ".venv/bin"
+    for name in ("dirname", "find", "sort", "cksum", "cat", "rm"):
+        (tools / name).symlink_to(shutil.which(name))
+    for name in ("pip", "cc", "python3"):
+        (tools / name).symlink_to(shutil.which("true"))
+    script = shutil.copy(INSTALL, tmp_path / "scripts")
+    command = [script, ".venv", *["--editable"] * editable, "."]
+
+    def installs_after_editing(name):
+        with open(tmp_path / name, "a") as file:
+            file.write("\n")
+        done = subprocess.run(command, env={"PATH": tools}, capture_output=True, check=True)
+        return b"Installing" in done.stderr
+
+    (tmp_path / "build.py").touch()
+    for name in ("pyproject.toml", "build.py", "native/a.c", "native/a.c", "device/new.py"):
+        assert installs_after_editing(name), name
+    assert not installs_after_editing("README.md")
+    assert installs_after_editing("device/new.py") != editable
