@@ -139,5 +139,5 @@ def test_the_system_of_a_pi(home, monkeypatch, is_board, kind, used, expected):
 
 def test_the_manual_gives_the_default_gestures_and_overlays():
     knob, pi = ((ROOT / "docs" / name).read_text() for name in ("knob.md", "pi.md"))
-    assert dict(re.findall(r"^\| `([\w-]+)` \| [^|]+ \| `([^`]+)` \|$", knob, re.M)) == GESTURES
+    assert dict(re.findall(r"\| `([\w-]+)` \| `([^`]+)` \|$", knob, re.M)) == GESTURES
     assert all(line in pi for line in KnobSettings().overlays())
