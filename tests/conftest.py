@@ -1,9 +1,15 @@
 import compileall
 import gc
+import itertools
 import os
+import shutil
 import signal
 import sys
 
+# As the programs do, and before NumPy loads. Idle BLAS threads spin on the other workers' cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import cheroot.server
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
@@ -27,6 +33,11 @@ settings.load_profile("seeded")
 # Hypothesis also draws on the constants of whichever of our modules are loaded, so its examples
 # would depend on the tests that ran before. It has no setting for that.
 providers.is_local_module_file = lambda path: False
+# A server notices only this often that it should stop, and hundreds of tests stop one.
+cheroot.server.HTTPServer.expiration_interval = 0.05
+
+_MEMORY, _ROOM = "/dev/shm", 4 * 10**9
+_numbers = itertools.count()
 
 
 def pytest_configure(config):
@@ -36,6 +47,9 @@ def pytest_configure(config):
         # The player scans at the lowest priority, where busier workers would starve it.
         os.nice(19)
     else:
+        # On a disk, the stores' fsyncs take nearly half the time of a test that syncs a card.
+        if _has_room_for_files(_MEMORY):
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY)
         for package in (tonewheel.native, tonewheel.device, tonewheel.sync):
             compileall.compile_dir(package.__path__[0], quiet=1)
     # So no command compiles anything, and none leaves half a .pyc file when its disk is full.
@@ -43,6 +57,15 @@ def pytest_configure(config):
     sys.dont_write_bytecode = False
     stretch_timeouts()
     warm.server.enable()
+
+
+def _has_room_for_files(folder):
+    """A container's is small, and runs none of the programs that tests put there."""
+    return (
+        os.access(folder, os.W_OK)
+        and shutil.disk_usage(folder).free > _ROOM
+        and not os.statvfs(folder).f_flag & os.ST_NOEXEC
+    )
 
 
 def pytest_xdist_auto_num_workers():
@@ -58,6 +81,14 @@ def pytest_collection_finish():
 def _cold(request, monkeypatch):
     if request.node.get_closest_marker("cold"):
         monkeypatch.setattr(warm.server, "is_enabled", False)
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """pytest reuses the name of a folder that it has removed, and our caches go by path."""
+    folder = tmp_path / f"{os.getpid()}-{next(_numbers)}"
+    folder.mkdir()
+    return folder
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ class Server:
             self._process = subprocess.Popen(
                 [sys.executable, "-B", "-m", __name__, str(listener.fileno())],
                 cwd=Path(__file__).parents[2],
-                env=_FIRST_ENVIRONMENT | {"OPENBLAS_NUM_THREADS": "1"},
+                env=_FIRST_ENVIRONMENT,
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

@@ -47,7 +47,9 @@ def client(full):
 
 @pytest.fixture(scope="package")
 def browser():
-    with chromium() as launched:
+    # The same engine, without the browser's own windows, which take a third of a test's time.
+    shell = "chromium-headless-shell"
+    with chromium(shell if shutil.which(shell) else "chromium") as launched:
         yield launched
 
 

@@ -31,8 +31,8 @@ def served(home, *options):
 
 
 @contextmanager
-def chromium():
-    path = program("chromium")
+def chromium(name="chromium"):
+    path = program(name)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 

@@ -58,8 +58,12 @@ def label_box(node, half_size):
     return np.c_[box.real, box.imag]
 
 
-def test_every_graph_is_inside_joined_and_free_of_collisions(wikipedia):
-    views = itertools.product((graphs.network, graphs.fans), wikipedia.knowledge.share.names)
+def test_every_graph_is_inside_joined_and_free_of_collisions(wikipedia, monkeypatch):
+    names = list(wikipedia.knowledge.share.names)
+    # Each artist is in dozens of graphs, and looking it up for each takes a third of the time.
+    records = dict(zip(names, wikipedia.artist_records(names), strict=True))
+    monkeypatch.setattr(wikipedia, "artist_records", lambda shown: [records[n] for n in shown])
+    views = itertools.product((graphs.network, graphs.fans), names)
     for view, subject in [*views, *((graphs.ring, count) for count in range(1, 9))]:
         graph = view(wikipedia, subject)
         nodes, size = graph["nodes"], graph["half_size"]
