@@ -26,7 +26,7 @@ _SOCKET = (
     *("status", "next", "rate #{id} like", "goto {title}", "goto {path}"),
     *("search {word}", "search {letter}", "search {mistyped}", "radio {artist}", "radio #{id}"),
     *("queue {title}", "queue {album}", "queue {playlist}", "queue clear", "list Liked"),
-    *("list {playlist}", "list {moved}", "shuffle all", "shuffle all decade:1980s"),
+    *("list {playlist}", "list {moved}", "shuffle all", "shuffle all decade:{decade}s"),
 )
 _MPD = (
     *("status", "next", 'add "{uri}"', 'search any "{word}"', 'searchadd artist "{artist}"'),
@@ -53,7 +53,12 @@ def _inputs(home, chance, count):
         title, at = track.tags.title, chance.randrange(5)
         yield {
             **{name: getattr(track.tags, name) for name in ("title", "artist", "album")},
-            **{"id": track.id, "path": track.path, "uri": uri},
+            **{
+                "id": track.id,
+                "path": track.path,
+                "uri": uri,
+                "decade": track.tags.year // 10 * 10,
+            },
             **{"word": title.split()[0], "letter": title[at], "playlist": playlist, "moved": moved},
             "mistyped": f"{title[:at]}x{title[at + 1 :]}",
         }
