@@ -70,7 +70,8 @@ def screen() -> Iterator[events.Listener]:
     finally:
         signal.signal(signal.SIGWINCH, before)
         queue.put(events.Ended())
-        drawer.join(timeout=2)
+        for _ in range(20):  # in steps, so that one stall of the machine doesn't use up the wait
+            drawer.join(timeout=0.1)
         for message in notices:
             print(printable(message), file=sys.stderr)
         if left_out:
