@@ -36,8 +36,8 @@ providers.is_local_module_file = lambda path: False
 # A server notices only this often that it should stop, and hundreds of tests stop one.
 cheroot.server.HTTPServer.expiration_interval = 0.05
 
-_MEMORY, _ROOM = "/dev/shm", 4 * 10**9
-_numbers = itertools.count()
+_RAM_DISK, _ROOM_BYTES = "/dev/shm", 4 * 10**9
+_folder_numbers = itertools.count()
 
 
 def pytest_configure(config):
@@ -48,8 +48,8 @@ def pytest_configure(config):
         os.nice(19)
     else:
         # On a disk, the stores' fsyncs take nearly half the time of a test that syncs a card.
-        if _has_room_for_files(_MEMORY):
-            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY)
+        if _has_room_for_files(_RAM_DISK):
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _RAM_DISK)
         for package in (tonewheel.native, tonewheel.device, tonewheel.sync):
             compileall.compile_dir(package.__path__[0], quiet=1)
     # So no command compiles anything, and none leaves half a .pyc file when its disk is full.
@@ -60,10 +60,10 @@ def pytest_configure(config):
 
 
 def _has_room_for_files(folder):
-    """A container's is small, and runs none of the programs that tests put there."""
+    """A container's RAM disk is small, and runs none of the programs that tests put there."""
     return (
         os.access(folder, os.W_OK)
-        and shutil.disk_usage(folder).free > _ROOM
+        and shutil.disk_usage(folder).free > _ROOM_BYTES
         and not os.statvfs(folder).f_flag & os.ST_NOEXEC
     )
 
@@ -86,7 +86,7 @@ def _cold(request, monkeypatch):
 @pytest.fixture
 def tmp_path(tmp_path):
     """pytest reuses the name of a folder that it has removed, and our caches go by path."""
-    folder = tmp_path / f"{os.getpid()}-{next(_numbers)}"
+    folder = tmp_path / f"{os.getpid()}-{next(_folder_numbers)}"
     folder.mkdir()
     return folder
 

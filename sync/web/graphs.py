@@ -134,7 +134,7 @@ class _Graph:
         rows = (y + below > top) & (y - above < bottom)
         columns = (x.T + side > left) & (x.T - side < right)
         # The product counts, for each place, the taken boxes that overlap it both ways.
-        is_free &= floats(rows) @ floats(columns).T == 0
+        is_free &= (floats(rows) @ floats(columns).T) == 0
         if not is_free.any():
             return None
         distances = np.where(is_free, (x - wanted.real) ** 2 + (y - wanted.imag) ** 2, np.inf)

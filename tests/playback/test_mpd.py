@@ -24,8 +24,8 @@ def test_the_log_is_the_same_and_the_queue_is_left_as_it_was(long_card, server):
     events = script(f"{lines}; wait 0.2", output=server.address)
     assert len(played(events)) == 3
     assert [kind for kind, _ in log(long_card)] == ["skipped", "stopped", "like", "stopped"]
-    second = [e["seconds"] for e in of_kind(events, "playing") if e["track"] == played(events)[1]]
-    _, paused_at, *_ = second
+    second = [e for e in of_kind(events, "playing") if e["track"] == played(events)[1]]
+    paused_at = second[1]["seconds"]  # all that was heard before the seek
     assert log(long_card)[1][1] == pytest.approx(paused_at + 1, abs=0.3)
     status = server.ask("status")
     assert (status["state"], status["random"], status["volume"]) == ("stop", "1", "40")

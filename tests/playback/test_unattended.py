@@ -197,7 +197,7 @@ def test_a_restored_history_is_told_in_that_run_only(card, start):
 
 
 def test_a_full_card_is_told_once_and_an_empty_sync_never(card, monkeypatch):
-    told, spoken = [], []
+    told, spoken, counts = [], [], []
     troubles = unattended.Troubles(card, Announcer(PlaySettings(announce="tick"), print))
     for free in (10**9, 60_000_000, 10**6, 10**9, 10**6):
         usage = SimpleNamespace(total=32 * 10**9, free=free)
@@ -205,7 +205,8 @@ def test_a_full_card_is_told_once_and_an_empty_sync_never(card, monkeypatch):
         stamp_sync(card, time.time())
         troubles.look(told.append)
         troubles.speak(spoken.append)
-        assert bool(told) or free > 10**6
+        counts.append(len(told))
+    assert counts == [0, 0, 1, 1, 1]
     assert [notice.message for notice in told] == ["The card is nearly full."]
     assert len(spoken) == 1
 

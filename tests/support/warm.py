@@ -26,6 +26,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from tests.support.waiting import stretch_timeouts
+from tonewheel.device.scan import background, workers
 
 _PROGRAMS = re.compile(r"(-P )?-m tonewheel\.|-P -c from tonewheel\S+ import serve")
 _OPTIONS = {"stdin", "stdout", "stderr", "text", "cwd", "env", "start_new_session"}
@@ -45,8 +46,7 @@ class Server:
     def enable(self):
         """From now on, `Popen` forks where it can, and scans use it. Only Linux forks safely."""
         self.is_enabled = sys.platform == "linux"
-        for name in ("workers", "background"):
-            module = import_module(f"tonewheel.device.scan.{name}")
+        for module in (workers, background):
             module.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": Popen})
 
     def connect(self, streams):
@@ -64,7 +64,8 @@ class Server:
             self._process = subprocess.Popen(
                 [sys.executable, "-B", "-m", __name__, str(listener.fileno())],
                 cwd=Path(__file__).parents[2],
-                env=_FIRST_ENVIRONMENT,
+                # A scan's workers need these settings, which a process reads only as it starts.
+                env=_FIRST_ENVIRONMENT | workers._ENVIRONMENT,
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

@@ -19,6 +19,13 @@ SLOW_AUDIO = "addEventListener('loadstart', (event) => (event.target.playbackRat
 expect.set_options(timeout=1000 * PATIENCE)
 
 
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """As `stretch_timeouts`, for how long the pages wait for a player."""
+    for name in ("_CATCH_UP_SECONDS", "_ANSWER_SECONDS"):
+        monkeypatch.setattr(f"tonewheel.sync.web.playing.{name}", PATIENCE)
+
+
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("web")
