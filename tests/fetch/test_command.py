@@ -1,7 +1,8 @@
-"""In this process, and so behind the fence. The command waits in real time."""
+"""In this process, and so behind the fence."""
 
 import json
 import tomllib
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -9,7 +10,12 @@ from click.testing import CliRunner
 from tonewheel.device.errors import TonewheelError
 from tonewheel.sync.cli import artists
 from tonewheel.sync.cli.artists import fetch_command
-from tonewheel.sync.fetch.run import fetch_if_opted_in
+from tonewheel.sync.fetch.run import fetch, fetch_if_opted_in
+
+
+@pytest.fixture(autouse=True)
+def _no_real_waits(clock, monkeypatch):
+    monkeypatch.setattr("tonewheel.sync.fetch.run.fetch", partial(fetch, clock=clock))
 
 
 def run(*arguments, typed=None):
