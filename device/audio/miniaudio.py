@@ -155,8 +155,11 @@ class SoundDevice:
         if self._last_pull is None:
             return False
         # miniaudio doesn't always report an unplugged device. It just stops asking for sound.
-        stalled = time.monotonic() - self._last_pull > _STALLED_SECONDS
-        return stalled or not lib.ma_device_is_started(self._device)
+        if time.monotonic() - (last := self._last_pull) > _STALLED_SECONDS:
+            time.sleep(2 * LONG_SECONDS)  # it may be we who were stopped, as by Ctrl-Z
+            if self._last_pull == last:
+                return True
+        return not lib.ma_device_is_started(self._device)
 
     def start(self) -> None:
         self._last_pull = time.monotonic()

@@ -1,8 +1,12 @@
 """The real path to a sound device, as far as a machine without one allows."""
 
+import os
 import subprocess
+import threading
 import time
 from contextlib import closing
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,8 +16,8 @@ from tests.playback.servers import AlsaDevice, PulseAudio, alsa
 from tests.support.audio import write_audio
 from tests.support.commands import run
 from tests.support.needs import program
-from tests.support.waiting import eventually
-from tonewheel.device.audio import cards
+from tests.support.waiting import PATIENCE, eventually
+from tonewheel.device.audio import cards, miniaudio
 from tonewheel.device.audio.miniaudio import SoundDevice
 from tonewheel.device.playback.outputs import speaker
 from tonewheel.device.playback.outputs.deck import DeviceChanged
@@ -48,6 +52,36 @@ def test_sound_reaches_the_device_and_goes_on_after_it_vanished(long_card, start
         player.send("wait 0.3")
         player.finish()
     assert [kind for kind, _ in log(long_card)] == ["stopped"]
+
+
+@pytest.mark.parametrize("goes_on", [True, False])
+def test_a_player_that_was_suspended_keeps_a_device_that_goes_on(monkeypatch, goes_on):
+    clock, pulls, is_running = SimpleNamespace(now=0), [], threading.Event()
+
+    def pull(frames):
+        pulls.append(clock.now)
+        is_running.wait(PATIENCE)
+        return np.zeros((frames, 2), np.float32)
+
+    def sleep(seconds):
+        if goes_on:
+            is_running.set()
+            eventually(lambda: pulls[-1])
+
+    monkeypatch.setattr(
+        miniaudio, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep)
+    )
+    with (
+        PulseAudio() as server,
+        mock.patch.dict(os.environ, server.environment),
+        closing(SoundDevice(44_100, "", pull)) as device,
+    ):
+        threading.Thread(target=device.start).start()
+        eventually(lambda: pulls)
+        clock.now = 60
+        is_gone = device.gone
+        is_running.set()
+    assert is_gone != goes_on
 
 
 @pytest.fixture
