@@ -186,8 +186,8 @@ def revoke_command(home: Home, output: Output, name: str) -> None:
 
     with PlayerStore(home) as players, Access(home, write=True) as access:
         player = players.named(name)
-        access.revoke(player.id)
-    output.result(f"{player.name} is no longer paired.", name=player.name)
+        state = "is no longer" if access.revoke(player.id) else "was not"
+    output.result(f"{player.name} {state} paired.", name=player.name)
 
 
 @players_command.command()

@@ -63,8 +63,9 @@ class Access(Database):
     def paired(self) -> set[str]:
         return {player for (player,) in self.rows("SELECT player FROM tokens")}
 
-    def revoke(self, player_id: str) -> None:
-        self.execute("DELETE FROM tokens WHERE player = ?", [player_id])
+    def revoke(self, player_id: str) -> bool:
+        """Return whether the player was paired."""
+        return bool(self.execute("DELETE FROM tokens WHERE player = ?", [player_id]))
 
 
 def _digest(token: str) -> bytes:

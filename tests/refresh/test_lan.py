@@ -58,7 +58,8 @@ def test_pair_pull_and_revoke_through_the_commands(stocked, card, url):
         stocked.kept / "access.db",
     ):
         assert secret.stat().st_mode & 0o077 == 0
-    run("players", "revoke", "kitchen", program=TONEWHEEL_SYNC)
+    said = [run("players", "revoke", "kitchen", program=TONEWHEEL_SYNC).stdout for _ in range(2)]
+    assert said == ["Kitchen is no longer paired.\n", "Kitchen was not paired.\n"]
     assert "not paired" in run("--home", card.path, "pull", status=1).stderr
 
 
