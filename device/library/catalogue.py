@@ -314,10 +314,6 @@ class Library(Database):
         """Return the ID and the `artists` of each track that has several, missing or not."""
         return self.rows("SELECT id, artists FROM tracks WHERE other_keys != ''")
 
-    def titles_by(self, artist_key: str) -> Iterator[tuple[int, str]]:
-        """Return the ID and title of each of an artist's tracks, missing or not."""
-        return self.rows(f"SELECT id, title FROM tracks WHERE {_BY} ORDER BY id", [artist_key])
-
     def ids_by_mbid(self) -> dict[str, list[int]]:
         """Return the tracks of each recording that has a MusicBrainz ID, missing or not."""
         sql = "SELECT track_mbid, json_group_array(id) FROM tracks WHERE track_mbid != ''"

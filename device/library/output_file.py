@@ -14,7 +14,7 @@ from typing import BinaryIO
 from tonewheel.device.errors import TonewheelError
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
-from tonewheel.device.storage.files import replacing, stamp_of
+from tonewheel.device.storage.files import file_stamp, replacing
 from tonewheel.device.storage.players import pinned_playlists
 
 _DOCUMENTS = (".m3u", ".m3u8", ".svg")
@@ -32,7 +32,7 @@ def output_file(path: Path, home: Home, new_music: Path | None = None) -> Iterat
         with open(path, "wb") as file:
             yield file
         return
-    checked = stamp_of(path)
+    checked = file_stamp(path)
     _check(path, home, new_music)
     with replacing(path) as partial:
         with open(partial, "wb") as file:
@@ -40,7 +40,7 @@ def output_file(path: Path, home: Home, new_music: Path | None = None) -> Iterat
                 shutil.copymode(path, partial)
                 os.chown(partial, path.stat().st_uid, path.stat().st_gid)
             yield file
-        if stamp_of(path) != checked:  # a recording can take hours
+        if file_stamp(path) != checked:  # a recording can take hours
             _check(path, home, new_music)
 
 

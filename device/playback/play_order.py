@@ -15,7 +15,7 @@ from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.playback.commands import BadCommand
 from tonewheel.device.playback.state import Resume
 from tonewheel.device.playback.steering import Ranking, Station, Steering
-from tonewheel.device.storage.files import stamp_of
+from tonewheel.device.storage.files import file_stamp
 from tonewheel.device.taste import Lesson
 from tonewheel.device.wheel.filters import TrackFilter
 from tonewheel.device.wheel.model import Region, load_wheel, require_wheel, wheel_file
@@ -72,7 +72,7 @@ class PlayOrder:
         self.mode: ListMode | ShuffleMode | Station | Stay | None = None
         self.queue: deque[int] = deque()
         self.unplayable: set[int] = set()
-        self._stamp = stamp_of(wheel_file(home))
+        self._stamp = file_stamp(wheel_file(home))
         self.wheel = require_wheel(home)
         if not self.wheel:
             raise TonewheelError("There is no music to play. 'tonewheel status' lists bad files.")
@@ -312,7 +312,7 @@ class PlayOrder:
 
     def reload_wheel(self) -> bool:
         """Load the wheel if a scan or sync has published a new one, and tell whether it has."""
-        before, self._stamp = self._stamp, stamp_of(wheel_file(self.home))
+        before, self._stamp = self._stamp, file_stamp(wheel_file(self.home))
         if self._stamp == before or not (wheel := load_wheel(self.home)):
             return False
         self.wheel, self.rules = wheel, PlayRules(self.home, wheel, self.library)

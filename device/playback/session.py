@@ -41,7 +41,7 @@ from tonewheel.device.playback.unattended import NO_MUSIC, CrashGuard, Troubles
 from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.settings import read_settings
 from tonewheel.device.similarity.store import Analyses
-from tonewheel.device.storage.files import stamp_of
+from tonewheel.device.storage.files import file_stamp
 from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 ProgressDisplay = Callable[[], AbstractContextManager[Progress]]
@@ -208,7 +208,7 @@ class _Run:
         tried = None
         while True:
             # Opening a database writes beside it, so only look again after a change.
-            if tried != (news := (stamp_of(wheel_file(home)), scans.ended)):
+            if tried != (news := (file_stamp(wheel_file(home)), scans.ended)):
                 tried = news
                 if _can_play(home, self.folder if scans.running and not scans.drives else None):
                     with suppress(NothingPlayable), self._open_player() as player:
@@ -219,7 +219,7 @@ class _Run:
                 continue
             attach_knob()
             scans.follow_drives()
-            if not scans.running and tried == (stamp_of(wheel_file(home)), scans.ended):
+            if not scans.running and tried == (file_stamp(wheel_file(home)), scans.ended):
                 troubles.tell(NO_MUSIC, self.emit)
             look_around(False)
             if last := self._wait(_SCAN_POLL_SECONDS if scans.running else LOOK_SECONDS):

@@ -18,7 +18,7 @@ from tonewheel.device.library.catalogue import Track
 from tonewheel.device.playback.events import Listener, Notice
 from tonewheel.device.playback.outputs.deck import ANNOUNCEMENT_RATE, OutputLost
 from tonewheel.device.playback.scrubbing import Announcer
-from tonewheel.device.storage.files import notices, stamp_of, warn
+from tonewheel.device.storage.files import file_stamp, notices, warn
 from tonewheel.device.wheel.model import load_wheel, wheel_file
 
 NO_MUSIC = "There is no music."
@@ -50,7 +50,7 @@ class Troubles:
         self._last_sync = home.kept / "last-sync.json"
         self._wheel = wheel_file(home)
         watched = self._history_notice, self._last_sync, self._wheel
-        self._stamps = {path: stamp_of(path) for path in watched}
+        self._stamps = {path: file_stamp(path) for path in watched}
         self._music = self._identify_music()
         self._is_syncing = self._sync_is_running()
 
@@ -95,7 +95,7 @@ class Troubles:
                 self._unspoken.clear()
 
     def _has_changed(self, path: Path) -> bool:
-        before, self._stamps[path] = self._stamps[path], stamp_of(path)
+        before, self._stamps[path] = self._stamps[path], file_stamp(path)
         return self._stamps[path] != before
 
     def _identify_music(self) -> tuple[int, int]:

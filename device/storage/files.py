@@ -127,7 +127,7 @@ def size_of(path: Path) -> int:
     return status.st_size if (status := status_of(path)) else 0
 
 
-def stamp_of(path: Path) -> tuple[int, int, int] | None:
+def file_stamp(path: Path) -> tuple[int, int, int] | None:
     """A value that changes when the file is written or replaced. None if it can't be reached."""
     with suppress(OSError):
         status = path.stat()

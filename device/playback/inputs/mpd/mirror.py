@@ -27,7 +27,7 @@ from tonewheel.device.playback.events import (
 from tonewheel.device.playback.inputs.mpd.protocol import Ack, Code
 from tonewheel.device.playback.play_order import MAX_QUEUED
 from tonewheel.device.playback.unattended import NO_MUSIC
-from tonewheel.device.storage.files import stamp_of
+from tonewheel.device.storage.files import file_stamp
 from tonewheel.device.wheel.model import wheel_file
 
 _ANSWER_SECONDS = 10
@@ -211,7 +211,7 @@ class Mirror:
         entries = self._numbered(tracks, latest.queue or chosen, started)
         new = old._replace(latest=latest, current=entries[0] if first else None)
         new = new._replace(queued=entries[first:] if latest.queue else ())
-        new = new._replace(wheel_stamp=stamp_of(wheel_file(self._home)))
+        new = new._replace(wheel_stamp=file_stamp(wheel_file(self._home)))
         if not is_shown or (paused and self._stopped_at == resumptions):
             new = new._replace(state="stop")
         else:
