@@ -41,8 +41,12 @@ def receipts_for(home: Home, player_id: str) -> list[Receipt]:
     Collecting writes to two stores, and either may be restored alone. So both must have a receipt.
     """
     with PlayerStore(home) as players, History(home) as history:
-        collected = history.collected()
-        return [receipt for receipt in players.receipts(player_id) if receipt.digest in collected]
+        return _receipts(players, history, player_id)
+
+
+def _receipts(players: PlayerStore, history: History, player_id: str) -> list[Receipt]:
+    collected = history.collected()
+    return [receipt for receipt in players.receipts(player_id) if receipt.digest in collected]
 
 
 def collect_history(home: Home, player_id: str, handovers: Iterable[Handover]) -> None:
@@ -50,8 +54,15 @@ def collect_history(home: Home, player_id: str, handovers: Iterable[Handover]) -
     with PlayerStore(home, write=True) as players, History(home, write=True) as history:
         for receipt, events in handovers:
             _collect(players, history, player_id, events)
-            players.add_receipt(player_id, receipt)
-            history.mark_collected(receipt.digest, players.receipt_digests())
+            # The player left out the stretch's start on the strength of a receipt. If a damaged
+            # store has been replaced since, that is gone, and the start must be sent again.
+            last_left_out = receipt.last - len(events)
+            if last_left_out < receipt.first or any(
+                old.first <= last_left_out <= old.last
+                for old in _receipts(players, history, player_id)
+            ):
+                players.add_receipt(player_id, receipt)
+                history.mark_collected(receipt.digest, players.receipt_digests())
 
 
 def collect_events(home: Home, player_id: str, events: Iterable[Event]) -> None:

@@ -155,6 +155,24 @@ def test_a_home_with_one_old_store_collects_again(stocked, card, travelling, sto
     assert all(event.run in runs for event in log_of(card))
 
 
+@pytest.mark.parametrize("store", ["history.db", "players.db"])
+def test_a_store_that_is_lost_after_giving_its_receipts_collects_again(stocked, card, store):
+    def collect(receipts):
+        collecting.collect_history(stocked, "player", handover.handovers(card, receipts))
+        return collecting.receipts_for(stocked, "player")
+
+    merge(card, made_up(range(20), 250))
+    receipts = collect([])
+    listen(card, [1], "stopped")
+    for folder in (stocked.kept, stocked.backups):  # a writer finds damage that a reader misses
+        (folder / store).unlink()
+    collect(collect(receipts))
+    assert log_of(stocked) == log_of(card)
+    with PlayerStore(stocked) as players:
+        runs = players.runs("player")
+    assert all(event.run in runs for event in log_of(card))
+
+
 def test_a_home_whose_receipts_are_damaged_collects_again(stocked, card, travelling, monkeypatch):
     with History(stocked) as history:
         page = history.value("SELECT rootpage FROM sqlite_master WHERE name = 'collected'")
