@@ -87,7 +87,7 @@ def pin_command(
 ) -> None:
     """Keep WHAT on the players: a track, by its path or by words, or an M3U playlist.
 
-    Without WHAT, list all pins, or those that hold for one --player.
+    Without WHAT, list the pins that hold for every player, or for one --player.
     """
     if not what and (album or remove):
         raise click.UsageError("Name a track, an album or a playlist.")
@@ -132,6 +132,10 @@ def _find_pin(
         wanted = pin_for(library, text, album=album)
     for stored, pinned in pins.items():
         if wanted in (stored, pinned.pin):
+            return pinned
+    for pinned in pins.values():  # a part's pin may stand for its whole file
+        is_one_track = pinned.pin.kind == "track" and len(pinned.tracks) == 1
+        if is_one_track and wanted == Pin("track", str(pinned.tracks[0])):
             return pinned
     labels = [(fold(pin_label(library, p)), p) for p in pins.values()]
     exact = {p.pin: p for label, p in labels if label == fold(text)}

@@ -82,8 +82,7 @@ def pin_label(library: Library, pinned: ResolvedPin) -> str:
 def resolve_pin(library: Library, pin: Pin, remembered: Sequence[PinnedTrack] = ()) -> ResolvedPin:
     """Find a pin's music, by its key and by the tracks that it last stood for."""
     if pin.kind == "track":
-        members = _follow_cuts(library, int(pin.key), remembered)
-        return ResolvedPin(pin if members[1:] else Pin("track", str(members[0].track)), members)
+        return _follow_cuts(library, pin, remembered)
     members = [_follow_track(library, member) for member in remembered]
     return (_follow_album if pin.kind == "album" else _follow_playlist)(library, pin, members)
 
@@ -115,15 +114,31 @@ def _member(library: Library, track: Track, entry: str = "") -> PinnedTrack:
     return PinnedTrack(track.id, track.label, audio_hash, track.start, entry)
 
 
-def _follow_cuts(
-    library: Library, pinned: int, remembered: Sequence[PinnedTrack]
-) -> list[PinnedTrack]:
+def _follow_cuts(library: Library, pin: Pin, remembered: Sequence[PinnedTrack]) -> ResolvedPin:
     """Follow a pinned track, which is several once a CUE sheet has divided it."""
-    for track in library.tracks([pinned]):
-        if found := heirs_of(library, track) if track.missing else [track]:
-            return [_member(library, each) for each in found]
-    members = remembered or [PinnedTrack(pinned, str(pinned))]
-    return [_follow_track(library, member) for member in members]
+    key = int(pin.key)
+    found = _current_cut(library, key) or [
+        each
+        for member in remembered or [PinnedTrack(key, pin.key)]
+        for each in _current_cut(library, member.track) or [_follow_track(library, member)]
+    ]
+    members = list({member.track: member for member in found}.values())
+    # A part stays the key while its file is whole, since the sheet may only have a typing error.
+    is_joined = _is_part(library, key) and not _is_part(library, members[0].track)
+    keeps_key = is_joined or len(members) > 1
+    return ResolvedPin(pin if keeps_key else Pin("track", str(members[0].track)), members)
+
+
+def _current_cut(library: Library, track_id: int) -> list[PinnedTrack]:
+    """Return the present tracks that hold this one's music in its own file."""
+    for track in library.tracks([track_id]):
+        found = heirs_of(library, track) if track.missing else [track]
+        return [_member(library, each) for each in found]
+    return []
+
+
+def _is_part(library: Library, track_id: int) -> bool:
+    return any(track.start or track.stop is not None for track in library.tracks([track_id]))
 
 
 def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:

@@ -154,6 +154,14 @@ def test_the_list_points_to_the_pins_of_single_players(stocked, card):
     assert pin("--player", "car") == pin()
 
 
+def pinned_starts(home):
+    """Store the one pin as a sync does, and tell where its present tracks start."""
+    with Library(home) as library, PlayerStore(home, write=True) as players:
+        players.update_pins(library)
+        (pinned,) = players.pinned(library).values()
+        return [track.start for track in library.tracks(pinned.tracks) if not track.missing]
+
+
 @pytest.mark.parametrize(
     ("sheets", "words", "starts"),
     [((None, SHEET), "whole", [0, 3.2, 6]), ((SHEET, EARLIER), "two", [3])],
@@ -165,6 +173,29 @@ def test_a_pin_follows_a_file_that_is_cut_anew(home, album, sheets, words, start
     divide(home, album, sheets[1])
     album.parent.rename(moved := album.parent.with_name("moved"))
     scan(home, moved, jobs=1, derive=False)
-    with Library(home) as library, PlayerStore(home) as players:
-        (pinned,) = players.pinned(library).values()
-        assert [t.start for t in library.tracks(pinned.tracks) if not t.missing] == starts
+    assert pinned_starts(home) == starts
+
+
+@pytest.mark.parametrize(("words", "start"), [("one", 0), ("two", 3.2)])
+def test_a_pinned_part_is_pinned_alone_again_once_its_sheet_is_back(home, album, words, start):  # noqa: F811
+    divide(home, album)
+    pin(words)
+    divide(home, album, None)
+    assert pinned_starts(home) == [0]
+    divide(home, album)
+    assert pinned_starts(home) == [start]
+    divide(home, album, None)
+    pin("--remove", "whole")
+    assert pin() == []
+
+
+def test_a_pin_follows_its_parts_if_the_whole_was_left_at_an_old_path(home, album):  # noqa: F811
+    """Earlier versions moved only the present cut of a file."""
+    divide(home, album, None)
+    pin("whole")
+    divide(home, album)
+    assert pinned_starts(home) == [0, 3.2, 6]
+    with Library(home, write=True) as library:
+        library.execute("UPDATE tracks SET path = ? WHERE missing", [b"old.flac"])
+    divide(home, album, EARLIER)
+    assert pinned_starts(home) == [0, 3, 6]
