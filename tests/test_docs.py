@@ -54,6 +54,11 @@ def test_every_option_of_the_installer_is_explained(capsys):
 
 
 @each_page
+def test_a_page_begins_with_its_title(page):
+    assert re.match(r"(<!--.*-->\s*)?# \w", page.read_text())
+
+
+@each_page
 def test_links_lead_somewhere(page):
     for target, anchor in links(page):
         assert target.exists()
