@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 
 from tonewheel.device.errors import TonewheelError
@@ -119,10 +119,17 @@ def _mistyped(library: Library, words: list[str], limit: int) -> Iterator[Track]
             len(names),
         )
 
-    rows = list(islice(likely(), limit))
-    if len(rows) == limit:  # there are more, and the best titles may be among them
-        rows += likely(longest_title=len(whole) + 1)
-    for track_id, _, word in sorted(dict.fromkeys(rows), key=rank)[:limit]:
+    def best_first() -> Iterator[tuple[int, str, str]]:
+        """Rank all of the likely tracks only if the first few turn out not to be enough."""
+        rows = list(islice(likely(), limit))
+        has_more = len(rows) == limit
+        if has_more:  # the best titles may be among the others
+            rows += likely(longest_title=len(whole) + 1)
+        yield from (tried := sorted(dict.fromkeys(rows), key=rank)[:limit])
+        if has_more:
+            yield from sorted(filterfalse(set(tried).__contains__, likely()), key=rank)[:limit]
+
+    for track_id, _, word in best_first():
         for track in library.tracks([track_id]):
             if any(near(word).fullmatch(plain(name)) for name in _names_and_words(track)):
                 yield track

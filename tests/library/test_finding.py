@@ -297,6 +297,12 @@ def test_a_mistyped_title_comes_first_however_many_names_are_nearly_like_it(libr
     assert (found[0], len(found)) == (title, 5)
 
 
+def test_a_mistyped_name_is_found_behind_many_that_only_contain_its_like(library):
+    stock(library, {f"{n}.mp3": {"title": f"A Village on the Hill {n}"} for n in range(60)})
+    stock(library, {"x.mp3": {"title": "Yesterday", "artist": "Veil"}})
+    assert [track.label for track in search_tracks(library, "vqil", 5)] == ["Veil - Yesterday"]
+
+
 @pytest.mark.parametrize(
     "name", ["1.mp3", "LOUD AND LONG.MP3", "Straße.mp3", "Söng of Old Times.mp3"]
 )
