@@ -223,7 +223,11 @@ class LocalDeck:
 
     def _decode_ahead(self) -> None:
         opened = self._next or self._current
-        enough = self._mixer.played + _AHEAD_SECONDS * self._rate
+        ahead = _AHEAD_SECONDS * self._rate
+        if self.live and self._current:
+            # Waking costs as much as decoding, so a track that is left to play gets twice as much.
+            ahead += min(ahead, self._mixer.played - self._current.first_frame)
+        enough = self._mixer.played + ahead
         while opened and opened.end_frame is None and self._mixer.written < enough:
             if len(block := opened.read()):
                 self._mixer.add(self._process(block, opened))
