@@ -28,7 +28,7 @@ def ten_years(ids, chance, events=EVENTS):
     for number, kind in enumerate(chance.choices(list(KINDS), KINDS.values(), k=events)):
         when = began + number * 864 * EVENTS / events
         run, sequence = divmod(number, 50)
-        seconds = None if kind in VERDICTS else 100
+        seconds = None if kind in VERDICTS else 240 if kind == "finished" else 100
         yield Event(run, 1 + sequence, round(when * 1000), chance.choice(ids), kind, seconds, when)
 
 

@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pymusly
+import soundfile
 
 from benchmarks.support.music import CACHE, four_minute_tracks
 from benchmarks.support.musly import musly_track
@@ -37,8 +40,11 @@ def copies(folder, sources, count):
 
 
 def musly_cost(paths):
-    jukebox = pymusly.MuslyJukebox("timbre")
-    return sum(musly_track(jukebox, path)[1] for path in paths) / len(paths)
+    jukebox, costs = pymusly.MuslyJukebox("timbre"), []
+    for path in paths:
+        with suppress(soundfile.LibsndfileError):  # it fails in the middle of some Opus files
+            costs.append(musly_track(jukebox, path)[1])
+    return statistics.mean(costs)
 
 
 def measure_format(scratch, suffix):

@@ -44,7 +44,8 @@ def described_home(path, tracks):
 def update_cost(home, update):
     """Of calling `update(home)` in a process of its own."""
     script = (
-        f"from {update.__module__} import {update.__name__} as update, Home;"
+        f"from {update.__module__} import {update.__name__} as update;"
+        "from tonewheel.device.home import Home;"
         "import sys; update(Home.at(sys.argv[1]))"
     )
     return run_cost([sys.executable, "-c", script, home.path])
