@@ -152,7 +152,7 @@ class _Lineage:
             return stands_out and word in self.parent and len(self.parent) > 1
         if "classical" in self.words and _is_unlike_classical(word, weight):
             return False
-        is_part = any(_is_part(word, above) for above in self.words)
+        is_part = _is_part(word, " \n ".join(self.words))  # no word holds a line break
         return not is_part and _clashing(word).isdisjoint(self.words)
 
 
