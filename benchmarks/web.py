@@ -8,7 +8,6 @@ import argparse
 import itertools
 import statistics
 import tempfile
-import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,7 +16,7 @@ import psutil
 import urllib3
 
 from benchmarks.support.lived_in import BOX_SET, artists_in, lived_in_home, mistyped, some_tracks
-from benchmarks.support.timing import report
+from benchmarks.support.timing import process_cpu_seconds, report
 from tests.web.serving import chromium, served
 from tonewheel.device.history.log import History
 
@@ -36,11 +35,10 @@ SCRUB = """async (notch) => {
 class Server:
     def __init__(self, url):
         self._url, self._http = url, urllib3.PoolManager()
-        (process,) = psutil.Process().children()
-        self._clock = ~process.pid << 3 | 2  # what clock_getcpuclockid gives on Linux
+        (self._process,) = psutil.Process().children()
 
     def milliseconds(self):
-        return 1000 * time.clock_gettime(self._clock)
+        return 1000 * process_cpu_seconds(self._process.pid)
 
     def cost(self, path, body=None, **options):
         began = self.milliseconds()

@@ -150,6 +150,11 @@ class Track:
     def label(self) -> str:
         return track_label(self.tags.artist, self.tags.title)
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether it is only a part of its file, as a CUE sheet makes it."""
+        return self.start > 0 or self.stop is not None
+
 
 _TAG_COLUMNS = [field.name for field in fields(Tags)]
 _PLAIN_COLUMNS = ("id", "start", "stop", "seconds", "size", "missing")
@@ -566,7 +571,7 @@ class Library(Database):
 
 def _disc_of(track: Track) -> list[str]:
     """Return the track's CD image or folder, as a key that sorts "Part 9" before "Part 10"."""
-    place = track.path if track.start or track.stop is not None else track.path.parent
+    place = track.path if track.is_cut else track.path.parent
     return [part.zfill(9) if part.isdigit() else part for part in re.split(r"(\d+)", str(place))]
 
 

@@ -51,7 +51,7 @@ def m3u_content(tracks: Iterable[Track], folder: Path | None) -> tuple[bytes, li
         if "\n" in name or "\r" in name:
             left_out.append(track)
             continue
-        if track.start or track.stop is not None:
+        if track.is_cut:
             if name in split_files:
                 continue
             split_files.add(name)

@@ -242,8 +242,10 @@ def _is_taken_back(event: Event, tracks: Collection[int], verdicts: _Verdicts) -
 
 
 def _copy_for(track: int, event: Event) -> Event:
+    if track == event.track:
+        return event
     sequence = UNTIMED + _digest(f"{event.sequence} {track}") % UNTIMED
-    return event if track == event.track else event._replace(sequence=sequence, track=track)
+    return event._replace(sequence=sequence, track=track)
 
 
 def heirs_of(library: Library, former: Track) -> list[Track]:

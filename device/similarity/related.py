@@ -162,8 +162,7 @@ class RelatedArtists:
 def _some_rows(space: Space, listed_ids: str) -> Ints:
     """An even sample of the rows of those listed tracks that the space has."""
     ids = np.fromstring(listed_ids, np.int64, sep=",")
-    rows = space.ids.searchsorted(ids)
-    rows = rows[space.ids.take(rows, mode="clip") == ids]
+    rows = space.ids.searchsorted(space.among(ids))
     return np.asarray(rows[:: len(rows) // _TRACKS_SAMPLED + 1])
 
 

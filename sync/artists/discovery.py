@@ -10,8 +10,15 @@ from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import load_listing
 from tonewheel.device.similarity.space import load_space
-from tonewheel.device.storage.arrays import Ints
-from tonewheel.device.taste import Reals, SimilarityKernel, TrackHistory, fit_taste, rated_sample
+from tonewheel.device.storage.arrays import Ints, is_among
+from tonewheel.device.taste import (
+    Reals,
+    SimilarityKernel,
+    TrackHistory,
+    distinct,
+    fit_taste,
+    rated_sample,
+)
 from tonewheel.native.kernels import floats
 from tonewheel.sync.artists.knowledge import Artist, Knowledge
 
@@ -72,7 +79,8 @@ def _taste_by_artist(library: Library, knowledge: Knowledge) -> tuple[Ints, Real
     # The fit takes only the heaviest tracks, so the kernel needs no others.
     weights = listening.sums(listening.recent_weights(_HALF_LIFE))
     heaviest = listed[np.argsort(-weights, kind="stable")[:_EXAMPLES]]
-    ids = np.union1d(heaviest, np.intersect1d(listed, rated_sample(listing, _EXAMPLES)))
+    rated = rated_sample(listing, _EXAMPLES)
+    ids = distinct(heaviest, rated[is_among(rated, listed)])
     listening = listening.on(listed, ids).rated(listing, ids)
     if not space or not listening.likes_any:
         return ids[:0], np.zeros(0), ids[:0]

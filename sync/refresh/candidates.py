@@ -60,15 +60,11 @@ def _copy_size(size: int, seconds: float, cut: bool, path: bytes, options: Asked
 
 
 def format_of(track: Track, options: Asked) -> str | None:
-    return _format_for(track.size, track.seconds, _is_cut(track), bytes(track.path), options)
+    return _format_for(track.size, track.seconds, track.is_cut, bytes(track.path), options)
 
 
 def bitrate(options: Asked) -> int:
     return (options.bitrate or _BITRATES[options.transcode]) if options.transcode else 0
-
-
-def _is_cut(track: Track) -> bool:
-    return track.start > 0 or track.stop is not None
 
 
 def transfer_for(library: Library, track: Track, options: Asked, why: str) -> TrackTransfer:
@@ -76,7 +72,7 @@ def transfer_for(library: Library, track: Track, options: Asked, why: str) -> Tr
     place = library.folders.locate(track.path)
     name = PurePath(os.fsdecode(place[1]) if place else track.path.name)
     stem, encoding = name.stem, format_of(track, options)
-    if _is_cut(track):
+    if track.is_cut:
         stem = f"{track.tags.number:02} {track.tags.title}".replace("/", "_")
     return TrackTransfer(
         track=track.id,

@@ -106,7 +106,7 @@ def _own_cover(path: Path) -> bytes | None:
 
 def _carried_over(track: Track) -> dict[str, Any]:
     """Return the source's further tags. Those of a CD image are not its tracks'."""
-    if track.start or track.stop is not None:
+    if track.is_cut:
         return {}
     with suppress(UnreadableFileError, ValueError):
         source = MediaFile(track.path)

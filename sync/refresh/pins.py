@@ -138,7 +138,7 @@ def _current_cut(library: Library, track_id: int) -> list[PinnedTrack]:
 
 
 def _is_part(library: Library, track_id: int) -> bool:
-    return any(track.start or track.stop is not None for track in library.tracks([track_id]))
+    return any(track.is_cut for track in library.tracks([track_id]))
 
 
 def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:

@@ -98,7 +98,7 @@ def cover(jpeg: bytes | None, name: str, *, small: bool) -> flask.Response:
 
 def _playable_type(home: Home, track: Track) -> str | None:
     """Return the MIME type, or None if the file must be decoded or has changed since the scan."""
-    if track.start or track.stop is not None:
+    if track.is_cut:
         return None
     container = inspect(track.path)
     with Library(home) as library:

@@ -184,7 +184,7 @@ class MpdDeck:
                 break
         else:
             raise UnreadableAudio("it is not in MPD's database")
-        if track.start or track.stop is not None:
+        if track.is_cut:
             stop = "" if track.stop is None else f"{track.stop:.3f}"
             self._client.rangeid(song, f"{track.start:.3f}:{stop}")
         return song
