@@ -94,15 +94,17 @@ def test_a_verdict_overrules_those_it_knew_of_whatever_the_clocks_say(
     assert log.banned() == player.banned() == set()
 
 
-def test_a_cloned_card_loses_nothing(home, tmp_path):
+def test_a_cloned_card_loses_nothing(home, tmp_path, set_clock):
+    set_clock(JUNE)  # so that the two cards give their next events the same rank
     with History(home, write=True) as first:
         first.record(1, "finished")
     shutil.copytree(home.path, tmp_path / "clone")
     with History(home, write=True) as first, History(Home(tmp_path / "clone"), write=True) as clone:
         first.record(2, "finished")
         clone.record(3, "finished")
-        assert first.merge(clone.everything()) == 1
-        assert [event.track for event in first.events()] == [1, 2, 3]
+        exchange(first, clone)
+        assert sorted(event.track for event in first.events()) == [1, 2, 3]
+        assert list(first.events()) == list(clone.events())
 
 
 copies = st.lists(
