@@ -8,7 +8,6 @@ from functools import partial
 from tonewheel.device.library.names import bare_title, title_key
 from tonewheel.sync.artists.store import Facts, Release
 from tonewheel.sync.artists.titles import is_distinctive
-from tonewheel.sync.covers.images import UnusableImage, looks_like_cover, open_image, to_jpeg
 from tonewheel.sync.covers.lookup import CoverKind, CoverStore
 from tonewheel.sync.fetch.client import REPLY_BYTES, Client, Service
 from tonewheel.sync.fetch.jobs import Jobs
@@ -86,24 +85,27 @@ class CoverFetch:
         return self._front(f"release-group/{group}", 500) if group else None
 
     def _front(self, entity: str, pixels: int) -> bytes | None:
+        from tonewheel.sync.covers import images
+
         service = Service("Cover Art Archive", self.client.settings.coverartarchive_url, 0.25)
         data = self.client.ask(service, f"/{entity}/front-{pixels}")
         try:
-            return None if data is None else to_jpeg(open_image(data))
-        except UnusableImage as error:
+            return None if data is None else images.to_jpeg(images.open_image(data))
+        except images.UnusableImage as error:
             raise FetchRefused(str(error)) from None
 
     def _from_pages(self, album: LibraryAlbum) -> bytes | None:
         """Search the web for the nearest image to both names that is square and shows no disc."""
+        from tonewheel.sync.covers import images
         from tonewheel.sync.fetch.search import cover_candidates
 
         if not is_distinctive(album.title, album.artist):
             return None  # every photo of the artist would stand beside such a title
         for url in cover_candidates(self.client, album.artist, bare_title(album.title))[:_IMAGES]:
-            with suppress(FetchError, UnusableImage):
-                image = open_image(self.client.crawler.visit(url, REPLY_BYTES).body)
-                if looks_like_cover(image):
-                    return to_jpeg(image)
+            with suppress(FetchError, images.UnusableImage):
+                image = images.open_image(self.client.crawler.visit(url, REPLY_BYTES).body)
+                if images.looks_like_cover(image):
+                    return images.to_jpeg(image)
         return None
 
 

@@ -18,6 +18,7 @@ from dataclasses import dataclass, field, replace
 from email.message import Message
 from io import BytesIO
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import TYPE_CHECKING
 from urllib.parse import unquote_to_bytes, urljoin
 from urllib.request import (  # type: ignore[attr-defined]
     getproxies_environment,
@@ -26,7 +27,9 @@ from urllib.request import (  # type: ignore[attr-defined]
 
 import certifi
 import psutil
-from urllib3.util import parse_url
+
+if TYPE_CHECKING:
+    from urllib3.util import Url
 
 _PORTS = {"http": 80, "https": 443}
 _MAX_URL = 8000
@@ -62,10 +65,7 @@ class Address:
 
     @classmethod
     def of(cls, url: str) -> "Address":
-        try:
-            parts = parse_url(url) if len(url) <= _MAX_URL else None
-        except ValueError:
-            parts = None
+        parts = _parts_of(url)
         if not parts or parts.scheme not in _PORTS or not parts.host or parts.auth:
             raise FetchRefused("a link is no plain web address")
         port = parts.port or _PORTS[parts.scheme]
@@ -78,6 +78,15 @@ class Address:
     @property
     def origin(self) -> str:
         return f"{self.scheme}://{self.authority}".removesuffix(f":{_PORTS[self.scheme]}")
+
+
+def _parts_of(url: str) -> "Url | None":
+    from urllib3.util import parse_url  # late, since most syncs send no request
+
+    try:
+        return parse_url(url) if len(url) <= _MAX_URL else None
+    except ValueError:
+        return None
 
 
 def is_public(ip: str) -> bool:
@@ -118,10 +127,7 @@ def proxy_for(address: Address) -> Proxy | None:
         return None
     if any(map(proxy_bypass_environment, (address.authority, address.host))):
         return None
-    try:
-        parts = parse_url(url if "://" in (url := proxies[kind].strip()) else f"http://{url}")
-    except ValueError:
-        parts = None
+    parts = _parts_of(url if "://" in (url := proxies[kind].strip()) else f"http://{url}")
     if not parts or parts.scheme != "http" or not parts.host:
         # Going direct instead would show the user's address to those it was to be hidden from.
         raise HostUnreachable(f"{kind}_proxy must have the form http://host:port")

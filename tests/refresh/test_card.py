@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -421,3 +422,12 @@ def test_copies_that_a_pulled_fat_card_left_empty_are_sent_again(stocked, card):
         path.write_bytes(b"")
     assert sync(stocked, card).problems == []
     assert {path: path.stat().st_size for path in card.music.rglob("*.flac")} == paths
+
+
+def test_a_sync_with_nothing_to_do_loads_no_library_for_pictures_or_addresses(stocked, card):
+    sync(stocked, card, tracks=4)
+    program = [sys.executable, "-Ximporttime", *TONEWHEEL_SYNC[1:]]
+    log = run("run", card.path, program=program).stderr
+    imported = {line.split()[-1] for line in log.splitlines()}
+    assert "numpy" in imported
+    assert not imported & {"PIL", "urllib3"}
