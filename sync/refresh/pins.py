@@ -5,7 +5,7 @@ longer lead to them. A playlist is still read anew at each sync.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -83,7 +83,7 @@ def resolve_pin(library: Library, pin: Pin, remembered: Sequence[PinnedTrack] = 
     """Find a pin's music, by its key and by the tracks that it last stood for."""
     if pin.kind == "track":
         return _follow_cuts(library, pin, remembered)
-    members = [_follow_track(library, member) for member in remembered]
+    members = _follow_tracks(library, remembered)
     return (_follow_album if pin.kind == "album" else _follow_playlist)(library, pin, members)
 
 
@@ -120,7 +120,7 @@ def _follow_cuts(library: Library, pin: Pin, remembered: Sequence[PinnedTrack]) 
     found = _current_cut(library, key) or [
         each
         for member in remembered or [PinnedTrack(key, pin.key)]
-        for each in _current_cut(library, member.track) or [_follow_track(library, member)]
+        for each in _current_cut(library, member.track) or _follow_track(library, member)
     ]
     members = list({member.track: member for member in found}.values())
     # A part stays the key while its file is whole, since the sheet may only have a typing error.
@@ -141,20 +141,29 @@ def _is_part(library: Library, track_id: int) -> bool:
     return any(track.is_cut for track in library.tracks([track_id]))
 
 
-def _follow_track(library: Library, member: PinnedTrack) -> PinnedTrack:
-    """Replace a missing track with a file of the same audio, or with a new rip at its path."""
+def _follow_tracks(library: Library, members: Iterable[PinnedTrack]) -> list[PinnedTrack]:
+    return [each for member in members for each in _follow_track(library, member)]
+
+
+def _follow_track(library: Library, member: PinnedTrack) -> list[PinnedTrack]:
+    """Replace a missing track with a file of the same audio, or with a new rip at its path.
+
+    A whole file is replaced by all the tracks of the other, which a CUE sheet may have divided.
+    """
     successors: list[Track] = []
+    is_whole = False
     for track in library.tracks([member.track]):
-        member = _member(library, track, member.entry)
+        member, is_whole = _member(library, track, member.entry), not track.is_cut
         if not track.missing:
-            return member
+            return [member]
         successors = [each for each in library.at(track.path) if each.label == track.label]
     if member.audio_hash is not None:
         successors[:0] = library.with_audio(member.audio_hash)
     for successor in successors:
         if not successor.missing and successor.start == member.start:
-            return _member(library, successor, member.entry)
-    return member
+            found = library.at(successor.path) if is_whole else [successor]
+            return [_member(library, each, member.entry) for each in found]
+    return [member]
 
 
 def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> ResolvedPin:
@@ -166,7 +175,7 @@ def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> Res
         pin = Pin("album", keys.most_common(1)[0][0])
     if not members:
         known = library.album(pin.key, missing=True)
-        members = [_follow_track(library, _member(library, track)) for track in known]
+        members = _follow_tracks(library, (_member(library, track) for track in known))
     album = library.album(pin.key)
     # A missing track whose title the album has again was replaced, as by a better rip.
     titles = {fold(track.tags.title) for track in album}
@@ -194,7 +203,7 @@ def _read_playlist(library: Library, pin: Pin, remembered: list[PinnedTrack]) ->
     for path, tracks in playlist_entries(library, Path(pin.key)):
         entry = str(path)
         if tracks and not (tracks[0].missing and by_entry[entry]):
-            members += [_follow_track(library, _member(library, t, entry)) for t in tracks]
+            members += _follow_tracks(library, (_member(library, t, entry) for t in tracks))
         elif by_entry[entry]:
             members += by_entry[entry].values()
         else:

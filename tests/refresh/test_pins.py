@@ -199,3 +199,23 @@ def test_a_pin_follows_its_parts_if_the_whole_was_left_at_an_old_path(home, albu
         library.execute("UPDATE tracks SET path = ? WHERE missing", [b"old.flac"])
     divide(home, album, EARLIER)
     assert pinned_starts(home) == [0, 3, 6]
+
+
+@pytest.mark.parametrize("is_listed", [False, True], ids=["alone", "in a playlist"])
+@pytest.mark.parametrize("was_away", [False, True], ids=["as a copy", "after an absence"])
+def test_a_pinned_file_that_turns_up_divided_stays_pinned_whole(home, album, was_away, is_listed):  # noqa: F811
+    divide(home, album, None)
+    (playlist := album.with_suffix(".m3u")).write_text(album.name)
+    pin(playlist if is_listed else "whole")
+    assert pinned_starts(home) == [0]
+    content = album.read_bytes()
+    if was_away:
+        album.unlink()
+        divide(home, album, None)
+    (other := album.parent / "other" / "rip.flac").parent.mkdir()
+    other.write_bytes(content)
+    divide(home, other)
+    album.unlink(missing_ok=True)
+    divide(home, other)
+    for _ in range(2):
+        assert pinned_starts(home) == [0, 3.2, 6]
