@@ -9,7 +9,9 @@ from tests.support.audio import song, write_audio
 from tests.support.commands import records, run
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.scan.run import scan
+from tonewheel.device.similarity.compact.descriptor import fingerprint_of, same_recordings
 from tonewheel.device.similarity.duplicates import load_duplicates
+from tonewheel.device.similarity.space import analyse
 
 
 @pytest.fixture
@@ -89,3 +91,13 @@ def test_groups_follow_the_library(home, music):
 
 def test_before_a_scan_the_command_says_what_to_do(home):
     assert "tonewheel scan" in run("duplicates", status=1).stderr
+
+
+@pytest.mark.parametrize(("seconds", "silence"), [(7, 1), (10, 4)])
+def test_it_makes_no_difference_which_copy_is_compared_with_which(music, seconds, silence):
+    """These copies are so noisy that they match only by the excerpts of one of the two."""
+    padded = np.pad(original := song(4, 1, seconds), ((silence * RATE, 0), (0, 0)))
+    noisy = padded + np.random.default_rng(0).normal(0, 0.01, padded.shape)
+    paths = (write_audio(music / f"{n}.wav", x, RATE) for n, x in enumerate([original, noisy]))
+    both = [fingerprint_of(analyse(path, 0, None).descriptors["compact"].data) for path in paths]
+    assert same_recordings(both, np.array([[0, 1], [1, 0]])) == [0, 1]

@@ -5,7 +5,7 @@ outlasts a change of codec, level or equaliser, but no second performance repeat
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 
 import numpy as np
@@ -89,8 +89,8 @@ def sketches(fingerprints: Sequence[bytes]) -> NDArray[np.int8]:
     return np.frombuffer(joined, np.int8).reshape(-1, SKETCH_BYTES)
 
 
-def same_recordings(fingerprints: Sequence[bytes], pairs: Ints) -> Iterator[int]:
-    """Yield the rows of `pairs` whose fingerprints match throughout, but for silence at an end."""
+def same_recordings(fingerprints: Sequence[bytes], pairs: Ints) -> list[int]:
+    """Return the rows of `pairs` whose fingerprints match throughout, but for silence at an end."""
     size = max(map(len, fingerprints))
     # An excerpt that a short track lacks starts at NaN, and so meets no other.
     padded = b"".join([data.ljust(size, b"\xff") for data in fingerprints])
@@ -106,14 +106,20 @@ def same_recordings(fingerprints: Sequence[bytes], pairs: Ints) -> Iterator[int]
     delays = gaps[pair, i, j] + lags * _WORD_SECONDS
     is_match = (errors < _MATCH) & (earliest[pair] <= delays) & (delays <= latest[pair])
 
-    found = defaultdict[int, dict[int, tuple[float, float]]](dict)
-    columns = (column[is_match].tolist() for column in (errors, delays, pair, i))
-    for error, delay, row, excerpt in sorted(zip(*columns, strict=True)):
-        found[row].setdefault(excerpt, (error, delay))
+    # The excerpts of either side may show it, so that the order within a pair does not matter.
+    found = defaultdict[tuple[int, int], dict[int, tuple[float, float]]](dict)
+    columns = (column[is_match].tolist() for column in (errors, delays, pair, i, j))
+    for error, delay, row, *met in sorted(zip(*columns, strict=True)):
+        for side, excerpt in enumerate(met):
+            found[row, side].setdefault(excerpt, (error, delay))
     counts = np.isfinite(starts).sum(axis=1)
-    for row, matches in found.items():
-        if len(matches) >= min(2, counts[pairs[row]].max()) and _agree(matches, gaps[row]):
-            yield row
+    same = {
+        row
+        for (row, side), matches in found.items()
+        if len(matches) >= min(2, counts[pairs[row]].max())
+        and _agree(matches, gaps[row].swapaxes(0, side))
+    }
+    return sorted(same)
 
 
 def _agree(matches: Mapping[int, tuple[float, float]], gaps: Floats) -> bool:
