@@ -80,7 +80,12 @@ class Controller:
         if not (action := self._actions.get(type(command))):
             word = type(command).__name__.lower()
             raise BadCommand(f"'{word}' is for scripts on standard input.")
-        action(command)
+        mode = self._play_order.mode
+        try:
+            action(command)
+        except BadCommand:
+            self._play_order.mode = mode  # a jump enters its mode before it tries a track
+            raise
 
     def rest_knob(self) -> None:
         left = self._state.listen

@@ -17,7 +17,7 @@ from tonewheel.device.playback.commands import BadCommand, List
 from tonewheel.device.playback.events import Listener, Notice
 from tonewheel.device.playback.play_order import ListMode, PlayOrder
 from tonewheel.device.similarity.similar import typical_tracks
-from tonewheel.device.text import fold, printable
+from tonewheel.device.text import first_few, fold, printable
 
 ReadList = Callable[[PlayOrder], list[int]]
 
@@ -26,8 +26,10 @@ _MOST_NAMED = 10
 
 def chosen_list(order: PlayOrder, command: List, emit: Listener) -> tuple[str, Sequence[int]]:
     """Return the name and the tracks of the list that a command asks for. No name is the wheel."""
-    if command.ids or command.name.lower() == "off":
-        return (command.name, command.ids) if command.ids else ("", [])
+    if command.ids:
+        return command.name, _known(order, command.ids, emit)
+    if command.name.lower() == "off":
+        return "", []
     if is_playlist(path := Path(command.name)):
         return printable(path.stem), read_playlist(order, path, emit)
     lists = named_lists(order.home, emit)
@@ -98,6 +100,17 @@ def radio_seeds(order: PlayOrder, place: str) -> list[Track]:
     if re.fullmatch("[@#][0-9]+", place):
         return [order.find(place)]
     return typical_tracks(order.home, find_track_or_artist(order.library, place))
+
+
+def _known(order: PlayOrder, ids: Sequence[int], emit: Listener) -> list[int]:
+    """Return the IDs that the library has, and name the others."""
+    known = [track for (track,) in order.library.columns("id", ids=ids)]
+    if unknown := [f"#{each}" for each in sorted(set(ids) - set(known))]:
+        problem = f"There is no track {first_few(unknown, _MOST_NAMED, ', ')}."
+        if not known:
+            raise BadCommand(problem)
+        emit(Notice(problem))
+    return known
 
 
 def _liked(order: PlayOrder) -> list[int]:

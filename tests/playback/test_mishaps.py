@@ -32,6 +32,26 @@ def test_unplayable_tracks_are_passed_over(card):
     assert "skipped" not in dict(log(card))
 
 
+@pytest.mark.parametrize("command", ["goto #{0}", "list #{0} #{0}", "list #3 #4"])
+def test_a_refused_jump_leaves_the_album_playing(card, command):
+    script("goto Song bu")
+    with Library(card) as library:
+        (lost,) = library.at(card.music / "album 0" / "8 song.flac")
+    lost.path.unlink()
+    events = script(f"album; {command.format(lost.id)}; next")
+    assert len(of_kind(events, "refused")) == 1
+    assert of_kind(events, "controls")[-1]["mode"] == load_resume(card).mode == "album"
+    assert played(events, "title")[-1] == "Song bv"
+
+
+def test_a_list_names_the_ids_that_are_no_tracks(card):
+    known = int(load_wheel(card).ids[5])
+    events = script(f"list #3 #4; list #3 #{known}")
+    assert of_kind(events, "refused")[0]["message"] == "There is no track #3, #4."
+    assert of_kind(events, "notice")[0]["message"] == "There is no track #3."
+    assert played(events)[-1] == known
+
+
 def test_with_the_music_gone_the_player_gives_up_after_one_lap(card):
     shutil.rmtree(card.music)
     assert "None of the tracks will play" in run("play", *SILENTLY, stdin="wait 5", status=1).stderr
