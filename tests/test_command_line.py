@@ -1,10 +1,11 @@
 """What all commands share: clear errors for bad paths, and loading only what they use."""
 
+import os
 import sys
 
 import pytest
 
-from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, run
+from tests.support.commands import TONEWHEEL, TONEWHEEL_SYNC, at_a_terminal, run
 
 
 @pytest.mark.parametrize(
@@ -56,3 +57,15 @@ def test_quick_commands_load_only_what_they_use(home, arguments, unused):
     imported = {line.split()[-1] for line in log.splitlines()}
     assert "click" in imported
     assert unused not in imported
+
+
+def test_a_stage_of_unknown_length_shows_no_earlier_total():
+    program = """
+from tonewheel.device.cli.frame import Output
+with Output(json=False).progress() as progress:
+    progress("Downloading", 5, 1234)
+    progress("Waiting", 0, 0)
+"""
+    shown = at_a_terminal([sys.executable, "-c", program], env=os.environ | {"TERM": "xterm"})
+    assert "0/?" in shown[shown.index("Waiting") :]
+    assert "1234" not in shown[shown.index("Waiting") :]

@@ -115,12 +115,13 @@ class Output:
             redirect_stdout=False,
             refresh_per_second=4,
         ) as display:
-            task = display.add_task("", total=None)
+            display.add_task("", total=None)
 
             def show(stage: str, done: int, total: int) -> None:
                 if printable(stage) != display.tasks[0].description:
-                    display.reset(task, description=printable(stage))
-                display.update(task, completed=done, total=total or None)
+                    display.remove_task(display.tasks[0].id)  # a reset would keep its total
+                    display.add_task(printable(stage), total=total or None)
+                display.update(display.tasks[0].id, completed=done, total=total or None)
 
             yield show
 

@@ -2,14 +2,11 @@
 
 import csv
 import os
-import pty
 import shlex
 import shutil
 import socket
-import subprocess
 import sys
 import threading
-from contextlib import suppress
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -21,7 +18,7 @@ import soxr
 from click.testing import CliRunner
 
 from tests.support.audio import song, write_audio, write_song
-from tests.support.commands import SILENTLY, TONEWHEEL, TONEWHEEL_SYNC, records, run
+from tests.support.commands import SILENTLY, TONEWHEEL, TONEWHEEL_SYNC, at_a_terminal, records, run
 from tests.support.models import musicnn_archive, plain_convolution
 from tests.support.needs import shared
 from tests.support.wheels import degrees_moved
@@ -68,21 +65,6 @@ def heard(heard_once, home):
 def state(home):
     space = load_space(home)
     return space.measure, len(space), len(space.estimated_ids)
-
-
-def at_a_terminal(command, typed="", env=None):
-    """Run a command with a controlling terminal, as a shell would, and return what it showed."""
-    ours, theirs = pty.openpty()
-    os.write(ours, typed.encode())
-    login = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
-    process = subprocess.Popen([sys.executable, "-c", login, *command], stdin=theirs, env=env)
-    os.close(theirs)
-    shown = b""
-    with open(ours, "rb", 0) as terminal, suppress(OSError):  # Linux ends it with EIO
-        while block := terminal.read(4096):
-            shown += block
-    assert process.wait() == 0, shown
-    return shown.decode()
 
 
 def plain_embedding(name, mel):

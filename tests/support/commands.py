@@ -2,9 +2,11 @@
 
 import json
 import os
+import pty
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 
 from tests.support import needs, warm
 
@@ -49,3 +51,18 @@ def with_own_mounts(line):
 
 def with_read_only(folder):
     return with_own_mounts(shlex.join(["mount", "--bind", "-o", "ro", str(folder), str(folder)]))
+
+
+def at_a_terminal(command, typed="", env=None):
+    """Run a command with a controlling terminal, as a shell would, and return what it showed."""
+    ours, theirs = pty.openpty()
+    os.write(ours, typed.encode())
+    login = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
+    process = subprocess.Popen([sys.executable, "-c", login, *command], stdin=theirs, env=env)
+    os.close(theirs)
+    shown = b""
+    with open(ours, "rb", 0) as terminal, suppress(OSError):  # Linux ends it with EIO
+        while block := terminal.read(4096):
+            shown += block
+    assert process.wait() == 0, shown
+    return shown.decode()
