@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonewheel.device.errors import NewerFormat
-from tonewheel.device.storage.files import replacing
+from tonewheel.device.storage.files import replacing, warn
 
 Arrays = dict[str, NDArray[Any]]
 Ints = NDArray[np.int64]
@@ -68,7 +68,10 @@ def load_arrays(path: Path, version: int) -> ArrayFile | None:
             arrays[name] = np.frombuffer(mapped, dtype, math.prod(shape), offset).reshape(shape)
             offset += arrays[name].nbytes
         return ArrayFile(arrays, header["facts"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError, OverflowError, SyntaxError):
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError, OverflowError, SyntaxError):
+        warn(f"{path} is damaged, and is not used until it has been made again.")
         return None
 
 

@@ -5,6 +5,7 @@ import platform
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -20,6 +21,7 @@ from tonewheel.device.playback.state import PlaySettings
 from tonewheel.device.settings import SECTIONS, read_settings
 from tonewheel.device.similarity.artists import ArtistSettings
 from tonewheel.device.similarity.store import Analyses
+from tonewheel.device.storage.arrays import is_intact
 from tonewheel.device.storage.database import file_system, is_sound
 from tonewheel.device.storage.files import fault_of, notices
 from tonewheel.device.sync_settings import FetchSettings, ListenBrainzSettings, SyncSettings
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 _LEAST_FREE_MB = 100
 _MOST_OVERLAY_MB = 100
+_REBUILD = "Delete it, and run 'tonewheel scan' or the command that made it."
 _WITHOUT_JOURNAL = ("vfat", "msdos", "exfat")
 _NETWORKED = ("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "fuse.sshfs")
 
@@ -216,12 +219,16 @@ def _check_databases(home: Home) -> Iterator[Finding]:
     damaged = [path for path in paths if not is_sound(path)]
     for path in damaged:
         if path.parent == home.derived:
-            cure = "Delete it, and run 'tonewheel scan' or the command that made it."
+            cure = _REBUILD
         elif is_sound(home.backups / path.name):
             cure = "The next command that meets the fault restores it. Deleting it does so at once."
         else:
             cure = "It has no sound backup, but the sqlite3 program's .recover may save its rows."
         yield Finding("problem", f"{path} is {fault_of(path)}.", cure)
+    arrays = sorted(home.derived.glob("*.arrays"))
+    for path in filterfalse(is_intact, arrays):
+        damaged.append(path)
+        yield Finding("problem", f"{path} is damaged.", _REBUILD)
     for backup in sorted(home.backups.glob("*.db")):
         if home.kept / backup.name not in damaged and not is_sound(backup):
             cure = "Delete it. The next write makes a new one."
@@ -232,7 +239,7 @@ def _check_databases(home: Home) -> Iterator[Finding]:
         if home.path / store.FILE not in damaged:
             store(home).close()  # refuses a newer format
     if not damaged:
-        yield Finding("ok", f"{len(paths)} checked, and none is damaged.")
+        yield Finding("ok", f"{len(paths) + len(arrays)} checked, and none is damaged.")
 
 
 def _check_music(home: Home) -> Iterator[Finding]:

@@ -1,3 +1,4 @@
+import os
 import shutil
 from xml.etree import ElementTree
 
@@ -8,6 +9,8 @@ from tests.support.commands import SILENTLY, records, run
 from tests.support.playlists import read_m3u
 from tests.wheel.homes import song, stock
 from tonewheel.device.library.listing import load_listing
+from tonewheel.device.scan.run import scan
+from tonewheel.device.tools.doctor import examine
 from tonewheel.device.wheel.picture import draw
 
 GENRES = ("Calm <&> Quiet", "Beats")
@@ -70,6 +73,25 @@ def test_before_a_scan_and_after_one_of_nothing(home, tmp_path):
     assert "tonewheel scan" in run("wheel", status=1).stderr
     stock(home, [])
     assert records("wheel", "--svg", tmp_path / "empty.svg") == records("regions") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "status"),
+    [
+        ("wheel", ["regions"], 1),
+        ("listing", ["shuffle", "--list"], 1),
+        ("space-compact", ["similar", "song"], 1),
+        ("duplicates", ["duplicates"], 0),
+    ],
+)
+def test_a_cut_off_array_file_is_named(home, name, arguments, status):
+    write_song(home.music / "song.flac", seconds=16)
+    scan(home, jobs=1)
+    os.truncate(path := home.derived / f"{name}.arrays", 50)
+    assert run(*arguments, status=status).stderr.count(f"{path} is damaged") == 1
+    (finding,) = (each for _, each in examine(home, ["databases"]))
+    assert (finding.state, finding.detail) == ("problem", f"{path} is damaged.")
+    assert run("scan", "--jobs", 1).stderr == run(*arguments).stderr == ""
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 100])
