@@ -14,7 +14,7 @@ from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.derived import update_space
 from tonewheel.device.delivery.inventory import copy_artists
-from tonewheel.device.history.log import History
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.home import Home
 from tonewheel.device.library.catalogue import Library
 from tonewheel.device.library.listing import update_listing
@@ -217,10 +217,14 @@ def test_discoveries_follow_the_taste(home, library):
     assert not {each["artist"] for each in found} & {*SCENE, "New metal"}
 
 
-def test_ratings_in_the_tags_lead_to_discoveries(home, library):
+def test_ratings_in_the_tags_lead_to_discoveries_unless_banned_however_long_ago(home, library):
     knowledge = learn(home, [*pages(), *(page(f"New {scene}", scene) for scene in BANDS)])
     with Library(home, write=True) as opened:
         jazz = [track for track in opened.present() if SCENE.get(track.tags.artist) == "jazz"]
         opened.retag({track.id: replace(track.tags, stars=5) for track in jazz})
         update_listing(opened, lambda _: None, np.array(sorted(library)), 0)
     assert [each.artist.name for each in discover(home, knowledge, 1)] == ["New jazz"]
+    with History(home, write=True) as history:
+        kinds = [(track.id, "ban") for track in jazz] + [(1, "finished")] * 20_000
+        history.merge(Event(1, n, n, *each) for n, each in enumerate(kinds, 1))
+    assert discover(home, knowledge, 1) == []
