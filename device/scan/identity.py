@@ -248,20 +248,17 @@ def _copy_for(track: int, event: Event) -> Event:
     return event._replace(sequence=sequence, track=track)
 
 
-def heirs_of(library: Library, former: Track) -> list[Track]:
-    """Return the tracks that hold a missing track's music since its file was cut anew."""
-    ((audio_hash,),) = library.columns("audio_hash", ids=[former.id])
-    heirs = (track for track in library.with_audio(audio_hash) if _is_inherited(former, track))
-    return sorted(heirs, key=lambda track: track.start)
+def share_music(one: Track, other: Track) -> bool:
+    """Whether most of either lies in the other, as cuts of the same audio."""
+    start, stop = _overlap(one, other)
+    return stop - start > min(one.seconds, other.seconds) / 2
 
 
 def _is_inherited(former: Track, heir: Track) -> bool:
-    """Whether a missing track is another cut of the file, and most of either lies in the other."""
-    if former.path != heir.path or heir.missing:
+    """Whether a missing track is another cut of the file, and shares the heir's music."""
+    if former.path != heir.path or heir.missing or not former.missing:
         return False
-    start, stop = _overlap(former, heir)
-    is_other_cut = (former.start, former.stop) != (heir.start, heir.stop)
-    return former.missing and is_other_cut and stop - start > min(former.seconds, heir.seconds) / 2
+    return (former.start, former.stop) != (heir.start, heir.stop) and share_music(former, heir)
 
 
 def _overlap(one: Track, other: Track) -> tuple[float, float]:

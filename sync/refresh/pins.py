@@ -14,7 +14,7 @@ from tonewheel.device.errors import TonewheelError, explain
 from tonewheel.device.library.catalogue import Library, Track
 from tonewheel.device.library.lookup import find_track, named, search_tracks
 from tonewheel.device.library.playlist import playlist_entries
-from tonewheel.device.scan.identity import heirs_of
+from tonewheel.device.scan.identity import share_music
 from tonewheel.device.text import first_few, fold, printable
 
 _MOST_LABELS, _MOST_ENTRIES = 5, 200
@@ -117,24 +117,13 @@ def _member(library: Library, track: Track, entry: str = "") -> PinnedTrack:
 def _follow_cuts(library: Library, pin: Pin, remembered: Sequence[PinnedTrack]) -> ResolvedPin:
     """Follow a pinned track, which is several once a CUE sheet has divided it."""
     key = int(pin.key)
-    found = _current_cut(library, key) or [
-        each
-        for member in remembered or [PinnedTrack(key, pin.key)]
-        for each in _current_cut(library, member.track) or _follow_track(library, member)
-    ]
-    members = list({member.track: member for member in found}.values())
+    pinned = PinnedTrack(key, pin.key)
+    members = [_member(library, track) for track in _successors(library, pinned)]
+    members = members or _follow_tracks(library, remembered or [pinned])
     # A part stays the key while its file is whole, since the sheet may only have a typing error.
     is_joined = _is_part(library, key) and not _is_part(library, members[0].track)
     keeps_key = is_joined or len(members) > 1
     return ResolvedPin(pin if keeps_key else Pin("track", str(members[0].track)), members)
-
-
-def _current_cut(library: Library, track_id: int) -> list[PinnedTrack]:
-    """Return the present tracks that hold this one's music in its own file."""
-    for track in library.tracks([track_id]):
-        found = heirs_of(library, track) if track.missing else [track]
-        return [_member(library, each) for each in found]
-    return []
 
 
 def _is_part(library: Library, track_id: int) -> bool:
@@ -142,28 +131,46 @@ def _is_part(library: Library, track_id: int) -> bool:
 
 
 def _follow_tracks(library: Library, members: Iterable[PinnedTrack]) -> list[PinnedTrack]:
-    return [each for member in members for each in _follow_track(library, member)]
+    """Replace missing tracks with their successors. One that has none stays, to be named."""
+    followed, seen = [], set()
+    for member in members:
+        tracks = _successors(library, member) or library.tracks([member.track])
+        for each in [_member(library, track, member.entry) for track in tracks] or [member]:
+            # Several parts may have one successor, but a playlist may also repeat a track.
+            if each not in seen or each.track == member.track:
+                followed.append(each)
+            seen.add(each)
+    return followed
 
 
-def _follow_track(library: Library, member: PinnedTrack) -> list[PinnedTrack]:
-    """Replace a missing track with a file of the same audio, or with a new rip at its path.
+def _successors(library: Library, member: PinnedTrack) -> list[Track]:
+    """Return the present tracks that hold a member's music.
 
-    A whole file is replaced by all the tracks of the other, which a CUE sheet may have divided.
+    That is its own track, or else those of a file with the same audio, however a CUE sheet divides
+    it, or else a new rip at its path.
     """
-    successors: list[Track] = []
-    is_whole = False
-    for track in library.tracks([member.track]):
-        member, is_whole = _member(library, track, member.entry), not track.is_cut
-        if not track.missing:
-            return [member]
-        successors = [each for each in library.at(track.path) if each.label == track.label]
-    if member.audio_hash is not None:
-        successors[:0] = library.with_audio(member.audio_hash)
-    for successor in successors:
-        if not successor.missing and successor.start == member.start:
-            found = library.at(successor.path) if is_whole else [successor]
-            return [_member(library, each, member.entry) for each in found]
-    return [member]
+    if not (known := next(library.tracks([member.track]), None)):
+        cut = _same_audio(library, member)
+        # Its end is forgotten too. If no part fits, the whole file is sure to hold it.
+        return [t for t in cut if t.label == member.label or 0 < t.start == member.start] or cut
+    if not known.missing:
+        return [known]
+    cut = _same_audio(library, _member(library, known), known)
+    if heirs := [track for track in cut if share_music(known, track)]:
+        return heirs
+    rip = [track for track in library.at(known.path) if not track.missing]
+    same = [track for track in rip if (track.label, track.start) == (known.label, known.start)]
+    return rip if same and not known.is_cut else same
+
+
+def _same_audio(library: Library, member: PinnedTrack, known: Track | None = None) -> list[Track]:
+    """Return the tracks of one file with a member's audio. Its own is best, then one cut alike."""
+    present = [] if member.audio_hash is None else library.with_audio(member.audio_hash)
+    if not (present := [track for track in present if not track.missing]):
+        return []
+    path, stop = (known.path, known.stop) if known else (None, None)
+    best = min(present, key=lambda t: (t.path != path, t.start != member.start, t.stop != stop))
+    return sorted((t for t in present if t.path == best.path), key=lambda track: track.start)
 
 
 def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> ResolvedPin:

@@ -154,12 +154,16 @@ def test_the_list_points_to_the_pins_of_single_players(stocked, card):
     assert pin("--player", "car") == pin()
 
 
-def pinned_starts(home):
-    """Store the one pin as a sync does, and tell where its present tracks start."""
+def pinned_members(home):
+    """Store the one pin as a sync does, and return its tracks."""
     with Library(home) as library, PlayerStore(home, write=True) as players:
         players.update_pins(library)
         (pinned,) = players.pinned(library).values()
-        return [track.start for track in library.tracks(pinned.tracks) if not track.missing]
+        return list(library.tracks(pinned.tracks))
+
+
+def pinned_starts(home):
+    return [track.start for track in pinned_members(home) if not track.missing]
 
 
 @pytest.mark.parametrize(
@@ -219,3 +223,52 @@ def test_a_pinned_file_that_turns_up_divided_stays_pinned_whole(home, album, was
     divide(home, other)
     for _ in range(2):
         assert pinned_starts(home) == [0, 3.2, 6]
+
+
+def move_to_twin(home, album, sheet):  # noqa: F811
+    """Leave only a copy of the file, which the library knows as other tracks."""
+    (twin := album.parent.with_name("other") / "rip.flac").parent.mkdir()
+    shutil.copy(album, twin)
+    divide(home, twin, sheet)
+    album.unlink()
+    scan(home, jobs=1, derive=False)
+    return twin
+
+
+@pytest.mark.parametrize("is_read", [True, False], ids=["read", "unreadable"])
+@pytest.mark.parametrize(("sheet", "starts"), [(EARLIER, [0, 3, 6]), (None, [0])])
+def test_a_playlist_s_pin_follows_a_twin_that_is_cut_anew(home, album, sheet, starts, is_read):  # noqa: F811
+    divide(home, album, None)
+    (playlist := album.with_suffix(".m3u")).write_text(album.name)
+    pin(playlist)
+    twin = move_to_twin(home, album, SHEET)
+    assert pinned_starts(home) == [0, 3.2, 6]
+    if not is_read:
+        playlist.unlink()
+    divide(home, twin, sheet)
+    assert pinned_starts(home) == starts
+    assert len(pinned_members(home)) == len(starts)
+
+
+@pytest.mark.parametrize(("sheet", "starts"), [(EARLIER, [3]), (None, [0])])
+def test_a_pinned_part_is_found_in_a_twin_that_is_cut_otherwise(home, album, sheet, starts):  # noqa: F811
+    divide(home, album)
+    pin("two")
+    twin = move_to_twin(home, album, sheet)
+    assert pinned_starts(home) == starts
+    divide(home, twin)
+    assert pinned_starts(home) == [3.2]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "words", "starts"),
+    [(None, "whole", [0, 3, 6]), (SHEET, "one", [0]), (SHEET, "two", [3])],
+    ids=["whole", "first part", "second part"],
+)
+def test_a_pin_into_a_forgotten_folder_finds_a_divided_twin(home, album, sheet, words, starts):  # noqa: F811
+    divide(home, album, sheet)
+    pin(words)
+    move_to_twin(home, album, EARLIER)
+    forget_folder(home, album.parent)
+    for _ in range(2):
+        assert pinned_starts(home) == starts
