@@ -208,9 +208,15 @@ class TrackHistory:
         kept[heads] = True
         return replace(self, weights=weights, counts=counts)._only(kept)
 
-    def rated(self, listing: Listing, ids: Ints) -> "TrackHistory":
+    def rated(
+        self, listing: Listing, ids: Ints, liked: set[int], banned: set[int]
+    ) -> "TrackHistory":
         """Add the ratings of its tracks `ids`. A verdict overrules one, and a skip a good one."""
         ratings = ratings_of(listing, ids)
+        # A verdict may be older than these events, and still no rating may contradict it.
+        for in_force, is_contrary in ((liked, ratings < 0), (banned, ratings > 0)):
+            rows = np.flatnonzero(is_contrary)
+            ratings[rows] *= [track not in in_force for track in ids[rows].tolist()]
         is_skip, verdicts = self.is_listen & ~self.is_positive, self.rows[~self.is_listen]
         ratings[verdicts] = 0
         ratings[self.rows[is_skip]] = np.minimum(ratings[self.rows[is_skip]], 0)

@@ -202,12 +202,13 @@ class Steering:
         examples = judged[np.argsort(-weights, kind="stable")[:_EXAMPLES]]
         rated = self._rated_of(rules)
         esteemed = rated[ratings_of(rules.listing, rated) > 0]
+        esteemed = esteemed[[track not in self._banned for track in esteemed.tolist()]]
         enjoyed = np.r_[esteemed, judged[history.rows[history.is_positive]]]
         candidates, choice = _candidates(rules, position, within, enjoyed, history.total)
         played = np.array(recent, np.int64)
         ids = space.among(distinct(candidates, examples, rated, played[-_FATIGUE_LISTENS:]))
         stretch = ids.searchsorted(space.among(played[-_FATIGUE_LISTENS:]))
-        known = history.on(judged, ids).rated(rules.listing, ids)
+        known = history.on(judged, ids).rated(rules.listing, ids, self._likes, self._banned)
         _release(rules)
         kernel = SimilarityKernel.of(rules.home, space, rules.listing, ids)
         _release(rules)

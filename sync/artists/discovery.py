@@ -75,15 +75,14 @@ def _taste_by_artist(library: Library, knowledge: Knowledge) -> tuple[Ints, Real
     listed = space.among(listing["id"]) if space else listing["id"][:0]
     with History(home) as history:
         events = history.recent(_EVENTS, ("finished", "skipped", "like", "ban"))
-        banned = history.banned()
-        listening = TrackHistory.of_log(events, listing, listed, history.liked(), banned)
+        liked, banned = history.liked(), history.banned()
+        listening = TrackHistory.of_log(events, listing, listed, liked, banned)
     # The fit takes only the heaviest tracks, so the kernel needs no others.
     weights = listening.sums(listening.recent_weights(_HALF_LIFE))
     heaviest = listed[np.argsort(-weights, kind="stable")[:_EXAMPLES]]
     rated = rated_sample(listing, _EXAMPLES)
     ids = distinct(heaviest, rated[is_among(rated, listed)])
-    listening = listening.on(listed, ids).rated(listing, ids)
-    listening.ratings[np.isin(ids, list(banned))] = 0  # the ban may be older than these events
+    listening = listening.on(listed, ids).rated(listing, ids, liked, banned)
     if not space or not listening.likes_any:
         return ids[:0], np.zeros(0), ids[:0]
     kernel = SimilarityKernel.of(home, space, listing, ids)

@@ -99,7 +99,7 @@ def read_player_history(
         events = _newest_first(history, pending) if pending.count() else history.newest_first()
         own = (row for row in events if row[0] not in other_runs) if other_runs else events
         listening = TrackHistory.of_log(own, listing, ids, liked, banned)
-    return PlayerHistory(listening.rated(listing, ids), liked, banned, verdicts)
+    return PlayerHistory(listening.rated(listing, ids, liked, banned), liked, banned, verdicts)
 
 
 def _newest_first(history: History, pending: History) -> Iterator[Event]:

@@ -1,9 +1,15 @@
 """Hundreds of listens by a simulated listener, on libraries with no audio."""
 
 import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
 
 from tests.wheel.homes import song, stock
+from tonewheel.device.history.log import Event, History
 from tonewheel.device.library.catalogue import Library
+from tonewheel.device.library.listing import update_listing
 from tonewheel.device.playback.play_order import PlayOrder
 from tonewheel.device.taste import Lesson
 
@@ -57,3 +63,22 @@ def test_memory_stays_flat_while_browsing_without_a_listen(home):
         finally:
             tracemalloc.stop()
     assert after - before < 500_000  # one preview's lessons take 140 kB
+
+
+@pytest.mark.parametrize("later_likes", [0, 400])
+def test_the_ratings_of_banned_tracks_do_not_steer_however_old_the_bans(home, later_likes):
+    rated = range(1, 80, 4)
+    stock(home, [song(n % 4, artist=f"Band {n}", title=f"T{n}") for n in range(400)])
+    with Library(home, write=True) as library:
+        library.retag({t.id: replace(t.tags, stars=5) for t in library.tracks(rated)})
+        update_listing(library, lambda _: None, np.arange(400), 0)
+    with History(home, write=True) as history:
+        kinds = [(track, "ban") for track in rated] + [(0, "like")] * later_likes
+        history.merge(Event(1, n, n, *each) for n, each in enumerate(kinds, 1))
+    with Library(home) as library:
+        order, track, styles = PlayOrder(home, library), library.track(0), []
+        for _ in range(30):
+            order.track_started(track, in_order=True)
+            track = next(order.next_tracks(track, None))
+            styles.append(track.id % 4)
+    assert styles.count(1) <= 30 / 4
