@@ -29,6 +29,14 @@ def update_knowledge(home: Home, progress: Progress = no_progress) -> Knowledge 
     return load_knowledge(home)
 
 
+def restore_share(home: Home, progress: Progress = no_progress) -> None:
+    """Rebuild the players' share if it was lost, since a sync would then take theirs away too."""
+    with PageStore(home) as store:
+        is_lost = store.path.exists() and not artists.load_share(home) and list_subjects(store)
+    if is_lost:
+        update_knowledge(home, progress)
+
+
 def is_current(home: Home) -> bool:
     with PageStore(home) as store:
         if not store.path.exists():

@@ -26,6 +26,7 @@ from tonewheel.device.progress import Progress, no_progress
 from tonewheel.device.scan.run import scan
 from tonewheel.device.storage.database import retry_after_damage
 from tonewheel.device.storage.files import PARTIAL_PREFIX, take_notices
+from tonewheel.sync.artists.build import restore_share
 from tonewheel.sync.fetch.run import fetch_if_opted_in
 from tonewheel.sync.learned.apply import embed_new, with_real_vectors
 from tonewheel.sync.refresh.candidates import transfer_for
@@ -95,6 +96,7 @@ def update_collection(home: Home, progress: Progress = no_progress) -> list[str]
     _update_pins(home)
     embedded = embed_new(home, progress)
     fetched = fetch_if_opted_in(home, progress=progress)
+    restore_share(home, progress)
     problems = [f"{folder} is not there." for folder in scanned.absent_folders]
     if failed := len(scanned.failures) + len(embedded.failures if embedded else ()):
         problems.append(f"Problem files in the collection: {failed:,}. See 'tonewheel status'.")

@@ -1,5 +1,6 @@
 """The player's share beside sound. Here all bands sound alike, and only the web differs."""
 
+import os
 import shutil
 from dataclasses import replace
 from itertools import pairwise
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.artists.world import BANDS, learn, page, pages
+from tests.refresh.helpers import sync
 from tests.support.audio import write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.derived import update_space
@@ -228,3 +230,15 @@ def test_ratings_in_the_tags_lead_to_discoveries_unless_banned_however_long_ago(
         kinds = [(track.id, "ban") for track in jazz] + [(1, "finished")] * 20_000
         history.merge(Event(1, n, n, *each) for n, each in enumerate(kinds, 1))
     assert discover(home, knowledge, 1) == []
+
+
+@pytest.mark.parametrize("is_scanned", [False, True])
+def test_a_sync_makes_a_damaged_share_again_for_the_player(home, library, tmp_path, is_scanned):
+    learn(home, pages())
+    sync(home, card := Home(tmp_path / "card"), tracks=8)
+    sent = list(load_share(card).keys)
+    os.truncate(share_file(home), 50)
+    if is_scanned:
+        scan(home, jobs=1)
+    assert sync(home, card).problems == []
+    assert list(load_share(card).keys) == sent
