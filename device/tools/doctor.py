@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 _LEAST_FREE_MB = 100
 _MOST_OVERLAY_MB = 100
 _REBUILD = "Delete it, and run 'tonewheel scan' or the command that made it."
+# A Mac leaves a hidden "._" file beside each one that it writes to a card.
+_STORES, _ARRAYS = "[!.]*.db", "[!.]*.arrays"
 _WITHOUT_JOURNAL = ("vfat", "msdos", "exfat")
 _NETWORKED = ("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "fuse.sshfs")
 
@@ -214,8 +216,8 @@ def _check_system(home: Home) -> Iterator[Finding]:
 
 
 def _check_databases(home: Home) -> Iterator[Finding]:
-    backed_up = (home.kept / backup.name for backup in home.backups.glob("*.db"))
-    paths = sorted({*home.kept.glob("*.db"), *backed_up, *home.derived.glob("*.db")})
+    backed_up = (home.kept / backup.name for backup in home.backups.glob(_STORES))
+    paths = sorted({*home.kept.glob(_STORES), *backed_up, *home.derived.glob(_STORES)})
     damaged = [path for path in paths if not is_sound(path)]
     for path in damaged:
         if path.parent == home.derived:
@@ -225,11 +227,11 @@ def _check_databases(home: Home) -> Iterator[Finding]:
         else:
             cure = "It has no sound backup, but the sqlite3 program's .recover may save its rows."
         yield Finding("problem", f"{path} is {fault_of(path)}.", cure)
-    arrays = sorted(home.derived.glob("*.arrays"))
+    arrays = sorted(home.derived.glob(_ARRAYS))
     for path in filterfalse(is_intact, arrays):
         damaged.append(path)
         yield Finding("problem", f"{path} is damaged.", _REBUILD)
-    for backup in sorted(home.backups.glob("*.db")):
+    for backup in sorted(home.backups.glob(_STORES)):
         if home.kept / backup.name not in damaged and not is_sound(backup):
             cure = "Delete it. The next write makes a new one."
             yield Finding("problem", f"{backup} is {fault_of(backup)}.", cure)
@@ -260,7 +262,10 @@ def _check_measure(home: Home) -> Iterator[Finding]:
     from tonewheel.device.similarity.space import load_space, scanned_network
 
     space = load_space(home)
-    if space is None or "estimated" not in space.tracks:
+    if home.model_file.exists() and not is_intact(home.model_file):
+        cure = "Run 'tonewheel-sync model install' again."
+        yield Finding("problem", f"{home.model_file} is damaged.", cure)
+    elif space is None or "estimated" not in space.tracks:
         yield Finding(
             "note",
             "No pretrained network is in use. It would name untagged music, and hear style better.",

@@ -141,3 +141,12 @@ def test_the_manual_gives_the_default_gestures_and_overlays():
     knob, pi = ((ROOT / "docs" / name).read_text() for name in ("knob.md", "pi.md"))
     assert dict(re.findall(r"\| `([\w-]+)` \| `([^`]+)` \|$", knob, re.M)) == GESTURES
     assert all(line in pi for line in KnobSettings().overlays())
+
+
+def test_what_a_mac_leaves_on_a_card_is_no_damage(home):
+    History(home, write=True).close()
+    for folder in (home.kept, home.derived, home.backups):
+        folder.mkdir(exist_ok=True)
+        for name in ("._history.db", "._wheel.arrays"):
+            (folder / name).write_bytes(b"\0\5\26\7" + bytes(4092))
+    assert troubles(home, "databases") == []

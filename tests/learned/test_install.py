@@ -79,6 +79,8 @@ def test_a_damaged_model_file_names_its_cure(home, tiny):
     os.truncate(home.model_file, 1000)
     with pytest.raises(TonewheelError, match=r"damaged.*model install"):
         load_model(home)
+    found = run("doctor", status=1).stdout
+    assert "model.arrays is damaged" in found and "tonewheel-sync model install" in found
 
 
 @pytest.mark.cold
