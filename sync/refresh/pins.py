@@ -132,22 +132,21 @@ def _is_part(library: Library, track_id: int) -> bool:
 
 def _follow_tracks(library: Library, members: Iterable[PinnedTrack]) -> list[PinnedTrack]:
     """Replace missing tracks with their successors. One that has none stays, to be named."""
-    followed, seen = [], set()
+    followed, first_for = [], dict[PinnedTrack, int]()
     for member in members:
         tracks = _successors(library, member) or library.tracks([member.track])
         for each in [_member(library, track, member.entry) for track in tracks] or [member]:
             # Several parts may have one successor, but a playlist may also repeat a track.
-            if each not in seen or each.track == member.track:
+            if first_for.setdefault(each, member.track) == member.track:
                 followed.append(each)
-            seen.add(each)
     return followed
 
 
 def _successors(library: Library, member: PinnedTrack) -> list[Track]:
     """Return the present tracks that hold a member's music.
 
-    That is its own track, or else those of a file with the same audio, however a CUE sheet divides
-    it, or else a new rip at its path.
+    Its own track is best, then the same audio in its file or in a copy, then a new rip at its path.
+    A copy that a CUE sheet cuts otherwise comes last for a part, since it may hold much more.
     """
     if not (known := next(library.tracks([member.track]), None)):
         cut = _same_audio(library, member)
@@ -156,11 +155,16 @@ def _successors(library: Library, member: PinnedTrack) -> list[Track]:
     if not known.missing:
         return [known]
     cut = _same_audio(library, _member(library, known), known)
-    if heirs := [track for track in cut if share_music(known, track)]:
+    heirs = [track for track in cut if share_music(known, track)]
+    is_alike = [(track.start, track.stop) for track in heirs] == [(known.start, known.stop)]
+    if heirs and (is_alike or not known.is_cut or heirs[0].path == known.path):
         return heirs
     rip = [track for track in library.at(known.path) if not track.missing]
-    same = [track for track in rip if (track.label, track.start) == (known.label, known.start)]
-    return rip if same and not known.is_cut else same
+    if same := [t for t in rip if (t.label, t.start) == (known.label, known.start)]:
+        return same if known.is_cut else rip
+    # A music folder with no tracks left is most likely on a drive that will come back.
+    root, _ = library.folders.relative(known.path)
+    return heirs if heirs and library.folders.has_tracks(root) else []
 
 
 def _same_audio(library: Library, member: PinnedTrack, known: Track | None = None) -> list[Track]:
@@ -179,7 +183,12 @@ def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> Res
     known = list(library.tracks(member.track for member in members))
     keys = Counter(t.tags.album_key for t in known if t.tags.album_key and not t.missing)
     if keys and pin.key not in keys:
-        pin = Pin("album", keys.most_common(1)[0][0])
+        ((key, count),) = keys.most_common(1)
+        # Mere copies of a few lost tracks, as on a compilation, don't make the same album.
+        lost = {_member(library, t).audio_hash for t in library.album(pin.key, missing=True)}
+        found = {_member(library, t).audio_hash for t in known if t.tags.album_key == key}
+        if found - lost or count > len(members) / 2:
+            pin = Pin("album", key)
     if not members:
         known = library.album(pin.key, missing=True)
         members = _follow_tracks(library, (_member(library, track) for track in known))
@@ -187,8 +196,10 @@ def _follow_album(library: Library, pin: Pin, members: list[PinnedTrack]) -> Res
     # A missing track whose title the album has again was replaced, as by a better rip.
     titles = {fold(track.tags.title) for track in album}
     replaced = {track.id for track in known if track.missing and fold(track.tags.title) in titles}
-    members = [_member(library, t) for t in album] + [m for m in members if m.track not in replaced]
-    return ResolvedPin(pin, list({member.track: member for member in members}.values()))
+    own = [_member(library, track) for track in album]
+    held = {(member.audio_hash, member.start) for member in own}
+    others = (m for m in members if m.track not in replaced and (m.audio_hash, m.start) not in held)
+    return ResolvedPin(pin, list({member.track: member for member in (*own, *others)}.values()))
 
 
 def _follow_playlist(library: Library, pin: Pin, members: list[PinnedTrack]) -> ResolvedPin:

@@ -7,7 +7,7 @@ import pytest
 from tests.refresh.helpers import listen, sync, tracks
 from tests.refresh.test_absent_cards import leave_free, refresh  # noqa: F401
 from tests.scan.test_cue import EARLIER, SHEET, album, divide  # noqa: F401
-from tests.support.audio import set_tags
+from tests.support.audio import set_tags, write_song
 from tests.support.commands import TONEWHEEL_SYNC, records, run
 from tests.support.playlists import read_m3u
 from tonewheel.device.home import Home
@@ -225,11 +225,17 @@ def test_a_pinned_file_that_turns_up_divided_stays_pinned_whole(home, album, was
         assert pinned_starts(home) == [0, 3.2, 6]
 
 
-def move_to_twin(home, album, sheet):  # noqa: F811
-    """Leave only a copy of the file, which the library knows as other tracks."""
+def add_twin(home, album, sheet):  # noqa: F811
+    """Copy the file to another music folder, where the library knows it as other tracks."""
     (twin := album.parent.with_name("other") / "rip.flac").parent.mkdir()
     shutil.copy(album, twin)
     divide(home, twin, sheet)
+    return twin
+
+
+def move_to_twin(home, album, sheet):  # noqa: F811
+    twin = add_twin(home, album, sheet)
+    write_song(album.with_name("left.flac"), seconds=3)  # or it would look like a lost drive
     album.unlink()
     scan(home, jobs=1, derive=False)
     return twin
@@ -272,3 +278,63 @@ def test_a_pin_into_a_forgotten_folder_finds_a_divided_twin(home, album, sheet, 
     forget_folder(home, album.parent)
     for _ in range(2):
         assert pinned_starts(home) == starts
+
+
+@pytest.mark.parametrize("sheet", [EARLIER, None], ids=["cut otherwise", "whole"])
+@pytest.mark.parametrize("is_mount_left", [False, True])
+def test_a_pinned_part_waits_for_its_drive(home, album, sheet, is_mount_left):  # noqa: F811
+    divide(home, album)
+    pin("two")
+    add_twin(home, album, sheet)
+    away = album.parent.rename(album.parent.with_name("away"))
+    if is_mount_left:
+        album.parent.mkdir()
+    scan(home, jobs=1, derive=False)
+    assert pinned_starts(home) == []
+    away.replace(album.parent)
+    scan(home, jobs=1, derive=False)
+    assert pinned_starts(home) == [3.2]
+
+
+def test_a_pinned_part_prefers_its_new_rip_to_an_undivided_backup(home, album):  # noqa: F811
+    divide(home, album)
+    pin("two")
+    add_twin(home, album, None)
+    write_song(album, seconds=9)
+    divide(home, album)
+    assert pinned_starts(home) == [3.2]
+
+
+@pytest.mark.parametrize(("before", "starts"), [(None, [0, 3.2, 6]), (SHEET, [0])])
+def test_a_lost_playlist_keeps_its_repeats_when_they_are_cut_anew(home, album, before, starts):  # noqa: F811
+    divide(home, album, before)
+    (playlist := album.with_suffix(".m3u")).write_text(f"{album.name}\n" * 2)
+    pin(playlist)
+    playlist.unlink()
+    divide(home, album, None if before else SHEET)
+    assert pinned_starts(home) == starts * 2
+
+
+def test_an_album_s_pin_waits_for_its_drive_though_a_compilation_has_one_track(stocked, tmp_path):
+    (pinned,) = pin("--album", "song 11")
+    before = pinned_members(stocked)
+    (twin := tmp_path / "hits" / "hit.flac").parent.mkdir()
+    set_tags(shutil.copy(before[0].path, twin), album="Hits")
+    scan(stocked, twin.parent, jobs=1, derive=False)
+    away = stocked.music.rename(tmp_path / "away")
+    scan(stocked, jobs=1, derive=False)
+    assert len(pinned_members(stocked)) == len(before)
+    assert [line["label"] for line in pin()] == [pinned["label"]]
+    away.rename(stocked.music)
+    scan(stocked, jobs=1, derive=False)
+    assert [track.path for track in pinned_members(stocked)] == [track.path for track in before]
+
+
+def test_a_pin_follows_the_one_track_left_of_an_album_to_its_new_name(stocked):
+    pin("--album", "song 11")
+    left, *others = pinned_members(stocked)
+    for track in others:
+        track.path.unlink()
+    set_tags(left.path, album="Renamed")
+    scan(stocked, jobs=1, derive=False)
+    assert [line["label"] for line in pin()] == ["Artist 1 - Renamed"]
